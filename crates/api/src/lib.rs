@@ -1,0 +1,1 @@
+//! Internal to Firesteel: the SparkJob types and the pods that they describe.

@@ -1,0 +1,1 @@
+//! Firesteel's tests against a live cluster.

@@ -1,0 +1,1 @@
+//! Spark-style batch jobs in Rust, on Kubernetes or one machine.

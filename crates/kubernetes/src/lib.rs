@@ -1,0 +1,1 @@
+//! Internal to Firesteel: the scheduler backend that requests executor pods.

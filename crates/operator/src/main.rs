@@ -1,0 +1,2 @@
+//! The Kubernetes controller that runs SparkJobs.
+fn main() {}

@@ -1,0 +1,1 @@
+//! Internal to Firesteel: the typed RDD front end.

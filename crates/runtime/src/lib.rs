@@ -1,0 +1,6 @@
+//! Internal to Firesteel.
+
+pub mod backend;
+mod progress;
+
+pub use progress::Progress;

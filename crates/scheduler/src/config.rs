@@ -1,0 +1,78 @@
+//! The scheduler's settings.
+
+use std::time::Duration;
+
+/// How the scheduler behaves. The defaults are Spark's.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// `spark.task.maxFailures`.
+    pub max_task_failures: u32,
+    /// `spark.stage.maxConsecutiveAttempts`.
+    pub max_stage_attempts: u32,
+    /// `spark.task.cpus`.
+    pub task_cpus: u32,
+    /// `spark.driver.maxResultSize`, in bytes. Zero means no limit.
+    pub max_result_size: u64,
+    /// `spark.locality.wait.process`.
+    pub process_wait: Duration,
+    /// `spark.locality.wait.node`.
+    pub node_wait: Duration,
+    /// `spark.locality.wait.rack`.
+    pub rack_wait: Duration,
+    /// `spark.shuffle.reduceLocality.enabled`.
+    pub reduce_locality: bool,
+    /// Tasks that would wait for a preferred place are held until this many executors have registered.
+    pub startup_executors: u32,
+    /// `spark.scheduler.maxRegisteredResourcesWaitingTime`: the longest that they are held.
+    pub startup_wait: Duration,
+    /// When to start a second copy of a slow task, if ever.
+    pub speculation: Option<Speculation>,
+    /// Decides the order in which executors are offered work.
+    pub seed: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            max_task_failures: 4,
+            max_stage_attempts: 4,
+            task_cpus: 1,
+            max_result_size: 1 << 30,
+            process_wait: Duration::from_secs(3),
+            node_wait: Duration::from_secs(3),
+            rack_wait: Duration::from_secs(3),
+            reduce_locality: true,
+            startup_executors: 0,
+            startup_wait: Duration::from_secs(30),
+            speculation: None,
+            seed: 0,
+        }
+    }
+}
+
+/// When a task counts as slow.
+#[derive(Clone, Debug)]
+pub struct Speculation {
+    /// `spark.speculation.interval`.
+    pub interval: Duration,
+    /// `spark.speculation.multiplier`.
+    pub multiplier: f64,
+    /// `spark.speculation.quantile`.
+    pub quantile: f64,
+    /// `spark.speculation.minTaskRuntime`.
+    pub min_runtime: Duration,
+    /// `spark.speculation.task.duration.threshold`.
+    pub threshold: Option<Duration>,
+}
+
+impl Default for Speculation {
+    fn default() -> Self {
+        Self {
+            interval: Duration::from_millis(100),
+            multiplier: 3.0,
+            quantile: 0.9,
+            min_runtime: Duration::from_millis(100),
+            threshold: None,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Internal to Firesteel: blocks, spill, the memory budget and files.

@@ -1,0 +1,2 @@
+//! Ordinary programs on Firesteel's public API.
+fn main() {}
