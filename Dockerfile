@@ -1,0 +1,27 @@
+# The image of the operator, and the default image of drivers and executors.
+#
+#   docker build -t firesteel .                                 compiles the programs
+#   docker build -t firesteel --build-context binaries=DIR .    takes them from DIR
+
+# Any base with glibc, libgcc and CA certificates will do.
+ARG RUNTIME=gcr.io/distroless/cc-debian12
+
+FROM docker.io/library/rust:1.95-bookworm AS builder
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    cargo build --release --locked --bin firesteel --bin firesteel-operator --bin firesteel-examples \
+    && mkdir /out \
+    && cp target/release/firesteel target/release/firesteel-operator target/release/firesteel-examples /out/
+
+FROM scratch AS binaries
+COPY --from=builder /out/ /
+
+FROM ${RUNTIME}
+COPY examples/data /opt/firesteel/examples/data
+COPY --from=binaries /firesteel /firesteel-operator /firesteel-examples /usr/local/bin/
+ENV PATH=/usr/local/bin:/usr/bin:/bin
+WORKDIR /opt/firesteel
+# A number, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
