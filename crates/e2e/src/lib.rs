@@ -1,1 +1,0 @@
-//! Firesteel's tests against a live cluster.

@@ -1,0 +1,36 @@
+//! Installs the Helm chart, once for all tests.
+
+use std::sync::OnceLock;
+
+use super::tools::{helm, kubectl};
+
+/// Where the operator runs.
+pub const NAMESPACE: &str = "firesteel";
+
+/// Returns when the operator is ready, or says why it never was.
+pub fn install_once() -> &'static Result<(), String> {
+    static OUTCOME: OnceLock<Result<(), String>> = OnceLock::new();
+    OUTCOME.get_or_init(install)
+}
+
+fn install() -> Result<(), String> {
+    // A new image keeps the old one's tag, so an upgrade would leave an earlier run's operator in place.
+    helm(&["uninstall", "firesteel", "-n", NAMESPACE, "--ignore-not-found", "--cascade=foreground", "--wait"])
+        .try_run()?;
+    helm(&[
+        "install",
+        "firesteel",
+        "charts/firesteel",
+        "-n",
+        NAMESPACE,
+        "--create-namespace",
+        "--set",
+        "image.repository=localhost/firesteel",
+        "--set",
+        "image.tag=dev",
+    ])
+    .try_run()?;
+    kubectl(&["wait", "-n", NAMESPACE, "--for=condition=Available", "deployment", "--all", "--timeout=120s"])
+        .try_run()?;
+    Ok(())
+}

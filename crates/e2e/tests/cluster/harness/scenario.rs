@@ -1,0 +1,62 @@
+//! Writes and applies the SparkJob that runs a scenario of the `firesteel-e2e` program.
+
+use serde_json::{Value, json};
+
+use super::{Checkpoint, Job, Namespace};
+
+const NAME: &str = "scenario";
+
+/// A job's spec. Its executors have one task slot each, and there are two unless it says otherwise.
+pub struct Scenario {
+    spec: Value,
+}
+
+impl Scenario {
+    /// `arguments` is the program's command line, with spaces between the words.
+    pub fn new(arguments: &str, checkpoint: &Checkpoint) -> Self {
+        let template = |container: &str| {
+            json!({"spec": {
+                "containers": [{
+                    "name": container,
+                    "resources": {"requests": {"cpu": "50m"}},
+                    "volumeMounts": [{"name": "shared", "mountPath": "/shared"}],
+                }],
+                "volumes": [{"name": "shared", "hostPath": {"path": checkpoint.path(), "type": "Directory"}}],
+            }})
+        };
+        let spec = json!({
+            "image": "localhost/firesteel-e2e:dev",
+            "imagePullPolicy": "Never",
+            "command": ["firesteel-e2e"],
+            "arguments": arguments.split(' ').collect::<Vec<_>>(),
+            "driver": {"memory": "256Mi", "template": template("driver")},
+            "executor": {"instances": 2, "cores": 1, "memory": "256Mi", "template": template("executor")},
+        });
+        Self { spec }
+    }
+
+    pub fn conf(mut self, key: &str, value: &str) -> Self {
+        self.spec["sparkConf"][key] = json!(value);
+        self
+    }
+
+    pub fn one_executor_on_each(mut self, nodes: &[&str]) -> Self {
+        self.spec["executor"]["instances"] = json!(nodes.len());
+        self.spec["executor"]["template"]["spec"]["affinity"] = json!({
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
+                {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": nodes}]},
+            ]}},
+            "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{
+                "topologyKey": "kubernetes.io/hostname",
+                "labelSelector": {"matchLabels": {"firesteel.dev/role": "executor"}},
+            }]},
+        });
+        self
+    }
+
+    pub fn apply(self, namespace: &Namespace) -> Job<'_> {
+        let manifest = json!({"apiVersion": "firesteel.dev/v1", "kind": "SparkJob", "metadata": {"name": NAME}, "spec": self.spec});
+        namespace.kubectl(&["apply", "-f", "-"]).reading(&manifest.to_string()).run();
+        Job::named(namespace, NAME)
+    }
+}
