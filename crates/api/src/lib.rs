@@ -1,1 +1,20 @@
-//! Internal to Firesteel: the SparkJob types and the pods that they describe.
+//! Internal to Firesteel: the `SparkJob` resource, the objects that a job is made of, and the messages that pass
+//! between the operator and a driver. Nothing here performs I/O.
+
+pub mod children;
+pub mod crd;
+mod job;
+pub mod manifest;
+mod memory;
+pub mod names;
+pub mod pod;
+pub mod protocol;
+mod refusal;
+mod schema_check;
+pub mod status;
+mod validation;
+
+pub use job::{DriverSpec, ExecutorSpec, PodTemplate, PullPolicy, SparkJob, SparkJobSpec, TemplateMetadata};
+pub use memory::Memory;
+pub use refusal::{Refusal, RefusalKind};
+pub use validation::InvalidSpec;

@@ -1,0 +1,80 @@
+//! The CustomResourceDefinition: the schema that the types give, with the rules that stand in for a webhook.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use crate::SparkJob;
+use crate::names::MAX_NAME_LENGTH;
+
+const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+/// The whole definition.
+pub fn definition() -> Value {
+    let mut crd = json!(SparkJob::crd());
+    if let Some(schema) = crd.pointer_mut(SCHEMA) {
+        tidy(schema);
+        // The name becomes a label's value on every pod.
+        schema["properties"]["metadata"] =
+            json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": MAX_NAME_LENGTH}}});
+        let spec = &mut schema["properties"]["spec"];
+        let fields = spec["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
+        spec["x-kubernetes-validations"] = fields.map(|field| immutable(field)).collect();
+    }
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns();
+    crd
+}
+
+pub(crate) fn spec_schema() -> Value {
+    definition().pointer(SCHEMA).map(|schema| schema["properties"]["spec"].clone()).unwrap_or_default()
+}
+
+/// Each field has a rule of its own, so that one can be relaxed without touching the others. The rule sits on the
+/// spec, because a rule on a field is skipped when that field is added or removed.
+fn immutable(field: &str) -> Value {
+    json!({
+        "rule": format!("has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})"),
+        "fieldPath": format!(".{field}"),
+        "reason": "FieldValueForbidden",
+        "message": "cannot be changed; to run the job again with new values, use `kubectl replace --force`",
+    })
+}
+
+fn columns() -> Value {
+    let column = |name, type_, path| json!({"name": name, "type": type_, "jsonPath": path});
+    let wide = |name, type_, path| json!({"name": name, "type": type_, "jsonPath": path, "priority": 1});
+    json!([
+        column("Status", "string", r#".status.conditions[?(@.type=="Complete")].reason"#),
+        column("Executors", "integer", ".status.executors.ready"),
+        column("Stages", "string", ".status.progress.stages"),
+        column("Tasks", "string", ".status.progress.tasks"),
+        column("Age", "date", ".metadata.creationTimestamp"),
+        wide("Pods", "string", r#".status.conditions[?(@.type=="PodsReady")].reason"#),
+        wide("Lost", "integer", ".status.executors.lost"),
+        wide("Driver", "string", ".status.driver.podName"),
+    ])
+}
+
+/// Rewrites what schemars says of Rust types in the terms that Kubernetes uses.
+fn tidy(schema: &mut Value) {
+    let Value::Object(keywords) = schema else { return };
+    // A null is then dropped on the way in, and reads as an absent field.
+    keywords.remove("nullable");
+    if let Some(Value::Array(choices)) = keywords.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if let Some(Value::String(description)) = keywords.get_mut("description") {
+        *description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+    match keywords.get("format").and_then(Value::as_str) {
+        Some("uint32") => keywords.extend([("format".into(), json!("int32")), ("maximum".into(), json!(i32::MAX))]),
+        Some("uint64") => keywords.extend([("format".into(), json!("int64"))]),
+        _ => {}
+    }
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
+            ("items" | "additionalProperties", schema) => tidy(schema),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The `SparkJob` resource. The comments on its fields are what `kubectl explain` prints.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Memory;
+use crate::status::SparkJobStatus;
+
+/// What to run, and on how much. It cannot be changed once the job exists.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "firesteel.dev", version = "v1", kind = "SparkJob", namespaced)]
+#[kube(status = "SparkJobStatus", derive = "PartialEq")]
+#[kube(doc = "A SparkJob runs one program to its end, in a driver pod and the executor pods that the driver asks \
+              for. Applying it again never reruns it: use `kubectl replace --force`, or metadata.generateName.")]
+#[serde(rename_all = "camelCase")]
+pub struct SparkJobSpec {
+    /// The program, which must be built on the Firesteel library. The driver and every executor run it. No shell is
+    /// involved.
+    #[schemars(length(min = 1))]
+    pub command: Vec<String>,
+
+    /// The program's arguments. In a cluster, $(NAME) is replaced by that environment variable, as in any container.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arguments: Vec<String>,
+
+    /// The image of the driver and the executors. The default is the image that the operator is configured with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub image: Option<String>,
+
+    /// When to pull the image. The default is the operator's policy for the operator's image, and that of Kubernetes
+    /// for any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_pull_policy: Option<PullPolicy>,
+
+    /// Settings by their Spark names, such as spark.locality.wait. A value is a string, a number or a boolean.
+    /// spark.master, or a key that repeats another field of this spec, fails the job as InvalidSpec.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub spark_conf: BTreeMap<String, Value>,
+
+    /// The pod that runs the program's main function and schedules its tasks.
+    #[serde(default)]
+    pub driver: DriverSpec,
+
+    /// The pods that run tasks.
+    #[serde(default)]
+    pub executor: ExecutorSpec,
+}
+
+/// The pod that runs the program's main function and schedules its tasks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DriverSpec {
+    /// The CPU request, unless the template sets one.
+    #[schemars(range(min = 1))]
+    pub cores: u32,
+
+    /// The container's memory request and limit, in Mi, Gi or Ti. Nothing is added to it.
+    pub memory: Memory,
+
+    /// The rest of the pod: volumes, environment, service account, tolerations, sidecars. The main container is the
+    /// one named `driver`. A service account named here is given the driver's rights while the job runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<PodTemplate>,
+}
+
+/// The pods that run tasks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ExecutorSpec {
+    /// How many executors to keep. One that is lost is replaced.
+    #[schemars(range(min = 1))]
+    pub instances: u32,
+
+    /// How many tasks each executor runs at once. This is also its CPU request, unless the template sets one.
+    #[schemars(range(min = 1))]
+    pub cores: u32,
+
+    /// Each container's memory request and limit, in Mi, Gi or Ti. Nothing is added to it.
+    pub memory: Memory,
+
+    /// The rest of the pod: volumes, environment, service account, tolerations, sidecars. The main container is the
+    /// one named `executor`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<PodTemplate>,
+}
+
+/// The parts of a pod that no typed field describes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodTemplate {
+    /// The pod's labels and annotations. Keys under firesteel.dev/ are reserved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<TemplateMetadata>,
+
+    /// A pod spec: see `kubectl explain pod.spec`. The main container's image, imagePullPolicy, command, args and
+    /// memory belong to the job's own fields, and setting them here fails the job as InvalidSpec. restartPolicy is
+    /// always Never. A volume named `scratch` replaces the emptyDir that holds shuffle files and spills.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "anything")]
+    pub spec: Option<Value>,
+}
+
+/// A pod's labels and annotations.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TemplateMetadata {
+    /// Labels to add to the pod.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+
+    /// Annotations to add to the pod.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// When to pull an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "schemars would turn comments on the variants into a oneOf")]
+pub enum PullPolicy {
+    Always,
+    IfNotPresent,
+    Never,
+}
+
+impl std::str::FromStr for PullPolicy {
+    type Err = serde_json::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        serde_json::from_value(name.into())
+    }
+}
+
+impl Default for DriverSpec {
+    fn default() -> Self {
+        Self { cores: 1, memory: Memory::GIB, template: None }
+    }
+}
+
+impl Default for ExecutorSpec {
+    fn default() -> Self {
+        Self { instances: 2, cores: 1, memory: Memory::GIB, template: None }
+    }
+}
+
+impl SparkJobSpec {
+    /// `sparkConf`, with the typed fields under their Spark names.
+    pub fn settings(&self) -> BTreeMap<String, String> {
+        let untyped = self.spark_conf.iter().filter_map(|(key, value)| Some((key.clone(), setting_text(value)?)));
+        let typed = self.typed_settings().map(|(key, _, value)| (key.to_owned(), value));
+        untyped.chain(typed).collect()
+    }
+
+    /// The fields that are set and that a run outside a cluster ignores.
+    pub fn cluster_only_fields(&self) -> Vec<&'static str> {
+        let is_set = |template: &Option<PodTemplate>| template.as_ref().is_some_and(|t| *t != PodTemplate::default());
+        [
+            ("spec.image", self.image.is_some()),
+            ("spec.imagePullPolicy", self.image_pull_policy.is_some()),
+            ("spec.driver.template", is_set(&self.driver.template)),
+            ("spec.executor.template", is_set(&self.executor.template)),
+        ]
+        .into_iter()
+        .filter_map(|(field, set)| set.then_some(field))
+        .collect()
+    }
+
+    /// Each typed field that is also a setting: its key, its field and its value.
+    pub(crate) fn typed_settings(&self) -> [(&'static str, &'static str, String); 5] {
+        [
+            ("spark.driver.cores", "spec.driver.cores", self.driver.cores.to_string()),
+            ("spark.driver.memory", "spec.driver.memory", self.driver.memory.to_spark()),
+            ("spark.executor.cores", "spec.executor.cores", self.executor.cores.to_string()),
+            ("spark.executor.instances", "spec.executor.instances", self.executor.instances.to_string()),
+            ("spark.executor.memory", "spec.executor.memory", self.executor.memory.to_spark()),
+        ]
+    }
+}
+
+/// A `sparkConf` value as text, if it is a scalar.
+pub(crate) fn setting_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(flag) => Some(flag.to_string()),
+        // The API server stores 2.0 as 2, and a local run must see the same.
+        Value::Number(number) if number.is_f64() => number.as_f64().map(|float| float.to_string()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    }
+}
+
+/// A CRD cannot say "string, number or boolean", and CEL cannot see a map whose values have no type.
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// The schema of a pod spec would make the CRD too large for `kubectl apply`. With no type at all, CEL compares the
+/// whole value, and so notices an edit at any depth.
+fn anything(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn spec(value: Value) -> SparkJobSpec {
+        serde_json::from_value(value).unwrap()
+    }
+
+    #[test]
+    fn settings_join_spark_conf_and_the_typed_fields() {
+        let spec = spec(json!({
+            "command": ["app"],
+            "sparkConf": {"a": "3s", "b": 4, "c": true, "d": 0.75, "e": 2.0},
+            "executor": {"instances": 3, "memory": "512Mi"},
+        }));
+
+        let settings: Vec<_> = spec.settings().into_iter().map(|(key, value)| format!("{key}={value}")).collect();
+
+        assert_eq!(
+            settings.join(" "),
+            "a=3s b=4 c=true d=0.75 e=2 spark.driver.cores=1 spark.driver.memory=1024m spark.executor.cores=1 \
+             spark.executor.instances=3 spark.executor.memory=512m"
+        );
+    }
+
+    #[test]
+    fn only_fields_that_are_set_are_named_as_cluster_only() {
+        let spec = spec(json!({
+            "command": ["app"],
+            "image": "app:1",
+            "driver": {"template": {}},
+            "executor": {"template": {"spec": {"nodeName": "node-1"}}},
+        }));
+
+        assert_eq!(spec.cluster_only_fields(), ["spec.image", "spec.executor.template"]);
+    }
+}

@@ -1,0 +1,383 @@
+//! Builds whole pods from a job's fields and templates.
+
+use serde_json::{Value, json};
+
+use super::raw::{Container, Fields, Named, RawPod};
+use crate::children::{CREDENTIALS_KEY, owned_by_driver};
+use crate::names::{
+    Attempt, DRIVER_SERVICE_ACCOUNT, EXECUTOR_ID_LABEL, OUTCOME_FINALIZER, ROLE_LABEL, Role, ZONES_CONFIG_MAP,
+};
+use crate::protocol::{DRIVER_IP_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, TERMINATION_PATH};
+use crate::{InvalidSpec, Memory, PullPolicy, SparkJobSpec};
+
+const SCRATCH_VOLUME: &str = "scratch";
+const SCRATCH_PATH: &str = "/var/lib/firesteel/scratch";
+const LOCAL_DIRS_ENV: &str = "SPARK_LOCAL_DIRS";
+/// Linux starts no process that has a variable of more than 128 KiB.
+const MAX_LAUNCH_BYTES: usize = 127 * 1024;
+
+/// What a job that names no image runs.
+#[derive(Clone, Debug)]
+pub struct DefaultImage {
+    /// The image.
+    pub name: String,
+    /// When to pull it, unless the job says.
+    pub pull_policy: PullPolicy,
+}
+
+/// The pods of one attempt at a job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobPods {
+    /// The driver's pod.
+    pub driver: RawPod,
+    /// A pod like those that the driver will ask for, to try on the API server first. Without an executor template
+    /// there is nothing to try.
+    pub trial_executor: Option<RawPod>,
+}
+
+/// The variables that make a process an executor. The runtime owns their names.
+#[derive(Clone, Copy, Debug)]
+pub struct ExecutorEnv<'a> {
+    /// The name and value of the variable that says which executor it is.
+    pub identity: (&'a str, &'a str),
+    /// The name of the variable for its credentials.
+    pub credentials: &'a str,
+    /// The name of the variable for its node's name.
+    pub node: &'a str,
+    /// The name of the variable for its IP address.
+    pub address: &'a str,
+}
+
+impl JobPods {
+    /// Builds the pods for a valid spec.
+    pub fn new(spec: &SparkJobSpec, attempt: &Attempt, image: &DefaultImage) -> Result<Self, InvalidSpec> {
+        let launch = Launch {
+            job: attempt.job.clone(),
+            namespace: attempt.namespace.clone(),
+            driver_pod: attempt.driver_name(),
+            settings: spec.settings(),
+            executor_pod: pod_for(Role::Executor, spec, attempt, image)?,
+            executor_prefix: attempt.executor_prefix(),
+            executor_selector: attempt.executor_selector(),
+            secret: attempt.secret_name(),
+            secret_labels: attempt.labels(),
+            zones_config_map: ZONES_CONFIG_MAP.into(),
+        };
+        // The kubelet would expand `$(NAME)` and `$$` in the variable. JSON has another way to write a dollar sign.
+        let encoded = launch.encode().replace('$', r"\u0024");
+        if encoded.len() > MAX_LAUNCH_BYTES {
+            let problem = format!(
+                "arguments, sparkConf and executor.template come to {} bytes, and the limit is {MAX_LAUNCH_BYTES}; \
+                 move large values to a mounted file",
+                encoded.len()
+            );
+            return Err(InvalidSpec::new("spec", problem));
+        }
+
+        let mut driver = pod_for(Role::Driver, spec, attempt, image)?;
+        driver.metadata.name = Some(attempt.driver_name());
+        driver.metadata.owner_references = Some(vec![attempt.owner()]);
+        driver.metadata.finalizers = Some(vec![OUTCOME_FINALIZER.into()]);
+        if driver.service_account().is_none() {
+            driver.spec.rest.insert("serviceAccountName".into(), DRIVER_SERVICE_ACCOUNT.into());
+        }
+        driver.main_container(Role::Driver).set_env(vec![
+            Named::new(LAUNCH_ENV, "value", encoded),
+            downward(DRIVER_UID_ENV, "metadata.uid"),
+            downward(DRIVER_IP_ENV, "status.podIP"),
+        ]);
+
+        let trial_executor = spec.executor.template.is_some().then(|| numbered(&launch, 0));
+        Ok(Self { driver, trial_executor })
+    }
+}
+
+/// The pod of one executor, owned by the driver's pod.
+pub fn executor_pod(launch: &Launch, driver_uid: &str, id: u32, env: ExecutorEnv<'_>) -> RawPod {
+    let mut pod = numbered(launch, id);
+    pod.metadata.owner_references = Some(vec![owned_by_driver(launch, driver_uid)]);
+    let (identity_name, identity) = env.identity;
+    let secret = json!({"secretKeyRef": {"name": launch.secret, "key": CREDENTIALS_KEY}});
+    pod.main_container(Role::Executor).set_env(vec![
+        Named::new(identity_name, "value", identity.replace('$', "$$")),
+        Named::new(env.credentials, "valueFrom", secret),
+        downward(env.node, "spec.nodeName"),
+        downward(env.address, "status.podIP"),
+    ]);
+    pod
+}
+
+fn numbered(launch: &Launch, id: u32) -> RawPod {
+    let mut pod = launch.executor_pod.clone();
+    pod.metadata.name = Some(format!("{}{id}", launch.executor_prefix));
+    pod.metadata.labels.get_or_insert_default().insert(EXECUTOR_ID_LABEL.into(), id.to_string());
+    pod
+}
+
+/// What the driver's pod and the executors' have in common.
+fn pod_for(role: Role, spec: &SparkJobSpec, attempt: &Attempt, image: &DefaultImage) -> Result<RawPod, InvalidSpec> {
+    let (template, cores, memory) = match role {
+        Role::Driver => (&spec.driver.template, spec.driver.cores, spec.driver.memory),
+        Role::Executor => (&spec.executor.template, spec.executor.cores, spec.executor.memory),
+    };
+    let mut pod = RawPod::from_template(role, template.as_ref())?;
+
+    pod.metadata.namespace = Some(attempt.namespace.clone());
+    let labels = pod.metadata.labels.get_or_insert_default();
+    labels.extend(attempt.labels());
+    labels.insert(ROLE_LABEL.into(), role.name().into());
+    let annotations = pod.metadata.annotations.get_or_insert_default();
+    annotations.entry("kubectl.kubernetes.io/default-container".into()).or_insert_with(|| role.name().into());
+
+    // A restarted container would keep its identity, but not its shuffle files or its place in the program.
+    pod.spec.rest.insert("restartPolicy".into(), "Never".into());
+    set_default(&mut pod.spec.rest, "automountServiceAccountToken", role == Role::Driver);
+    set_default(&mut pod.spec.rest, "enableServiceLinks", false);
+
+    let main = pod.main_container(role);
+    main.rest.retain(|field, _| !field.starts_with("restartPolicy"));
+    set_program(main, spec, image);
+    set_resources(main, cores, memory);
+    add_scratch(&mut pod, role);
+    restrict(&mut pod, role);
+    Ok(pod)
+}
+
+fn set_program(main: &mut Container, spec: &SparkJobSpec, default: &DefaultImage) {
+    main.rest.insert("image".into(), json!(spec.image.as_ref().unwrap_or(&default.name)));
+    if let Some(policy) = spec.image_pull_policy.or(spec.image.is_none().then_some(default.pull_policy)) {
+        main.rest.insert("imagePullPolicy".into(), json!(policy));
+    }
+    main.rest.insert("command".into(), json!(spec.command));
+    main.rest.insert("args".into(), json!(spec.arguments));
+    main.rest.insert("terminationMessagePath".into(), TERMINATION_PATH.into());
+    set_default(&mut main.rest, "terminationMessagePolicy", "FallbackToLogsOnError");
+}
+
+fn set_resources(main: &mut Container, cores: u32, memory: Memory) {
+    let resources = &mut main.resources;
+    resources.requests.insert("memory".into(), json!(memory));
+    resources.limits.insert("memory".into(), json!(memory));
+    // A request above the limit is invalid.
+    let lower_limit = resources.limits.get("cpu").filter(|limit| cpus(limit).is_some_and(|n| n < f64::from(cores)));
+    set_default(&mut resources.requests, "cpu", lower_limit.cloned().unwrap_or_else(|| cores.to_string().into()));
+}
+
+fn cpus(quantity: &Value) -> Option<f64> {
+    let Some(text) = quantity.as_str() else { return quantity.as_f64() };
+    match text.strip_suffix('m') {
+        Some(thousandths) => thousandths.parse().ok().map(|n: f64| n / 1000.0),
+        None => text.parse().ok(),
+    }
+}
+
+/// Adds whichever of the volume, the mount and the variable the template lacks.
+fn add_scratch(pod: &mut RawPod, role: Role) {
+    if !pod.spec.volumes.iter().any(|volume| volume.name == SCRATCH_VOLUME) {
+        pod.spec.volumes.push(Named::new(SCRATCH_VOLUME, "emptyDir", json!({})));
+    }
+    let main = pod.main_container(role);
+    let path = match main.volume_mounts.iter().find(|mount| mount.name == SCRATCH_VOLUME) {
+        Some(mount) => mount.rest.get("mountPath").cloned().unwrap_or_default(),
+        None => {
+            main.volume_mounts.push(Named::new(SCRATCH_VOLUME, "mountPath", SCRATCH_PATH));
+            SCRATCH_PATH.into()
+        }
+    };
+    if !main.env.iter().any(|variable| variable.name == LOCAL_DIRS_ENV) {
+        main.set_env(vec![Named::new(LOCAL_DIRS_ENV, "value", path)]);
+    }
+}
+
+/// Meets the `restricted` Pod Security level, wherever the template does not ask otherwise. The template's own
+/// containers are left as they are, since we cannot know what they need.
+fn restrict(pod: &mut RawPod, role: Role) {
+    set_default(&mut pod.spec.security_context, "seccompProfile", json!({"type": "RuntimeDefault"}));
+    let inherited = pod.spec.security_context.clone();
+    let own = &mut pod.main_container(role).security_context;
+
+    let runs_as_root = own.get("runAsUser").or(inherited.get("runAsUser")).is_some_and(|user| user == 0);
+    if !runs_as_root && !inherited.contains_key("runAsNonRoot") {
+        set_default(own, "runAsNonRoot", true);
+    }
+    if own.get("privileged") != Some(&Value::Bool(true)) {
+        set_default(own, "allowPrivilegeEscalation", false);
+        set_default(own, "capabilities", json!({"drop": ["ALL"]}));
+    }
+}
+
+fn set_default(fields: &mut Fields, field: &str, value: impl Into<Value>) {
+    fields.entry(field).or_insert_with(|| value.into());
+}
+
+fn downward(name: &str, field_path: &str) -> Named {
+    Named::new(name, "valueFrom", json!({"fieldRef": {"fieldPath": field_path}}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn attempt() -> Attempt {
+        Attempt { namespace: "team".into(), job: "pi".into(), job_uid: "job-uid".into(), number: 1 }
+    }
+
+    fn build(mut spec: Value) -> Result<JobPods, InvalidSpec> {
+        spec["command"] = json!(["app"]);
+        let image = DefaultImage { name: "firesteel:1".into(), pull_policy: PullPolicy::Never };
+        JobPods::new(&SparkJobSpec::from_stored(&spec)?, &attempt(), &image)
+    }
+
+    fn driver(spec: Value) -> Value {
+        json!(build(spec).unwrap().driver)
+    }
+
+    fn driver_from(pod_spec: Value) -> Value {
+        driver(json!({"driver": {"cores": 2, "template": {"spec": pod_spec}}}))["spec"].take()
+    }
+
+    fn variable<'a>(container: &'a Value, name: &str) -> &'a Value {
+        container["env"].as_array().unwrap().iter().find(|variable| variable["name"] == name).unwrap()
+    }
+
+    /// The pod of executor 7, by way of the driver's environment.
+    fn executor(spec: Value) -> Value {
+        let driver = driver(spec);
+        let launch = variable(&driver["spec"]["containers"][0], LAUNCH_ENV)["value"].as_str().unwrap();
+        assert!(!launch.contains('$'), "the kubelet would expand {launch}");
+        let env = ExecutorEnv { identity: ("WHO", "7 at $1"), credentials: "KEY", node: "NODE", address: "IP" };
+        json!(executor_pod(&Launch::decode(launch).unwrap(), "driver-uid", 7, env))
+    }
+
+    #[test]
+    fn the_driver_belongs_to_its_job_and_is_held_until_its_outcome_is_stored() {
+        let pod = driver(json!({}));
+
+        assert_eq!(pod["metadata"]["ownerReferences"][0]["uid"], "job-uid");
+        assert_eq!(pod["metadata"]["finalizers"], json!([OUTCOME_FINALIZER]));
+        assert_eq!(pod["spec"]["serviceAccountName"], DRIVER_SERVICE_ACCOUNT);
+        assert_eq!(pod["spec"]["automountServiceAccountToken"], true);
+        assert_eq!(Attempt::from_labels(&build(json!({})).unwrap().driver.metadata), Some(attempt()));
+    }
+
+    #[test]
+    fn a_plain_executor() {
+        let pod = executor(json!({"arguments": ["$(HOME)"], "executor": {"cores": 4, "memory": "512Mi"}}));
+
+        assert_eq!(pod["metadata"]["name"], format!("{}7", attempt().executor_prefix()));
+        assert_eq!(pod["metadata"]["ownerReferences"][0]["uid"], "driver-uid");
+        assert_eq!(
+            pod["metadata"]["labels"],
+            json!({
+                "firesteel.dev/job": "pi",
+                "firesteel.dev/job-uid": "job-uid",
+                "firesteel.dev/attempt": "1",
+                "firesteel.dev/role": "executor",
+                "firesteel.dev/executor-id": "7",
+            })
+        );
+        assert_eq!(
+            pod["spec"],
+            json!({
+                "restartPolicy": "Never",
+                "automountServiceAccountToken": false,
+                "enableServiceLinks": false,
+                "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+                "volumes": [{"name": "scratch", "emptyDir": {}}],
+                "containers": [{
+                    "name": "executor",
+                    "image": "firesteel:1",
+                    "imagePullPolicy": "Never",
+                    "command": ["app"],
+                    "args": ["$(HOME)"],
+                    "env": [
+                        {"name": "WHO", "value": "7 at $$1"},
+                        {"name": "KEY", "valueFrom": {
+                            "secretKeyRef": {"name": attempt().secret_name(), "key": "credentials"},
+                        }},
+                        {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
+                        {"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+                        {"name": "SPARK_LOCAL_DIRS", "value": SCRATCH_PATH},
+                    ],
+                    "resources": {"requests": {"cpu": "4", "memory": "512Mi"}, "limits": {"memory": "512Mi"}},
+                    "volumeMounts": [{"name": "scratch", "mountPath": SCRATCH_PATH}],
+                    "securityContext": {
+                        "runAsNonRoot": true,
+                        "allowPrivilegeEscalation": false,
+                        "capabilities": {"drop": ["ALL"]},
+                    },
+                    "terminationMessagePath": "/dev/termination-log",
+                    "terminationMessagePolicy": "FallbackToLogsOnError",
+                }],
+            })
+        );
+    }
+
+    #[test]
+    fn a_template_reaches_the_pod_even_where_our_types_are_too_old() {
+        let pod = executor(json!({"executor": {"template": {
+            "metadata": {"labels": {"team": "ads"}},
+            "spec": {
+                "tolerations": [{"key": "spot"}],
+                "futureField": {"a": 1},
+                "restartPolicy": "OnFailure",
+                "containers": [{"name": "proxy", "image": "proxy:1"}, {"name": "executor", "env": null, "novel": 2}],
+            },
+        }}}));
+
+        assert_eq!(pod["metadata"]["labels"]["team"], "ads");
+        assert_eq!(pod["spec"]["tolerations"], json!([{"key": "spot"}]));
+        assert_eq!(pod["spec"]["futureField"], json!({"a": 1}));
+        assert_eq!(pod["spec"]["restartPolicy"], "Never");
+        assert_eq!(pod["spec"]["containers"][0]["command"], Value::Null);
+        assert_eq!(pod["spec"]["containers"][1]["command"], json!(["app"]));
+        assert_eq!(pod["spec"]["containers"][1]["novel"], 2);
+    }
+
+    #[test]
+    fn the_cpu_request_yields_to_the_template() {
+        for (resources, request) in [
+            (json!({"requests": {"cpu": 0.1}}), json!(0.1)),
+            (json!({"limits": {"cpu": "500m"}}), json!("500m")),
+            (json!({"limits": {"cpu": 8}}), json!("2")),
+        ] {
+            let spec = driver_from(json!({"containers": [{"name": "driver", "resources": resources}]}));
+            assert_eq!(spec["containers"][0]["resources"]["requests"]["cpu"], request);
+        }
+    }
+
+    #[test]
+    fn the_scratch_volume_can_be_replaced_and_moved() {
+        let volumes = json!([{"name": "scratch", "hostPath": {"path": "/mnt"}}]);
+        let mounts = json!([{"name": "scratch", "mountPath": "/fast"}]);
+
+        let spec = driver_from(json!({"volumes": volumes, "containers": [{"name": "driver", "volumeMounts": mounts}]}));
+
+        assert_eq!((&spec["volumes"], &spec["containers"][0]["volumeMounts"]), (&volumes, &mounts));
+        assert_eq!(variable(&spec["containers"][0], LOCAL_DIRS_ENV)["value"], "/fast");
+    }
+
+    #[test]
+    fn security_defaults_never_contradict_the_template() {
+        let spec = driver_from(json!({
+            "securityContext": {"runAsUser": 0},
+            "containers": [{"name": "driver", "securityContext": {"privileged": true}}],
+        }));
+
+        assert_eq!(spec["containers"][0]["securityContext"], json!({"privileged": true}));
+    }
+
+    #[test]
+    fn the_operators_pull_policy_applies_only_to_its_own_image() {
+        let main = &driver(json!({"image": "mine:latest"}))["spec"]["containers"][0];
+
+        assert_eq!((&main["image"], &main["imagePullPolicy"]), (&json!("mine:latest"), &Value::Null));
+    }
+
+    #[test]
+    fn settings_too_large_for_the_environment_are_refused() {
+        let error = build(json!({"sparkConf": {"big": "x".repeat(MAX_LAUNCH_BYTES)}})).unwrap_err();
+
+        assert!(error.to_string().contains("move large values to a mounted file"));
+    }
+}

@@ -1,0 +1,9 @@
+//! A job's pods: how they are built, and what their status means.
+
+mod build;
+mod raw;
+mod state;
+
+pub use build::{DefaultImage, ExecutorEnv, JobPods, executor_pod};
+pub use raw::RawPod;
+pub use state::{Cause, End, Exit, PodState};
