@@ -170,9 +170,10 @@ spec:
                 - Never
                 type: string
               sparkConf:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Settings by their Spark names, such as spark.locality.wait. A value is a string, a number or a boolean. spark.master, or a key that repeats another field of this spec, fails the job as InvalidSpec.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
             required:
             - command
             type: object
@@ -204,7 +205,7 @@ spec:
             - fieldPath: .sparkConf
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden
-              rule: 'has(self.sparkConf) ? has(oldSelf.sparkConf) && self.sparkConf == oldSelf.sparkConf : !has(oldSelf.sparkConf)'
+              rule: 'has(dyn(self).sparkConf) ? has(dyn(oldSelf).sparkConf) && dyn(self).sparkConf == dyn(oldSelf).sparkConf : !has(dyn(oldSelf).sparkConf)'
           status:
             description: How the job is doing. Only the operator writes it.
             properties:

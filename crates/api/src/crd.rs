@@ -31,8 +31,13 @@ pub(crate) fn spec_schema() -> Value {
 /// Each field has a rule of its own, so that one can be relaxed without touching the others. The rule sits on the
 /// spec, because a rule on a field is skipped when that field is added or removed.
 fn immutable(field: &str) -> Value {
+    // CEL's type checker cannot see a map whose values have no type, though its evaluator can.
+    let [new, old] = ["self", "oldSelf"].map(|spec| match field {
+        "sparkConf" => format!("dyn({spec}).{field}"),
+        _ => format!("{spec}.{field}"),
+    });
     json!({
-        "rule": format!("has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})"),
+        "rule": format!("has({new}) ? has({old}) && {new} == {old} : !has({old})"),
         "fieldPath": format!(".{field}"),
         "reason": "FieldValueForbidden",
         "message": "cannot be changed; to run the job again with new values, use `kubectl replace --force`",

@@ -40,7 +40,7 @@ pub struct SparkJobSpec {
     /// Settings by their Spark names, such as spark.locality.wait. A value is a string, a number or a boolean.
     /// spark.master, or a key that repeats another field of this spec, fails the job as InvalidSpec.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(schema_with = "any_object")]
+    #[schemars(schema_with = "map_of_anything")]
     pub spark_conf: BTreeMap<String, Value>,
 
     /// The pod that runs the program's main function and schedules its tasks.
@@ -192,9 +192,9 @@ pub(crate) fn setting_text(value: &Value) -> Option<String> {
     }
 }
 
-/// A CRD cannot say "string, number or boolean", and CEL cannot see a map whose values have no type.
-fn any_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+/// A CRD cannot say "string, number or boolean", so the operator checks the values.
+fn map_of_anything(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "additionalProperties": anything(generator)})
 }
 
 /// The schema of a pod spec would make the CRD too large for `kubectl apply`. With no type at all, CEL compares the

@@ -116,6 +116,8 @@ impl Attempt {
         ])
     }
 
+    /// `blockOwnerDeletion` is left out. Where owner references are policed, the API server refuses it for up to half
+    /// a minute after the CRD is installed.
     pub(crate) fn owner(&self) -> OwnerReference {
         OwnerReference {
             api_version: SparkJob::api_version(&()).into(),
@@ -123,7 +125,7 @@ impl Attempt {
             name: self.job.clone(),
             uid: self.job_uid.clone(),
             controller: Some(true),
-            block_owner_deletion: Some(true),
+            block_owner_deletion: None,
         }
     }
 

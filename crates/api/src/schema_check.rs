@@ -13,7 +13,6 @@ pub(crate) fn check(path: &str, value: &mut Value, schema: &Value) -> Result<(),
         return invalid(format!("must be one of {}, not {value}", allowed.join(", ")));
     }
     match (expected, value) {
-        ("object", Value::Object(_)) if schema["x-kubernetes-preserve-unknown-fields"] == true => Ok(()),
         ("object", Value::Object(fields)) => {
             for (name, value) in fields.iter_mut() {
                 let path = format!("{path}.{name}");

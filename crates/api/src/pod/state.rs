@@ -118,11 +118,20 @@ impl PodState {
     }
 }
 
+impl Exit {
+    /// The code of a process that SIGTERM stopped.
+    pub const SIGTERM: i32 = 143;
+}
+
 impl End {
+    /// The end of a pod that is gone, when nothing more is known.
+    pub const DELETED: Self = Self { cause: Cause::Deleted, exit: None, settled: true };
+
     /// Whether the container was told to stop, and the kubelet may yet say why.
     pub fn awaits_reason(&self) -> bool {
-        const SIGTERM: i32 = 143;
-        self.cause == Cause::Exited && !self.settled && self.exit.as_ref().is_some_and(|exit| exit.code == SIGTERM)
+        self.cause == Cause::Exited
+            && !self.settled
+            && self.exit.as_ref().is_some_and(|exit| exit.code == Exit::SIGTERM)
     }
 
     /// The pod's fate in a few words, such as `OOMKilled at the 512Mi limit`.
