@@ -1,1 +1,15 @@
-//! Internal to Firesteel: the scheduler backend that requests executor pods.
+//! Internal to Firesteel: the scheduler backend that runs executors as pods.
+//!
+//! `allocator`, `loss` and `reporter` decide, with no I/O and no clock. `backend` feeds them what the driver and the
+//! API server say, and makes the calls that they ask for through `calls`.
+
+mod allocator;
+mod backend;
+mod backoff;
+mod calls;
+mod cluster;
+mod loss;
+mod reporter;
+mod zones;
+
+pub use cluster::Cluster;

@@ -1,0 +1,135 @@
+//! Every call that a driver makes to the API server. The chart's driver role allows these and no others.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use firesteel_api::children::credentials_secret;
+use firesteel_api::names::PROGRESS_ANNOTATION;
+use firesteel_api::pod::{ExecutorEnv, RawPod, executor_pod};
+use firesteel_api::protocol::{Launch, Message, Progress};
+use firesteel_api::{Refusal, RefusalKind};
+use firesteel_runtime::backend::{ADDRESS_ENV, CREDENTIALS_ENV, EXECUTOR_ENV, Launcher, NODE_ENV};
+use firesteel_scheduler::ExecutorId;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryFutureExt};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, Config, Resource};
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use crate::Cluster;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// An executor that the driver deletes has nothing left to save. Zero would not wait for its process to end.
+const GRACE_SECONDS: u32 = 1;
+
+pub type Watch<K> = BoxStream<'static, watcher::Result<watcher::Event<K>>>;
+
+pub struct Calls {
+    client: Client,
+    launch: Arc<Launch>,
+    driver_uid: String,
+    launcher: Launcher,
+    secret: OnceCell<()>,
+}
+
+impl Calls {
+    pub fn connect(cluster: Cluster, launcher: Launcher) -> Result<Self, String> {
+        let config = Config::incluster().map_err(|error| {
+            format!(
+                "the driver has no access to the Kubernetes API: {error}\n  \
+                 do not turn off automountServiceAccountToken in spec.driver.template"
+            )
+        })?;
+        let client = Client::try_from(config).map_err(|error| format!("cannot make a Kubernetes client: {error}"))?;
+        Ok(Self { client, launch: cluster.launch, driver_uid: cluster.driver_uid, launcher, secret: OnceCell::new() })
+    }
+
+    pub fn watch_executors(&self) -> Watch<Pod> {
+        let config = watcher::Config::default().labels(&self.launch.executor_selector);
+        watcher(self.api(), config).default_backoff().boxed()
+    }
+
+    pub fn watch_zones(&self) -> Watch<ConfigMap> {
+        let config = watcher::Config::default().fields(&format!("metadata.name={}", self.launch.zones_config_map));
+        watcher(self.api(), config).default_backoff().boxed()
+    }
+
+    /// Creates an executor's pod, and before the first of them the Secret that they all read.
+    pub async fn create_executor(&self, executor: ExecutorId) -> Result<(), Refusal> {
+        let identity = self.launcher.environment(executor, &format!("pod {}", self.pod_name(executor)));
+        let env = ExecutorEnv {
+            identity: (EXECUTOR_ENV, &identity),
+            credentials: CREDENTIALS_ENV,
+            node: NODE_ENV,
+            address: ADDRESS_ENV,
+        };
+        let pod = executor_pod(&self.launch, &self.driver_uid, executor.0, env);
+        answer(async {
+            self.secret.get_or_try_init(|| self.create_secret()).await?;
+            self.api::<RawPod>().create(&PostParams::default(), &pod).await
+        })
+        .await
+    }
+
+    async fn create_secret(&self) -> kube::Result<()> {
+        let secret = credentials_secret(&self.launch, &self.driver_uid, self.launcher.credentials());
+        let (secrets, params) = (self.api::<Secret>(), PostParams::default());
+        match secrets.create(&params, &secret).await {
+            // A driver may not read Secrets, so it cannot tell whether the one in the way holds its own key.
+            Err(kube::Error::Api(status)) if status.is_already_exists() => {
+                secrets.delete_opt(&self.launch.secret, &DeleteParams::default()).await?;
+                secrets.create(&params, &secret).await.map(drop)
+            }
+            result => result.map(drop),
+        }
+    }
+
+    pub async fn delete_executor(&self, executor: ExecutorId) -> Result<(), Refusal> {
+        let params = DeleteParams::default().grace_period(GRACE_SECONDS);
+        answer(self.api::<Pod>().delete_opt(&self.pod_name(executor), &params)).await
+    }
+
+    pub async fn delete_executors_and_secret(&self) -> Result<(), Refusal> {
+        let params = DeleteParams::default().grace_period(GRACE_SECONDS);
+        let executors = ListParams::default().labels(&self.launch.executor_selector);
+        let (pods, secrets) = (self.api::<Pod>(), self.api::<Secret>());
+        let (pods, secret) = tokio::join!(
+            answer(pods.delete_collection(&params, &executors)),
+            answer(secrets.delete_opt(&self.launch.secret, &params)),
+        );
+        pods.and(secret)
+    }
+
+    pub async fn annotate(&self, progress: &Progress) -> Result<(), Refusal> {
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {PROGRESS_ANNOTATION: progress.encode()}}}));
+        answer(self.api::<Pod>().patch_metadata(&self.launch.driver_pod, &PatchParams::default(), &patch)).await
+    }
+
+    fn pod_name(&self, executor: ExecutorId) -> String {
+        format!("{}{executor}", self.launch.executor_prefix)
+    }
+
+    fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.launch.namespace)
+    }
+}
+
+/// Why a watch failed, in the same terms as any other call.
+pub fn watch_refusal(error: watcher::Error) -> Refusal {
+    match error {
+        watcher::Error::InitialListFailed(error)
+        | watcher::Error::WatchStartFailed(error)
+        | watcher::Error::WatchFailed(error) => error.into(),
+        other => Refusal { kind: RefusalKind::Unanswered, message: other.to_string() },
+    }
+}
+
+async fn answer<T>(call: impl Future<Output = kube::Result<T>>) -> Result<(), Refusal> {
+    tokio::time::timeout(CALL_TIMEOUT, call.map_ok(drop).map_err(Refusal::from)).await.unwrap_or_else(|_| {
+        Err(Refusal { kind: RefusalKind::Unanswered, message: format!("no answer in {CALL_TIMEOUT:?}") })
+    })
+}
