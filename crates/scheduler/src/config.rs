@@ -25,6 +25,9 @@ pub struct Config {
     pub startup_executors: u32,
     /// `spark.scheduler.maxRegisteredResourcesWaitingTime`: the longest that they are held.
     pub startup_wait: Duration,
+    /// How long a stage that is out of attempts waits to hear that an executor which it could not fetch from was
+    /// disrupted. It should exceed the time that it takes to notice a silent executor.
+    pub loss_wait: Duration,
     /// When to start a second copy of a slow task, if ever.
     pub speculation: Option<Speculation>,
     /// Decides the order in which executors are offered work.
@@ -44,6 +47,7 @@ impl Default for Config {
             reduce_locality: true,
             startup_executors: 0,
             startup_wait: Duration::from_secs(30),
+            loss_wait: Duration::from_secs(20),
             speculation: None,
             seed: 0,
         }

@@ -3,11 +3,20 @@
 //!
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
+mod cache;
+mod cluster;
 mod config;
+mod context;
+mod dag;
+mod hash;
 mod ids;
 mod input;
 mod lineage;
+mod map_output;
 mod output;
+mod plan;
+mod scheduler;
+mod task;
 
 pub use config::{Config, Speculation};
 pub use ids::{DatasetId, ExecutorId, JobId, NodeName, ShuffleId, StageId, TaskId, Time, ZoneName};
@@ -16,3 +25,4 @@ pub use lineage::{Dataset, Dependency, JobSpec, Location, Mapping, Rerun, Shuffl
 pub use output::{
     Command, Demand, EndReason, Event, JobError, JobOutput, Locality, MapBlock, StageInfo, TaskDescription, TaskKind,
 };
+pub use scheduler::Scheduler;

@@ -1,0 +1,86 @@
+//! The lives of cached datasets and shuffles, which outlast the jobs that made them.
+
+use super::DagScheduler;
+use super::provenance::Product;
+use super::stage::{Stage, StageKind};
+use crate::context::Context;
+use crate::plan::Plan;
+use crate::{Command, DatasetId, ShuffleId, TaskId};
+
+impl DagScheduler {
+    pub fn block_cached(&mut self, cx: &mut Context, task: TaskId, dataset: DatasetId, partition: u32) {
+        if self.caches.is_stale(dataset, task) {
+            return self.drop_cache(cx, dataset);
+        }
+        let Some(executor) = self.tasks.executor_of(task).filter(|&id| cx.cluster.is_connected(id)) else { return };
+        match self.caches.partitions(dataset) {
+            Some(_) => self.caches.add(executor, dataset, partition),
+            // The task has outlived the dataset's release, and no later rollback would know of this block.
+            None => self.drop_cache(cx, dataset),
+        }
+    }
+
+    pub fn release_dataset(&mut self, cx: &mut Context, dataset: DatasetId) {
+        self.caches.release(dataset);
+        self.sweep_cache(cx, dataset);
+        self.review_active_stages();
+    }
+
+    /// Forgets a shuffle, as soon as no active job has a stage for it.
+    pub fn release_shuffle(&mut self, shuffle: ShuffleId) {
+        match self.map_stages.get(&shuffle).and_then(|id| self.stages.get_mut(id)) {
+            Some(Stage { kind: StageKind::ShuffleMap(stage), .. }) => stage.released = true,
+            _ => {
+                self.outputs.unregister_shuffle(shuffle);
+                self.provenance.remove(Product::Shuffle(shuffle));
+            }
+        }
+    }
+
+    /// Starts tracking a new job's cached datasets, and returns them.
+    pub(super) fn acquire_caches(&mut self, plan: &Plan) -> Vec<DatasetId> {
+        let mut cached = Vec::new();
+        for (number, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.dataset.cached) {
+            cached.push(step.dataset.id);
+            if self.caches.acquire(step.dataset.id, step.dataset.partitions) {
+                self.trace_cache(plan, number);
+            }
+        }
+        cached
+    }
+
+    pub(super) fn drop_cache(&mut self, cx: &mut Context, dataset: DatasetId) {
+        self.caches.clear(dataset);
+        cx.command(Command::DropCache(dataset));
+        self.review_active_stages();
+    }
+
+    /// Forgets a cached dataset if it has been released and no active job uses it.
+    pub(super) fn sweep_cache(&mut self, cx: &mut Context, dataset: DatasetId) {
+        let Some(swept) = self.caches.sweep(dataset) else { return };
+        self.provenance.remove(Product::Cache(dataset));
+        if swept.cached_since_release {
+            cx.command(Command::DropCache(dataset));
+        }
+    }
+
+    /// Links a cached step to the nearest indeterminate products that it is made from.
+    fn trace_cache(&mut self, plan: &Plan, root: usize) {
+        let cache = Product::Cache(plan.steps[root].dataset.id);
+        let is_indeterminate =
+            |id: &ShuffleId| plan.shuffles.get(id).is_some_and(|shuffle| plan.steps[shuffle.step].is_indeterminate());
+        plan.walk_steps(root, |number, step| {
+            if !step.is_indeterminate() {
+                return false;
+            }
+            if step.dataset.cached && number != root {
+                self.provenance.link(Product::Cache(step.dataset.id), cache);
+                return false;
+            }
+            for shuffle in step.shuffles().filter(is_indeterminate) {
+                self.provenance.link(Product::Shuffle(shuffle), cache);
+            }
+            true
+        });
+    }
+}

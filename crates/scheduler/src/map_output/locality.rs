@@ -1,0 +1,100 @@
+//! Where reducers would rather run, judged by where their input bytes are.
+
+use std::collections::BTreeMap;
+
+use super::{MapOutputTracker, MapStatus};
+use crate::cluster::Cluster;
+use crate::{Location, NodeName, ShuffleId, ZoneName};
+
+/// A node is preferred if it holds this share of a reducer's input, in percent.
+const NODE_SHARE: u128 = 20;
+/// Failing that, a zone is preferred if it holds this share.
+const ZONE_SHARE: u128 = 60;
+
+pub(crate) struct ReducerPreference {
+    pub places: Vec<Location>,
+    /// The size of the reducer's whole input.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Default)]
+struct Tally<'a> {
+    total: u64,
+    /// The nodes that hold their share of the total so far.
+    nodes: Vec<(&'a NodeName, u64)>,
+    in_this_zone: u64,
+    best_zone: Option<(&'a ZoneName, u64)>,
+}
+
+impl<'a> Tally<'a> {
+    fn add_node(&mut self, node: &'a NodeName, bytes: u64) {
+        self.total += bytes;
+        self.in_this_zone += bytes;
+        if reaches(bytes, self.total, NODE_SHARE) {
+            self.nodes.retain(|&(_, held)| reaches(held, self.total, NODE_SHARE));
+            self.nodes.push((node, bytes));
+        }
+    }
+
+    fn end_zone(&mut self, zone: Option<&'a ZoneName>) {
+        let bytes = std::mem::take(&mut self.in_this_zone);
+        if let Some(zone) = zone
+            && self.best_zone.is_none_or(|(_, best)| bytes > best)
+        {
+            self.best_zone = Some((zone, bytes));
+        }
+    }
+
+    fn into_preference(self) -> ReducerPreference {
+        let nodes = self.nodes.iter().filter(|&&(_, bytes)| reaches(bytes, self.total, NODE_SHARE));
+        let mut places: Vec<_> = nodes.map(|&(node, _)| Location::Node(node.clone())).collect();
+        if let Some((zone, bytes)) = self.best_zone
+            && places.is_empty()
+            && reaches(bytes, self.total, ZONE_SHARE)
+        {
+            places.push(Location::Zone(zone.clone()));
+        }
+        ReducerPreference { places, bytes: self.total }
+    }
+}
+
+fn reaches(part: u64, total: u64, percent: u128) -> bool {
+    part > 0 && u128::from(part) * 100 >= u128::from(total) * percent
+}
+
+impl MapOutputTracker {
+    /// The preference of each of `reducers`, which read all of `shuffles`.
+    ///
+    /// This reads each size once, a map output at a time, so it costs less than registering them did.
+    pub fn reducer_preferences(
+        &self,
+        shuffles: impl Iterator<Item = ShuffleId>,
+        reducers: &[u32],
+        cluster: &Cluster,
+    ) -> Vec<ReducerPreference> {
+        let mut zones: BTreeMap<Option<&ZoneName>, BTreeMap<&NodeName, Vec<&MapStatus>>> = BTreeMap::new();
+        for status in shuffles.filter_map(|id| self.shuffles.get(&id)).flat_map(|shuffle| shuffle.statuses()) {
+            if let Some((node, zone)) = cluster.placement(status.location) {
+                zones.entry(zone).or_default().entry(node).or_default().push(status);
+            }
+        }
+        let mut tallies = vec![Tally::default(); reducers.len()];
+        let mut on_node = vec![0; reducers.len()];
+        for (zone, nodes) in zones {
+            for (node, statuses) in nodes {
+                for status in statuses {
+                    for (bytes, &reducer) in on_node.iter_mut().zip(reducers) {
+                        *bytes += status.bytes(reducer);
+                    }
+                }
+                for (tally, bytes) in tallies.iter_mut().zip(&mut on_node) {
+                    tally.add_node(node, std::mem::take(bytes));
+                }
+            }
+            for tally in &mut tallies {
+                tally.end_zone(zone);
+            }
+        }
+        tallies.into_iter().map(Tally::into_preference).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! The entry point, which routes each input and then lets both halves act on it.
+
+use crate::context::Context;
+use crate::dag::DagScheduler;
+use crate::{
+    Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Input, MapBlock, NodeName, ShuffleId, Time,
+    ZoneName,
+};
+
+/// The scheduler. After each call to [`handle`](Self::handle), drain its commands and events and read its deadline.
+///
+/// The same settings, inputs and times always give the same commands and events.
+pub struct Scheduler {
+    cx: Context,
+    dag: DagScheduler,
+}
+
+impl Scheduler {
+    /// A scheduler with no jobs and no executors.
+    pub fn new(config: Config) -> Self {
+        Self { dag: DagScheduler::new(&config), cx: Context::new(config) }
+    }
+
+    /// Acts on an input, and on every deadline up to `now`. A time before the last one counts as the last one.
+    pub fn handle(&mut self, now: Time, input: Input) {
+        let Self { cx, dag } = self;
+        cx.now = cx.now.max(now);
+        match input {
+            Input::Submit(spec) => dag.submit(cx, spec),
+            Input::CancelJob(job) => dag.cancel_job(cx, job),
+            Input::CancelStage(stage) => dag.cancel_stage(cx, stage),
+            Input::CancelGroup { group, future_jobs } => dag.cancel_group(cx, group, future_jobs),
+            Input::AbortAll(reason) => dag.abort_all(cx, &reason),
+            Input::ExecutorAdded { executor, name, node, cores } => {
+                dag.tasks.add_executor(cx, executor, name, node, cores);
+            }
+            Input::ExecutorDisconnected(executor) => dag.executor_disconnected(cx, executor),
+            Input::ExecutorLost(executor, loss) => dag.executor_lost(cx, executor, loss),
+            Input::NodeZone(node, zone) => dag.tasks.set_zone(cx, node, zone),
+            Input::TaskRunning(task) => dag.tasks.confirm_running(task),
+            Input::TaskEnded(task, outcome) => dag.task_ended(cx, task, outcome),
+            Input::BlockCached(task, dataset, partition) => dag.block_cached(cx, task, dataset, partition),
+            Input::BlockEvicted(executor, dataset, partition) => dag.caches.remove(executor, dataset, partition),
+            Input::ReleaseShuffle(shuffle) => dag.release_shuffle(shuffle),
+            Input::ReleaseDataset(dataset) => dag.release_dataset(cx, dataset),
+            Input::Tick => {}
+        }
+        dag.advance(cx);
+        dag.tasks.offer(cx, dag.outputs.epoch());
+    }
+
+    /// The next thing to do.
+    pub fn poll_command(&mut self) -> Option<Command> {
+        self.cx.commands.pop_front()
+    }
+
+    /// The next thing to tell listeners.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.cx.events.pop_front()
+    }
+
+    /// When to send [`Input::Tick`], if nothing else has happened by then.
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.dag.next_deadline().into_iter().chain(self.dag.tasks.next_deadline(&self.cx)).min()
+    }
+
+    /// The non-empty blocks of one reduce partition, by executor and then by map partition.
+    ///
+    /// # Errors
+    ///
+    /// A failure with no source, if any map output is missing or there is no such shuffle or partition.
+    pub fn map_blocks(
+        &self,
+        shuffle: ShuffleId,
+        reduce: u32,
+    ) -> Result<Vec<(ExecutorId, Vec<MapBlock>)>, FetchFailure> {
+        self.dag.outputs.blocks(shuffle, reduce)
+    }
+
+    /// The executors that hold a cached partition.
+    pub fn cache_locations(&self, dataset: DatasetId, partition: u32) -> &[ExecutorId] {
+        self.dag.caches.locations(dataset, partition)
+    }
+
+    /// The node and zone of a live executor.
+    pub fn placement(&self, executor: ExecutorId) -> Option<(&NodeName, Option<&ZoneName>)> {
+        self.cx.cluster.placement(executor)
+    }
+
+    /// The work that waits for executors, including tasks that are being held.
+    pub fn demand(&self) -> Demand {
+        self.dag.tasks.demand()
+    }
+}
