@@ -1,1 +1,15 @@
-//! Internal to Firesteel: blocks, spill, the memory budget and files.
+//! Where an executor keeps bytes, and how it reads input files. Records are opaque here.
+//!
+//! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
+
+pub mod block;
+mod error;
+pub mod input;
+mod memory;
+mod parts;
+mod scratch;
+
+pub use error::{Error, Result};
+pub use memory::{MemoryBudget, Reservation};
+pub use parts::{PartReader, Parts, PartsWriter, Residence};
+pub use scratch::Scratch;

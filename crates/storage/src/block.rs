@@ -1,0 +1,64 @@
+//! The unit that is stored and sent: a CRC-32 of the rest, the raw length, and the LZ4 form of the bytes.
+
+use bytes::Bytes;
+
+use crate::{Error, Result};
+
+const HEADER: usize = 8;
+/// The most that one block can hold, and so the most that one record can take.
+pub const MAX_RAW: usize = 1 << 30;
+
+/// Compresses and checksums `raw`.
+pub fn seal(raw: &[u8]) -> Result<Bytes> {
+    if raw.len() > MAX_RAW {
+        return Err(Error::Refused(format!("a record takes {} bytes, and the limit is 1 GiB", raw.len())));
+    }
+    let mut sealed = vec![0; HEADER + lz4_flex::block::get_maximum_output_size(raw.len())];
+    let stored = lz4_flex::block::compress_into(raw, &mut sealed[HEADER..])
+        .map_err(|error| Error::Refused(format!("cannot compress a block: {error}")))?;
+    sealed.truncate(HEADER + stored);
+    sealed[4..HEADER].copy_from_slice(&(raw.len() as u32).to_le_bytes());
+    let checksum = crc32fast::hash(&sealed[4..]);
+    sealed[..4].copy_from_slice(&checksum.to_le_bytes());
+    Ok(sealed.into_boxed_slice().into())
+}
+
+/// Gives back exactly the bytes that were sealed, or an error.
+pub fn open(sealed: &[u8]) -> Result<Vec<u8>> {
+    const SHORT: Error = Error::Corrupt("it is shorter than its header");
+    let (checksum, checked) = sealed.split_first_chunk().ok_or(SHORT)?;
+    let (length, stored) = checked.split_first_chunk().ok_or(SHORT)?;
+    if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) {
+        return Err(Error::Corrupt("its checksum does not match"));
+    }
+    let length = u32::from_le_bytes(*length) as usize;
+    match (length <= MAX_RAW).then(|| lz4_flex::block::decompress(stored, length)) {
+        Some(Ok(raw)) if raw.len() == length => Ok(raw),
+        _ => Err(Error::Corrupt("it does not decompress to its stated length")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_sealed_opens_the_same() {
+        for raw in [&b""[..], b"a", &[7; 100_000]] {
+            assert_eq!(open(&seal(raw).unwrap()).unwrap(), raw);
+        }
+    }
+
+    #[test]
+    fn every_flipped_bit_and_every_cut_is_noticed() {
+        let sealed = seal(b"to be, or not to be, that is the question").unwrap();
+        for bit in 0..sealed.len() * 8 {
+            let mut damaged = sealed.to_vec();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            assert!(open(&damaged).is_err(), "bit {bit}");
+        }
+        for length in 0..sealed.len() {
+            assert!(open(&sealed[..length]).is_err(), "length {length}");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! What can go wrong with storage.
+
+use std::fmt::Display;
+use std::io;
+
+/// The result of a storage operation.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A storage operation failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The system refused it.
+    #[error("cannot {action} {path}: {cause}")]
+    Io {
+        /// What was tried, as a verb.
+        action: &'static str,
+        /// On what.
+        path: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// Stored bytes are not what was written.
+    #[error("a stored block is corrupt: {0}")]
+    Corrupt(&'static str),
+    /// What was asked for cannot be done, however often it is tried.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// Says what an I/O operation was for.
+pub(crate) trait Context<T> {
+    fn context(self, action: &'static str, path: impl Display) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
+    fn context(self, action: &'static str, path: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::Io { action, path: path.to_string(), cause: cause.into() })
+    }
+}

@@ -1,0 +1,59 @@
+//! A process's private folder for shuffle files and spills.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::NamedTempFile;
+
+use crate::Result;
+use crate::error::Context;
+
+/// A folder that only its owner can read, and that is removed with the last clone of this.
+#[derive(Clone, Debug)]
+pub struct Scratch(Arc<Folder>);
+
+#[derive(Debug)]
+struct Folder(PathBuf);
+
+impl Folder {
+    fn remove(&self) {
+        // Nothing could be done about a failure, and the folder may be gone already.
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        self.remove();
+    }
+}
+
+impl Scratch {
+    /// Makes a new folder inside `parent`.
+    pub fn create(parent: &Path) -> Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("firesteel-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = std::fs::create_dir_all(parent).and_then(|()| builder.tempdir_in(parent));
+        Ok(Self::adopt(folder.context("make a scratch folder in", parent.display())?.keep()))
+    }
+
+    /// Shares a folder that another process created, so that whichever outlives the other removes it.
+    pub fn adopt(folder: PathBuf) -> Self {
+        Self(Arc::new(Folder(folder)))
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0.0
+    }
+
+    /// Removes the folder now, though threads that hold a clone may still be running.
+    pub fn remove(&self) {
+        self.0.remove();
+    }
+
+    pub(crate) fn new_file(&self) -> Result<NamedTempFile> {
+        let file = tempfile::Builder::new().prefix("blocks-").tempfile_in(self.path());
+        file.context("make a scratch file in", self.path().display())
+    }
+}
