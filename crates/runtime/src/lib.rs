@@ -1,6 +1,26 @@
-//! Internal to Firesteel.
+//! Firesteel's runtime: the driver's loop around the scheduler, the executor, and the gRPC between them. A front end
+//! hands it a lineage and a [`Payload`] for each stage, and it knows nothing else of them.
+//!
+//! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
 pub mod backend;
+pub mod codec;
+mod driver;
+mod error;
+pub mod event;
+mod executor;
+mod job;
+mod log;
 mod progress;
+mod protocol;
+mod settings;
+pub mod shipping;
+mod signals;
+mod transport;
 
+pub use driver::{Application, Driver, Lease};
+pub use error::{Error, Result};
+pub use executor::{ShuffleReader, ShuffleWriter, Task, TaskError, TaskResult, abort_task, serve_if_executor};
+pub use job::{BlobId, Job, JobCode, JobHandle, Payload, StageBody, TaskOutput};
 pub use progress::Progress;
+pub use settings::{CONF_ENV, Settings};

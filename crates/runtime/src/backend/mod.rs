@@ -1,14 +1,21 @@
 //! Where executors come from. Threads, processes and pods differ only in their [`SchedulerBackend`].
 
+mod processes;
+mod threads;
+
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use firesteel_scheduler::{Demand, ExecutorId, Loss, NodeName, ZoneName};
 use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, watch};
 
 use crate::Progress;
+pub(crate) use processes::Processes;
+pub(crate) use threads::Threads;
 
 /// The variable that turns a program into an executor. [`Launcher::environment`] gives its value.
 pub const EXECUTOR_ENV: &str = "FIRESTEEL_EXECUTOR";
@@ -71,17 +78,34 @@ pub enum Report {
 /// What a process needs to become an executor of this driver. It must run the driver's own binary.
 #[derive(Clone)]
 pub struct Launcher {
-    credentials: Arc<str>,
+    pub(crate) driver: SocketAddr,
+    pub(crate) credentials: Arc<str>,
+}
+
+/// The value of [`EXECUTOR_ENV`], as JSON.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub driver: SocketAddr,
+    pub executor: ExecutorId,
+    pub name: String,
+    /// A scratch folder that the backend has made, and will remove if the executor cannot.
+    pub scratch: Option<PathBuf>,
 }
 
 impl Launcher {
     /// The value of [`EXECUTOR_ENV`] for one executor. `name` is what messages call it, such as `pod sales-exec-3`.
     pub fn environment(&self, executor: ExecutorId, name: &str) -> String {
-        format!("{executor} {name}")
+        self.assignment(executor, name, None)
     }
 
     /// The value of [`CREDENTIALS_ENV`], which is the same for all executors and must be kept secret.
     pub fn credentials(&self) -> &str {
         &self.credentials
+    }
+
+    fn assignment(&self, executor: ExecutorId, name: &str, scratch: Option<PathBuf>) -> String {
+        let assignment = Assignment { driver: self.driver, executor, name: name.to_owned(), scratch };
+        // Only a path that is not UTF-8 could fail, and the executor then refuses the empty value by name.
+        serde_json::to_string(&assignment).unwrap_or_default()
     }
 }

@@ -1,0 +1,98 @@
+//! The executors that the driver is connected to: where they are, and whether they are still heard from.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::net::SocketAddr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use firesteel_scheduler::{ExecutorId, NodeName, ZoneName};
+
+use super::inbox::Connection;
+use crate::event::ShuffleRead;
+use crate::protocol::{Hello, Peer, ToExecutor};
+
+struct Live {
+    connection: Connection,
+    address: Option<SocketAddr>,
+    silent: Duration,
+}
+
+#[derive(Default)]
+pub struct Executors {
+    live: BTreeMap<ExecutorId, Live>,
+    gone: HashSet<ExecutorId>,
+    /// Kept for executors that are gone too, since a task may report late what it read from them.
+    nodes: HashMap<ExecutorId, NodeName>,
+    zones: BTreeMap<NodeName, ZoneName>,
+}
+
+impl Executors {
+    /// Admits an executor, unless its number has been used or written off.
+    pub fn admit(&mut self, hello: &Hello, connection: Connection) -> bool {
+        let new = !self.gone.contains(&hello.executor) && !self.live.contains_key(&hello.executor);
+        if new {
+            self.live.insert(hello.executor, Live { connection, address: hello.address, silent: Duration::ZERO });
+            self.nodes.insert(hello.executor, hello.node.clone());
+        }
+        new
+    }
+
+    /// Hangs up on an executor for good. False if that had been done already.
+    pub fn remove(&mut self, executor: ExecutorId) -> bool {
+        if self.live.remove(&executor).is_some() {
+            self.broadcast(&ToExecutor::ForgetPeer(executor));
+        }
+        self.gone.insert(executor)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.live.is_empty()
+    }
+
+    pub fn send(&self, executor: ExecutorId, message: ToExecutor) {
+        if let Some(live) = self.live.get(&executor) {
+            live.connection.outgoing.send(message);
+        }
+    }
+
+    pub fn broadcast(&self, message: &ToExecutor) {
+        self.live.values().for_each(|live| live.connection.outgoing.send(message.clone()));
+    }
+
+    pub fn peer(&self, executor: ExecutorId) -> Peer {
+        Peer { executor, address: self.live.get(&executor).and_then(|live| live.address) }
+    }
+
+    /// Counts one more `tick` against each executor that has said nothing, and gives those that reached `limit`. Silence
+    /// is counted in ticks that the driver itself lived through, so a driver that stalls blames nobody.
+    pub fn silent(&mut self, tick: Duration, limit: Duration) -> Vec<ExecutorId> {
+        for live in self.live.values_mut() {
+            live.silent = if live.connection.heard.swap(false, Relaxed) { Duration::ZERO } else { live.silent + tick };
+        }
+        self.live.iter().filter(|(_, live)| live.silent >= limit).map(|(&executor, _)| executor).collect()
+    }
+
+    /// Takes a new map of zones, and gives the nodes whose zone it changes.
+    pub fn set_zones(&mut self, zones: BTreeMap<NodeName, ZoneName>) -> Vec<(NodeName, Option<ZoneName>)> {
+        let old = std::mem::replace(&mut self.zones, zones);
+        let removed = old.keys().filter(|node| !self.zones.contains_key(node)).map(|node| (node.clone(), None));
+        let changed = self.zones.iter().filter(|&(node, zone)| old.get(node) != Some(zone));
+        removed.chain(changed.map(|(node, zone)| (node.clone(), Some(zone.clone())))).collect()
+    }
+
+    /// Sorts what a task read by how far it came.
+    pub fn classify(&self, reader: ExecutorId, sources: &[(ExecutorId, u64)]) -> ShuffleRead {
+        let node = |executor| self.nodes.get(&executor);
+        let zone = |executor| node(executor).and_then(|node| self.zones.get(node));
+        let mut read = ShuffleRead::default();
+        for &(source, bytes) in sources {
+            *match source {
+                _ if source == reader => &mut read.same_executor,
+                _ if node(source) == node(reader) => &mut read.same_node,
+                _ if zone(source) == zone(reader) => &mut read.same_zone,
+                _ => &mut read.other_zone,
+            } += bytes;
+        }
+        read
+    }
+}

@@ -1,0 +1,304 @@
+//! The driver's loop: turns messages and time into scheduler inputs, and scheduler commands into messages.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use firesteel_scheduler::{
+    Command, ExecutorId, Input, JobError, JobSpec, Loss, LossKind, Outcome, Scheduler, TaskDescription, TaskId, Time,
+};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, MissedTickBehavior};
+
+use super::executors::Executors;
+use super::inbox::{Message, Resource};
+use super::jobs::Jobs;
+use crate::backend::{Order, Report, Wanted};
+use crate::event::{Event, Listener, SchedulerEvent, TaskMetrics};
+use crate::job::JobUpdate;
+use crate::protocol::{Answer, Question, TaskReport, ToDriver, ToExecutor};
+use crate::{BlobId, Settings};
+
+/// How often silence is counted and the backend is told what waits.
+const TICK: Duration = Duration::from_millis(250);
+/// How often the log says that jobs are waiting with no executor at all.
+const STARVED_WARNING: Duration = Duration::from_secs(30);
+/// How long a backend may take to remove its executors.
+const BACKEND_STOP: Duration = Duration::from_secs(20);
+
+/// The driver's end of a [`crate::backend::BackendLink`].
+pub struct Backend {
+    pub wanted: watch::Sender<Wanted>,
+    pub orders: mpsc::UnboundedSender<Order>,
+    pub reports: mpsc::UnboundedReceiver<Report>,
+    /// `None` once it has ended.
+    pub running: Option<JoinHandle<Result<(), String>>>,
+}
+
+pub struct MainLoop {
+    settings: Settings,
+    started: Instant,
+    scheduler: Scheduler,
+    backend: Backend,
+    listeners: Vec<Box<dyn Listener>>,
+    executors: Executors,
+    jobs: Jobs,
+    blobs: HashMap<BlobId, Bytes>,
+    crashes: u32,
+    starved: Duration,
+    /// Why no job can run any more.
+    broken: Option<String>,
+}
+
+/// What came with a task's end, while the scheduler decides what to make of it.
+struct InHand {
+    task: TaskId,
+    result: Bytes,
+    metrics: Option<TaskMetrics>,
+}
+
+impl MainLoop {
+    pub fn new(settings: Settings, backend: Backend, listeners: Vec<Box<dyn Listener>>) -> Self {
+        Self {
+            scheduler: Scheduler::new(settings.scheduler.clone()),
+            settings,
+            started: Instant::now(),
+            backend,
+            listeners,
+            executors: Executors::default(),
+            jobs: Jobs::default(),
+            blobs: HashMap::new(),
+            crashes: 0,
+            starved: Duration::ZERO,
+            broken: None,
+        }
+    }
+
+    /// Runs until it is told to stop, and then until the backend has removed its executors.
+    pub async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) {
+        let mut tick = tokio::time::interval_at(self.started + TICK, TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let deadline = self.scheduler.next_deadline().and_then(|time| self.started.checked_add(time.0));
+            tokio::select! {
+                // Reports come first, so that zones are known before the executors in them.
+                biased;
+                Some(report) = self.backend.reports.recv() => self.on_report(report),
+                Some(ended) = async { Some(self.backend.running.as_mut()?.await) } => {
+                    self.backend.running = None;
+                    let cause = ended.unwrap_or_else(|panic| Err(panic.to_string())).err();
+                    self.break_down(cause.unwrap_or_else(|| "no more executors can be started".into()));
+                }
+                _ = tick.tick() => self.on_tick(),
+                Some(()) = async { tokio::time::sleep_until(deadline?).await; Some(()) } => self.feed(Input::Tick),
+                message = inbox.recv() => match message {
+                    Some(Message::Stop) | None => break,
+                    Some(message) => self.on_message(message),
+                },
+            }
+        }
+        drop(inbox);
+        self.feed(Input::AbortAll("the driver is stopping".into()));
+        self.executors.broadcast(&ToExecutor::Goodbye);
+        drop(self.backend.orders);
+        if let Some(running) = self.backend.running {
+            match tokio::time::timeout(BACKEND_STOP, running).await {
+                Ok(Ok(Ok(()))) => {}
+                Ok(Ok(Err(cause))) => tracing::warn!("{cause}"),
+                _ => tracing::warn!("some executors may not have been removed"),
+            }
+        }
+    }
+
+    fn on_message(&mut self, message: Message) {
+        match message {
+            Message::Submit(id, job, caller) => {
+                self.jobs.add(id, job.code, caller);
+                if let Some(cause) = &self.broken {
+                    return self.jobs.tell(id, JobUpdate::Finished(Err(JobError::Failed(cause.clone()))));
+                }
+                let spec = JobSpec { id, name: job.name, lineage: job.lineage, target: job.target, group: job.group };
+                self.feed(Input::Submit(spec));
+                if self.backend.wanted.borrow().executors == 0 {
+                    self.publish_wanted();
+                }
+            }
+            Message::Hold(blob, bytes) => drop(self.blobs.insert(blob, bytes)),
+            Message::Release(Resource::Blob(blob)) => drop(self.blobs.remove(&blob)),
+            Message::Release(Resource::Shuffle(shuffle)) => {
+                self.feed(Input::ReleaseShuffle(shuffle));
+                self.executors.broadcast(&ToExecutor::DropShuffle(shuffle));
+                self.emit(&Event::ShuffleReleased(shuffle));
+            }
+            Message::Attached(hello, connection) => {
+                if self.executors.admit(&hello, connection) {
+                    let (executor, cores) = (hello.executor, self.settings.executor_cores);
+                    let welcome = ToExecutor::Welcome(self.settings.given.clone(), self.settings.in_cluster);
+                    self.executors.send(executor, welcome);
+                    self.feed(Input::ExecutorAdded { executor, name: hello.name, node: hello.node, cores });
+                }
+            }
+            Message::From(executor, message) => self.on_executor_message(executor, message),
+            // It now counts as silent, which bounds the wait for the backend to report its fate.
+            Message::Detached(executor) => self.feed(Input::ExecutorDisconnected(executor)),
+            Message::Stop => {}
+        }
+    }
+
+    fn on_executor_message(&mut self, executor: ExecutorId, message: ToDriver) {
+        match message {
+            ToDriver::Running(task) => self.feed(Input::TaskRunning(task)),
+            ToDriver::Ended(report) => {
+                let TaskReport(task, outcome, result, metrics) = *report;
+                self.step(Input::TaskEnded(task, outcome), Some(InHand { task, result, metrics: Some(metrics) }));
+            }
+            ToDriver::Ask(number, question) => {
+                self.executors.send(executor, ToExecutor::Answer(number, Arc::new(self.answer(question))));
+            }
+            ToDriver::Hello(_) | ToDriver::Heartbeat => {}
+        }
+    }
+
+    fn answer(&self, question: Question) -> Answer {
+        match question {
+            Question::Blob(blob) => Answer::Blob(self.blobs.get(&blob).cloned()),
+            Question::MapBlocks(shuffle, reduce) => {
+                Answer::MapBlocks(self.scheduler.map_blocks(shuffle, reduce).map(|sources| {
+                    sources.into_iter().map(|(executor, blocks)| (self.executors.peer(executor), blocks)).collect()
+                }))
+            }
+        }
+    }
+
+    fn on_report(&mut self, report: Report) {
+        match report {
+            Report::Lost(executor, loss) => self.lose(executor, loss),
+            Report::Zones(zones) => {
+                for (node, zone) in self.executors.set_zones(zones) {
+                    self.feed(Input::NodeZone(node, zone));
+                }
+            }
+        }
+    }
+
+    fn on_tick(&mut self) {
+        let limit = self.settings.network_timeout;
+        for executor in self.executors.silent(TICK, limit) {
+            let message = format!("nothing was heard from it for {limit:?}");
+            self.lose(executor, Loss { kind: LossKind::Disrupted, message, advice: None });
+            let _ = self.backend.orders.send(Order::Remove(executor));
+        }
+        let starved = self.executors.is_empty() && !self.jobs.is_empty();
+        self.starved = if starved { self.starved + TICK } else { Duration::ZERO };
+        if starved && self.starved.as_millis().is_multiple_of(STARVED_WARNING.as_millis()) {
+            tracing::warn!("jobs have waited {:?} for an executor; `kubectl describe sparkjob` says why", self.starved);
+        }
+        self.publish_wanted();
+    }
+
+    /// Executors are first asked for at the first job or the first tick, whichever comes sooner. Most programs submit a
+    /// job at once, and its tasks then say where the executors should be.
+    fn publish_wanted(&mut self) {
+        let executors = if self.broken.is_some() { 0 } else { self.settings.executors };
+        let wanted = Wanted { executors, demand: self.scheduler.demand() };
+        if *self.backend.wanted.borrow() != wanted {
+            self.backend.wanted.send_replace(wanted);
+        }
+    }
+
+    fn lose(&mut self, executor: ExecutorId, loss: Loss) {
+        if !self.executors.remove(executor) {
+            return;
+        }
+        self.feed(Input::ExecutorLost(executor, loss.clone()));
+        self.crashes += u32::from(loss.kind == LossKind::Crashed);
+        if self.crashes > self.settings.max_executor_failures && self.broken.is_none() {
+            let advice = loss.advice.map_or_else(String::new, |advice| format!("\n  {advice}"));
+            self.break_down(format!(
+                "{} executors have crashed, which is more than spark.executor.maxNumFailures\n  last was executor {executor}: {}{advice}",
+                self.crashes, loss.message
+            ));
+        }
+    }
+
+    fn break_down(&mut self, cause: String) {
+        self.feed(Input::AbortAll(cause.clone()));
+        self.broken.get_or_insert(cause);
+        self.publish_wanted();
+    }
+
+    fn feed(&mut self, input: Input) {
+        self.step(input, None);
+    }
+
+    fn step(&mut self, input: Input, mut in_hand: Option<InHand>) {
+        let mut inputs = vec![input];
+        while let Some(input) = inputs.pop() {
+            self.scheduler.handle(Time(self.started.elapsed()), input);
+            while let Some(command) = self.scheduler.poll_command() {
+                inputs.extend(self.obey(command, in_hand.as_ref()));
+            }
+            while let Some(event) = self.scheduler.poll_event() {
+                self.on_event(event, in_hand.as_mut());
+            }
+        }
+    }
+
+    /// Carries out a command. What it gives back is for the scheduler.
+    fn obey(&mut self, command: Command, in_hand: Option<&InHand>) -> Option<Input> {
+        match command {
+            Command::Launch(task) => return self.launch(task),
+            Command::Kill(executor, task) => self.executors.send(executor, ToExecutor::Kill(task)),
+            Command::Deliver { job, slot, task } => {
+                let update = match in_hand.filter(|in_hand| in_hand.task == task) {
+                    Some(in_hand) => JobUpdate::Result(slot, in_hand.result.clone()),
+                    None => JobUpdate::Finished(Err(JobError::Failed(format!("task {task}'s result is not at hand")))),
+                };
+                self.jobs.tell(job, update);
+            }
+            Command::Retract(job) => self.jobs.tell(job, JobUpdate::Retract),
+            Command::DropCache(_) => {}
+            Command::Finish(job, outcome) => self.jobs.tell(job, JobUpdate::Finished(outcome)),
+        }
+        None
+    }
+
+    fn launch(&mut self, task: TaskDescription) -> Option<Input> {
+        match self.jobs.unsent_payload(&task) {
+            Ok(Some(payload)) => {
+                self.executors.send(task.executor, ToExecutor::Payload((task.stage, task.stage_attempt), payload));
+            }
+            Ok(None) => {}
+            Err(error) => return Some(Input::TaskEnded(task.id, Outcome::Fatal(error.to_string()))),
+        }
+        self.executors.send(task.executor, ToExecutor::Launch(task));
+        None
+    }
+
+    fn on_event(&mut self, event: SchedulerEvent, in_hand: Option<&mut InHand>) {
+        match &event {
+            SchedulerEvent::StageCompleted(stage, _) => {
+                let key = (stage.id, stage.attempt);
+                for executor in self.jobs.forget_payload(key) {
+                    self.executors.send(executor, ToExecutor::ForgetPayload(key));
+                }
+            }
+            SchedulerEvent::TaskEnd(task, _) => {
+                if let Some(metrics) = in_hand.filter(|held| held.task == task.id).and_then(|held| held.metrics.take())
+                {
+                    let read = self.executors.classify(task.executor, &metrics.shuffle_sources);
+                    self.emit(&Event::TaskMetrics(*task, metrics, read));
+                }
+            }
+            _ => {}
+        }
+        self.emit(&Event::Scheduler(event));
+    }
+
+    fn emit(&mut self, event: &Event) {
+        let time = Time(self.started.elapsed());
+        self.listeners.iter_mut().for_each(|listener| listener.on_event(time, event));
+    }
+}

@@ -1,0 +1,61 @@
+//! The one error that programs see.
+
+use std::fmt;
+use std::sync::Arc;
+
+use firesteel_scheduler::JobError;
+
+/// A result whose error is Firesteel's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job or a program failed. It prints as a message for people, with `{}` and with `{:?}` alike, so that it reads
+/// well when `main` returns it.
+#[derive(Clone)]
+pub struct Error {
+    message: Arc<str>,
+    cancelled: bool,
+}
+
+impl Error {
+    /// An error with a message of your own.
+    pub fn msg(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string().into(), cancelled: false }
+    }
+
+    /// Whether the job was cancelled, rather than failed.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled
+    }
+
+    pub(crate) fn of_job(error: &JobError) -> Self {
+        Self { cancelled: matches!(error, JobError::Cancelled(_)), ..Self::msg(error) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::msg(error)
+    }
+}
+
+/// An error with its chain of causes. The outermost is often as vague as `transport error`.
+pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut messages: Vec<String> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    messages.dedup();
+    messages.join(": ")
+}

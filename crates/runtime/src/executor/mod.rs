@@ -1,0 +1,178 @@
+//! The executor: takes orders from its driver, runs tasks on its own threads, and keeps their outputs.
+
+mod pool;
+mod process;
+mod shuffle_reader;
+mod shuffle_writer;
+mod store;
+mod task;
+mod unwinding;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use firesteel_scheduler::{ExecutorId, NodeName, TaskId};
+use firesteel_storage::{MemoryBudget, Scratch};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio::time::MissedTickBehavior;
+use tokio_util::sync::CancellationToken;
+
+use crate::Settings;
+use crate::protocol::{Answer, Hello, PayloadKey, Question, ToDriver, ToExecutor};
+use crate::transport::{Arrival, Link, Outgoing, Peers};
+use pool::{Pool, Stage};
+pub use process::serve_if_executor;
+pub use shuffle_reader::ShuffleReader;
+pub use shuffle_writer::ShuffleWriter;
+pub(crate) use store::{OutputStore, StoredBlocks};
+pub use task::{Task, TaskError, TaskResult};
+pub use unwinding::abort_task;
+
+/// What an executor has before it meets its driver.
+pub(crate) struct Setup {
+    hello: Hello,
+    store: Arc<OutputStore>,
+    peers: Option<Peers>,
+    scratch: Option<Scratch>,
+}
+
+impl Setup {
+    /// For an executor that has no peers.
+    pub fn alone(hello: Hello) -> Self {
+        Self { hello, store: Arc::default(), peers: None, scratch: None }
+    }
+}
+
+/// What an executor's tasks share.
+struct Shared {
+    id: ExecutorId,
+    node: NodeName,
+    settings: Settings,
+    scratch: Scratch,
+    budget: MemoryBudget,
+    store: Arc<OutputStore>,
+    peers: Option<Peers>,
+    runtime: tokio::runtime::Handle,
+    driver: Outgoing<ToDriver>,
+    /// Each running task's kill switch.
+    running: Mutex<HashMap<TaskId, CancellationToken>>,
+    last_question: AtomicU64,
+    unanswered: Mutex<HashMap<u64, oneshot::Sender<Arc<Answer>>>>,
+}
+
+impl Shared {
+    fn ask(&self, question: Question) -> oneshot::Receiver<Arc<Answer>> {
+        let number = self.last_question.fetch_add(1, Relaxed);
+        let (answered, answer) = oneshot::channel();
+        self.unanswered.lock().insert(number, answered);
+        self.driver.send(ToDriver::Ask(number, question));
+        answer
+    }
+}
+
+struct Executor {
+    shared: Arc<Shared>,
+    pool: Pool,
+    stages: HashMap<PayloadKey, Arc<Stage>>,
+}
+
+/// Serves the driver at the other end of `link` until it says goodbye. Dropping the future ends the executor too.
+pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) -> Result<(), String> {
+    let (id, node) = (setup.hello.executor, setup.hello.node.clone());
+    link.outgoing.send(ToDriver::Hello(setup.hello));
+    let settings = match next(&mut link.incoming).await? {
+        ToExecutor::Welcome(given, in_cluster) => {
+            Settings::new(given, in_cluster).map_err(|error| error.to_string())?
+        }
+        _ => return Ok(()),
+    };
+    crate::log::install(settings.log_level);
+    let scratch = setup.scratch.map_or_else(|| Scratch::create(&settings.local_dir), Ok);
+    let mut heartbeat = tokio::time::interval(settings.heartbeat);
+    heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let shared = Arc::new(Shared {
+        id,
+        node,
+        scratch: scratch.map_err(|error| error.to_string())?,
+        budget: MemoryBudget::new(settings.memory_budget),
+        settings,
+        store: setup.store,
+        peers: setup.peers,
+        runtime: tokio::runtime::Handle::current(),
+        driver: link.outgoing,
+        running: Mutex::default(),
+        last_question: AtomicU64::new(0),
+        unanswered: Mutex::default(),
+    });
+    let mut executor = Executor { pool: Pool::start(&shared)?, shared, stages: HashMap::new() };
+    loop {
+        tokio::select! {
+            _ = heartbeat.tick() => executor.shared.driver.send(ToDriver::Heartbeat),
+            message = next(&mut link.incoming) => match message? {
+                ToExecutor::Goodbye => return Ok(()),
+                message => executor.obey(message)?,
+            },
+        }
+    }
+}
+
+async fn next(incoming: &mut tokio::sync::mpsc::UnboundedReceiver<Arrival<ToExecutor>>) -> Result<ToExecutor, String> {
+    loop {
+        match incoming.recv().await {
+            Some(Arrival::Message(message)) => return Ok(message),
+            Some(Arrival::Piece) => {}
+            Some(Arrival::Broken(cause)) => return Err(format!("lost the driver: {cause}")),
+            None => return Err("the driver hung up".into()),
+        }
+    }
+}
+
+impl Executor {
+    fn obey(&mut self, message: ToExecutor) -> Result<(), String> {
+        let shared = &self.shared;
+        match message {
+            ToExecutor::Payload(key, payload) => drop(self.stages.insert(key, Arc::new(Stage::new(payload)))),
+            ToExecutor::ForgetPayload(key) => self.drop_elsewhere(key),
+            ToExecutor::Launch(task) => {
+                let stage = self.stages.get(&(task.stage, task.stage_attempt));
+                let stage = stage.ok_or_else(|| format!("task {} came without its stage", task.id))?;
+                let killed = CancellationToken::new();
+                shared.running.lock().insert(task.id, killed.clone());
+                self.pool.run(task, Arc::clone(stage), killed);
+            }
+            ToExecutor::Kill(task) => {
+                if let Some(killed) = shared.running.lock().get(&task) {
+                    killed.cancel();
+                }
+            }
+            ToExecutor::Answer(number, answer) => {
+                if let Some(asker) = shared.unanswered.lock().remove(&number) {
+                    // The task may have been killed since it asked.
+                    let _ = asker.send(answer);
+                }
+            }
+            ToExecutor::ForgetPeer(executor) => shared.peers.iter().for_each(|peers| peers.forget(executor)),
+            ToExecutor::DropShuffle(shuffle) => {
+                let outputs = shared.store.remove_shuffle(shuffle);
+                tokio::task::spawn_blocking(move || drop(outputs));
+            }
+            ToExecutor::Welcome(..) | ToExecutor::Goodbye => {}
+        }
+        Ok(())
+    }
+
+    /// A stage holds the user's state, whose `Drop` must not hold up heartbeats.
+    fn drop_elsewhere(&mut self, key: PayloadKey) {
+        let stage = self.stages.remove(&key);
+        tokio::task::spawn_blocking(move || drop(stage));
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        self.shared.running.lock().values().for_each(CancellationToken::cancel);
+        self.shared.scratch.remove();
+    }
+}

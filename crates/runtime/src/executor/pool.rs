@@ -1,0 +1,87 @@
+//! The threads that run tasks, one for each slot. They do nothing else, so a busy task never delays a heartbeat.
+
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Instant;
+
+use bytes::Bytes;
+use firesteel_scheduler::{Outcome, TaskDescription};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::{Shared, Task, TaskError, TaskResult, unwinding};
+use crate::protocol::{TaskReport, ToDriver};
+use crate::{Payload, StageBody, TaskOutput};
+
+/// A stage's operators call each other, so a long chain needs a deep stack. Only the pages that are used cost memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// A payload, opened by the first task that needs it.
+pub struct Stage {
+    payload: Payload,
+    body: OnceLock<TaskResult<Box<dyn StageBody>>>,
+}
+
+impl Stage {
+    pub fn new(payload: Payload) -> Self {
+        Self { payload, body: OnceLock::new() }
+    }
+
+    fn run(&self, task: &Task) -> TaskResult<TaskOutput> {
+        let body = self.body.get_or_init(|| self.payload.entry.call(self.payload.bytes.clone()));
+        body.as_ref().map_err(Clone::clone)?.run(task)
+    }
+}
+
+type Assignment = (TaskDescription, Arc<Stage>, CancellationToken);
+
+/// The threads end when this is dropped and their tasks are over.
+pub struct Pool(mpsc::Sender<Assignment>);
+
+impl Pool {
+    pub fn start(shared: &Arc<Shared>) -> Result<Self, String> {
+        let (queue, assignments) = mpsc::channel::<Assignment>();
+        let assignments = Arc::new(Mutex::new(assignments));
+        for slot in 0..shared.settings.executor_cores {
+            let (shared, assignments) = (Arc::clone(shared), Arc::clone(&assignments));
+            let next = move || assignments.lock().recv().ok();
+            std::thread::Builder::new()
+                .name(format!("task-{slot}"))
+                .stack_size(STACK_BYTES)
+                .spawn(move || std::iter::from_fn(next).for_each(|assignment| run(&shared, assignment)))
+                .map_err(|error| format!("cannot start a thread for slot {slot}: {error}"))?;
+        }
+        Ok(Self(queue))
+    }
+
+    pub fn run(&self, task: TaskDescription, stage: Arc<Stage>, killed: CancellationToken) {
+        // The threads catch every panic, so they outlive the queue.
+        let _ = self.0.send((task, stage, killed));
+    }
+}
+
+fn run(shared: &Arc<Shared>, (description, stage, killed): Assignment) {
+    shared.driver.send(ToDriver::Running(description.id));
+    let started = Instant::now();
+    let task = Task::new(description, Arc::clone(shared), killed);
+    let output = unwinding::catch(|| {
+        let stage = stage;
+        task.check_killed()?;
+        stage.run(&task)
+    });
+    let mut result = Bytes::new();
+    let outcome = match output {
+        Ok(TaskOutput::Map(sizes)) => Outcome::MapOutput(sizes),
+        Ok(TaskOutput::Result(bytes)) => {
+            result = bytes;
+            Outcome::Result(result.len() as u64)
+        }
+        Err(TaskError::Fetch(failure)) => Outcome::FetchFailed(failure),
+        Err(TaskError::Failed(message)) => Outcome::Failed(task.with_input(message)),
+        Err(TaskError::Fatal(message)) => Outcome::Fatal(task.with_input(message)),
+        Err(TaskError::Killed) => Outcome::Killed,
+    };
+    let mut metrics = std::mem::take(&mut *task.metrics());
+    metrics.run_time = started.elapsed();
+    shared.running.lock().remove(&description.id);
+    shared.driver.send(ToDriver::Ended(Box::new(TaskReport(description.id, outcome, result, metrics))));
+}

@@ -1,0 +1,75 @@
+//! The outputs that an executor keeps for later tasks, its own and its peers'.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use firesteel_scheduler::{ShuffleId, TaskId};
+use firesteel_storage::{PartReader, Parts};
+use parking_lot::Mutex;
+
+use crate::protocol::OutputKey;
+use crate::transport::Unreadable;
+
+#[derive(Default)]
+pub struct OutputStore(Mutex<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    outputs: BTreeMap<OutputKey, Arc<Parts>>,
+    /// A map task can finish after its shuffle was dropped, and nothing would drop its output then.
+    dropped: HashSet<ShuffleId>,
+}
+
+impl OutputStore {
+    pub fn put_map_output(&self, shuffle: ShuffleId, task: TaskId, parts: Arc<Parts>) {
+        let mut contents = self.0.lock();
+        if !contents.dropped.contains(&shuffle) {
+            contents.outputs.insert(OutputKey::Map(shuffle, task), parts);
+        }
+    }
+
+    /// Takes a shuffle's outputs away. Their files are deleted when they are dropped.
+    pub fn remove_shuffle(&self, shuffle: ShuffleId) -> Vec<Arc<Parts>> {
+        let mut contents = self.0.lock();
+        contents.dropped.insert(shuffle);
+        let keys = OutputKey::Map(shuffle, TaskId(0))..=OutputKey::Map(shuffle, TaskId(u64::MAX));
+        contents.outputs.extract_if(keys, |_, _| true).map(|(_, parts)| parts).collect()
+    }
+
+    /// The sealed blocks of one part of each output, in order.
+    pub fn read(self: &Arc<Self>, outputs: Vec<OutputKey>, part: u32) -> StoredBlocks {
+        StoredBlocks { store: Arc::clone(self), outputs, part, at: 0, reader: None }
+    }
+}
+
+/// Sealed blocks, each with the place of its output in the list asked for. It keeps one file open at a time.
+pub struct StoredBlocks {
+    store: Arc<OutputStore>,
+    outputs: Vec<OutputKey>,
+    part: u32,
+    at: usize,
+    reader: Option<PartReader>,
+}
+
+impl Iterator for StoredBlocks {
+    type Item = Result<(usize, Bytes), Unreadable>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let key = self.outputs.get(self.at)?;
+            let reader = match &mut self.reader {
+                Some(reader) => reader,
+                unopened => match self.store.0.lock().outputs.get(key) {
+                    Some(parts) => unopened.insert(parts.read(self.part)),
+                    None => return Some(Err(Unreadable(self.at, "it does not hold that output".into()))),
+                },
+            };
+            match reader.next() {
+                Some(Ok(sealed)) => return Some(Ok((self.at, sealed))),
+                Some(Err(error)) => return Some(Err(Unreadable(self.at, error.to_string()))),
+                None => (self.at, self.reader) = (self.at + 1, None),
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! A running task's view of its executor.
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use firesteel_scheduler::{FetchFailure, NodeName, TaskDescription};
+use firesteel_storage::{MemoryBudget, PartsWriter, Residence};
+use tokio_util::sync::CancellationToken;
+
+use super::Shared;
+use crate::event::TaskMetrics;
+use crate::protocol::{Answer, Question};
+use crate::{BlobId, Settings, codec};
+
+/// The result of a step of a task.
+pub type TaskResult<T> = Result<T, TaskError>;
+
+/// Why a task stopped short.
+#[derive(Clone, Debug)]
+pub enum TaskError {
+    /// It could not read a map output. This must reach the scheduler as it is.
+    Fetch(FetchFailure),
+    /// It failed, and another try may succeed.
+    Failed(String),
+    /// It failed, and so would any other try.
+    Fatal(String),
+    /// It was told to stop.
+    Killed,
+}
+
+impl From<firesteel_storage::Error> for TaskError {
+    fn from(error: firesteel_storage::Error) -> Self {
+        match error {
+            firesteel_storage::Error::Refused(message) => Self::Fatal(message),
+            error => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<codec::Error> for TaskError {
+    fn from(error: codec::Error) -> Self {
+        Self::Fatal(error.to_string())
+    }
+}
+
+/// A running task. Clones refer to the same one, and stay on its thread.
+#[derive(Clone)]
+pub struct Task(Rc<State>);
+
+struct State {
+    description: TaskDescription,
+    shared: Arc<Shared>,
+    killed: CancellationToken,
+    metrics: RefCell<TaskMetrics>,
+    input: RefCell<Option<String>>,
+}
+
+impl Task {
+    pub(super) fn new(description: TaskDescription, shared: Arc<Shared>, killed: CancellationToken) -> Self {
+        Self(Rc::new(State { description, shared, killed, metrics: RefCell::default(), input: RefCell::default() }))
+    }
+
+    pub(super) fn shared(&self) -> &Arc<Shared> {
+        &self.0.shared
+    }
+
+    /// Which task this is.
+    pub fn description(&self) -> &TaskDescription {
+        &self.0.description
+    }
+
+    /// The node on which it runs.
+    pub fn node(&self) -> &NodeName {
+        &self.0.shared.node
+    }
+
+    /// The application's settings.
+    pub fn settings(&self) -> &Settings {
+        &self.0.shared.settings
+    }
+
+    /// The executor's memory budget.
+    pub fn budget(&self) -> &MemoryBudget {
+        &self.0.shared.budget
+    }
+
+    /// What the task has done so far.
+    pub fn metrics(&self) -> RefMut<'_, TaskMetrics> {
+        self.0.metrics.borrow_mut()
+    }
+
+    /// Fails if the task has been told to stop.
+    pub fn check_killed(&self) -> TaskResult<()> {
+        if self.0.killed.is_cancelled() { Err(TaskError::Killed) } else { Ok(()) }
+    }
+
+    /// Names the file that is being read, for the message if the task fails.
+    pub fn set_input(&self, file: Option<&str>) {
+        self.0.input.replace(file.map(str::to_owned));
+    }
+
+    pub(super) fn with_input(&self, message: String) -> String {
+        match &*self.0.input.borrow() {
+            Some(file) if !message.contains(file) => format!("{message} (while reading {file})"),
+            _ => message,
+        }
+    }
+
+    /// A writer of blocks in the executor's memory or scratch folder.
+    pub fn parts_writer(&self, residence: Residence) -> PartsWriter {
+        PartsWriter::new(&self.0.shared.scratch, self.budget(), residence)
+    }
+
+    /// Bytes that the driver holds.
+    pub fn blob(&self, blob: BlobId) -> TaskResult<Bytes> {
+        match &*self.ask(Question::Blob(blob))? {
+            Answer::Blob(Some(bytes)) => Ok(bytes.clone()),
+            _ => Err(TaskError::Failed("the driver no longer holds this task's input".into())),
+        }
+    }
+
+    pub(super) fn ask(&self, question: Question) -> TaskResult<Arc<Answer>> {
+        self.block_on(self.0.shared.ask(question))?.or(Err(TaskError::Killed))
+    }
+
+    /// Waits for a future, unless the task is told to stop first.
+    pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> TaskResult<T> {
+        // Not the runtime's own `block_on`, which panics if the user's code has entered a runtime.
+        futures::executor::block_on(self.0.killed.run_until_cancelled(future)).ok_or(TaskError::Killed)
+    }
+}

@@ -1,0 +1,103 @@
+//! The log on standard error.
+
+use std::collections::HashMap;
+
+use firesteel_scheduler::{EndReason, StageId, Time};
+use tracing::level_filters::LevelFilter;
+use tracing::{debug, info, warn};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::event::{Event, Listener, SchedulerEvent, ShuffleRead};
+
+/// Libraries whose detail is of no use to users, and could show secrets.
+const QUIET: [&str; 8] = ["h2", "hyper", "hyper_util", "kube", "rustls", "tonic", "tower", "tower_http"];
+
+/// Sends `tracing` events to standard error, unless the program has a subscriber of its own.
+pub(crate) fn install(level: LevelFilter) {
+    let filter =
+        Targets::new().with_default(level).with_targets(QUIET.map(|name| (name, level.min(LevelFilter::WARN))));
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let _ = tracing_subscriber::registry().with(lines).with(filter).try_init();
+}
+
+/// Writes events to the log.
+#[derive(Default)]
+pub(crate) struct EventLog {
+    /// What each running stage attempt has read so far.
+    reads: HashMap<(StageId, u32), ShuffleRead>,
+}
+
+impl Listener for EventLog {
+    fn on_event(&mut self, _: Time, event: &Event) {
+        match event {
+            Event::Scheduler(event) => self.on_scheduler_event(event),
+            Event::TaskMetrics(task, metrics, read) => {
+                if let Some(total) = self.reads.get_mut(&(task.stage, task.stage_attempt)) {
+                    *total += *read;
+                }
+                debug!(
+                    stage = task.stage.0,
+                    partition = task.partition,
+                    executor = task.executor.0,
+                    locality = %task.locality,
+                    millis = metrics.run_time.as_millis(),
+                    input_bytes = metrics.input_bytes,
+                    same_executor_bytes = read.same_executor,
+                    same_node_bytes = read.same_node,
+                    same_zone_bytes = read.same_zone,
+                    other_zone_bytes = read.other_zone,
+                    shuffle_write_bytes = metrics.shuffle_write_bytes,
+                    spill_bytes = metrics.spill_bytes,
+                    "task {} ended",
+                    task.id
+                );
+            }
+            Event::ShuffleReleased(shuffle) => debug!("shuffle {shuffle} released"),
+        }
+    }
+}
+
+impl EventLog {
+    fn on_scheduler_event(&mut self, event: &SchedulerEvent) {
+        match event {
+            SchedulerEvent::JobStart { job, name, .. } => info!("job {job} started: {name}"),
+            SchedulerEvent::JobEnd(job, Ok(())) => info!("job {job} succeeded"),
+            SchedulerEvent::JobEnd(job, Err(_)) => info!("job {job} did not succeed"),
+            SchedulerEvent::StageSubmitted(stage) => {
+                self.reads.insert((stage.id, stage.attempt), ShuffleRead::default());
+                info!(attempt = stage.attempt, tasks = stage.tasks, "stage {} started: {}", stage.id, stage.name);
+            }
+            SchedulerEvent::StageCompleted(stage, failure) => {
+                let read = self.reads.remove(&(stage.id, stage.attempt)).unwrap_or_default();
+                info!(
+                    attempt = stage.attempt,
+                    same_executor_bytes = read.same_executor,
+                    same_node_bytes = read.same_node,
+                    same_zone_bytes = read.same_zone,
+                    other_zone_bytes = read.other_zone,
+                    "stage {} {}",
+                    stage.id,
+                    if failure.is_some() { "was interrupted" } else { "finished" }
+                );
+            }
+            SchedulerEvent::TaskEnd(task, EndReason::Failed(message)) => {
+                warn!(
+                    "stage {}, partition {} failed on executor {}: {message}",
+                    task.stage, task.partition, task.executor
+                );
+            }
+            SchedulerEvent::TaskEnd(task, EndReason::FetchFailed(failure)) => {
+                info!(
+                    "stage {}, partition {} could not read its input: {}",
+                    task.stage, task.partition, failure.message
+                );
+            }
+            SchedulerEvent::ExecutorAdded { executor, name, node, zone, cores } => {
+                info!(%node, zone = zone.as_ref().map(|zone| &*zone.0), cores, "executor {executor} ({name}) is ready");
+            }
+            SchedulerEvent::ExecutorRemoved(executor, loss) => warn!("executor {executor} was lost: {}", loss.message),
+            SchedulerEvent::TaskStart(_) | SchedulerEvent::TaskEnd(..) => {}
+        }
+    }
+}

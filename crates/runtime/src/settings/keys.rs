@@ -1,0 +1,76 @@
+//! Every setting, with its default and its meaning.
+
+/// A setting.
+#[derive(Clone, Copy, Debug)]
+pub struct Key {
+    /// Its name.
+    pub name: &'static str,
+    /// Its default. If it is empty, the meaning says what happens without the setting.
+    pub default: &'static str,
+    /// What it does.
+    #[cfg_attr(not(test), expect(dead_code, reason = "the reference page is generated from it"))]
+    pub meaning: &'static str,
+}
+
+macro_rules! keys {
+    ($($constant:ident $name:literal $default:literal $meaning:literal;)*) => {
+        $(pub const $constant: Key = Key { name: $name, default: $default, meaning: $meaning };)*
+        pub const ALL: &[Key] = &[$($constant),*];
+    };
+}
+
+keys! {
+    MASTER "spark.master" "local[*]"
+        "Where executors run outside a cluster: `local[THREADS]`, or processes with \
+         `local-cluster[EXECUTORS,CORES,MIB]`. A bare `local-cluster` follows the `spark.executor.*` settings.";
+    APP_NAME "spark.app.name" "firesteel" "The application's name in logs. In a cluster it is the SparkJob's name.";
+    LOG_LEVEL "spark.log.level" "WARN"
+        "`INFO` adds jobs, stages and executors to the log on standard error, and `DEBUG` adds every task.";
+    LOCAL_DIR "spark.local.dir" ""
+        "The folder for shuffle files and spills. The variable `SPARK_LOCAL_DIRS` overrides it, and the default is \
+         the system's temporary folder. Of a list, the first is used.";
+    EXECUTORS "spark.executor.instances" "2" "The number of executors.";
+    EXECUTOR_CORES "spark.executor.cores" "1" "Task slots on each executor.";
+    EXECUTOR_MEMORY "spark.executor.memory" "1g" "All of an executor's memory. A bare number is in MiB.";
+    DRIVER_CORES "spark.driver.cores" "1" "Threads for the driver's network traffic, beside one for its scheduler.";
+    DRIVER_MEMORY "spark.driver.memory" ""
+        "All of the driver's memory. With `local[N]`, the tasks' memory too, which is otherwise \
+         `spark.executor.memory`.";
+    MEMORY_FRACTION "spark.memory.fraction" "0.6"
+        "The share of an executor's memory, after 32 MiB, that holds records. Beyond it they spill to disk.";
+    MAX_RESULT_SIZE "spark.driver.maxResultSize" ""
+        "The most encoded bytes that one job may return; 0 is no limit. The default is `1g`, or a quarter of \
+         `spark.driver.memory` if that is less.";
+    PARALLELISM "spark.default.parallelism" ""
+        "Partitions after a shuffle. The default is as many as the largest input has. Files are cut into about this \
+         many partitions, or one for each task slot.";
+    MAX_PARTITION_BYTES "spark.files.maxPartitionBytes" "128m" "The most bytes of input files in one partition.";
+    OPEN_COST "spark.files.openCostInBytes" "4m" "What each file counts for, beyond its size, when files are packed.";
+    TASK_CPUS "spark.task.cpus" "1" "Slots that each task takes.";
+    MAX_TASK_FAILURES "spark.task.maxFailures" "4" "Tries at a task before its job fails.";
+    MAX_STAGE_ATTEMPTS "spark.stage.maxConsecutiveAttempts" "4"
+        "Attempts at a stage, each ended by a failed fetch, before its job fails.";
+    MAX_EXECUTOR_FAILURES "spark.executor.maxNumFailures" ""
+        "Executor crashes that the application survives. The default is twice the number of executors, and at least \
+         3. Evictions and deletions are not counted.";
+    HEARTBEAT "spark.executor.heartbeatInterval" "2s" "How often an executor tells the driver that it is alive.";
+    NETWORK_TIMEOUT "spark.network.timeout" "15s"
+        "The silence after which an executor is lost, or a fetch fails. A bare number is in seconds.";
+    LOCALITY_WAIT "spark.locality.wait" "3s"
+        "How long tasks wait at each level for a slot near their data. With 0 they take any free slot.";
+    PROCESS_WAIT "spark.locality.wait.process" "" "The wait for a preferred executor, if not `spark.locality.wait`.";
+    NODE_WAIT "spark.locality.wait.node" "" "The wait for a preferred node, if not `spark.locality.wait`.";
+    RACK_WAIT "spark.locality.wait.rack" "" "The wait for a preferred zone, if not `spark.locality.wait`.";
+    REDUCE_LOCALITY "spark.shuffle.reduceLocality.enabled" "true"
+        "Whether reducers prefer the node or zone that holds their input.";
+    MIN_REGISTERED "spark.scheduler.minRegisteredResourcesRatio" "0.8"
+        "The share of the executors that must have started before tasks with a preferred place are launched.";
+    STARTUP_WAIT "spark.scheduler.maxRegisteredResourcesWaitingTime" "30s" "The longest wait for that share.";
+    SPECULATION "spark.speculation" "false" "Whether a slow task gets a second copy on another node.";
+    SPECULATION_INTERVAL "spark.speculation.interval" "100ms" "How often slow tasks are looked for.";
+    SPECULATION_QUANTILE "spark.speculation.quantile" "0.9" "The share of a stage that must be done first.";
+    SPECULATION_MULTIPLIER "spark.speculation.multiplier" "3" "How many times the median time makes a task slow.";
+    SPECULATION_MIN_RUNTIME "spark.speculation.minTaskRuntime" "100ms" "The least time that makes a task slow.";
+    SPECULATION_THRESHOLD "spark.speculation.task.duration.threshold" ""
+        "The time that makes a task slow in a stage that fits on one executor. Unset by default.";
+}

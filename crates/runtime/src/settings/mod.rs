@@ -1,0 +1,176 @@
+//! Turns `spark.*` keys and their text into checked values, before any work starts.
+
+mod keys;
+mod master;
+#[cfg(test)]
+mod tests;
+mod units;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use firesteel_scheduler::{Config, Speculation};
+use firesteel_storage::input::SplitSizes;
+use tracing::level_filters::LevelFilter;
+
+use crate::{Error, Result};
+use keys::Key;
+pub use master::Master;
+use units::{MIB, Parsed};
+
+/// The variable through which `firesteel run` passes settings to a program, as a JSON object of strings.
+pub const CONF_ENV: &str = "FIRESTEEL_CONF";
+
+/// What an executor needs for itself, apart from records.
+const BASE_MEMORY: u64 = 32 * MIB;
+const MILLISECOND: Duration = Duration::from_millis(1);
+
+/// An application's settings. `docs/settings.md` explains each.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The keys and values as given.
+    pub given: BTreeMap<String, String>,
+    /// Where executors run, unless this is a driver pod.
+    pub master: Master,
+    /// Partitions after a shuffle, if they are set.
+    pub parallelism: Option<u32>,
+    /// How input files are cut.
+    pub split_sizes: SplitSizes,
+    /// The most bytes that a job may return, or zero.
+    pub max_result_size: u64,
+    pub(crate) in_cluster: bool,
+    pub(crate) app_name: String,
+    pub(crate) log_level: LevelFilter,
+    pub(crate) local_dir: PathBuf,
+    pub(crate) executors: u32,
+    pub(crate) executor_cores: u32,
+    pub(crate) driver_cores: u32,
+    /// The bytes of records that an executor may hold.
+    pub(crate) memory_budget: usize,
+    pub(crate) max_executor_failures: u32,
+    pub(crate) heartbeat: Duration,
+    pub(crate) network_timeout: Duration,
+    pub(crate) scheduler: Config,
+}
+
+struct Reader<'a>(&'a BTreeMap<String, String>);
+
+impl Reader<'_> {
+    fn optional<T>(&self, key: Key, parse: impl Fn(&str) -> Parsed<T>) -> Result<Option<T>> {
+        self.0.contains_key(key.name).then(|| self.get(key, parse)).transpose()
+    }
+
+    fn get<T>(&self, key: Key, parse: impl Fn(&str) -> Parsed<T>) -> Result<T> {
+        let text = self.0.get(key.name).map_or(key.default, |text| text.trim());
+        parse(text).map_err(|expected| Error::msg(format!("{} is {text:?}, but it must be {expected}", key.name)))
+    }
+}
+
+impl Settings {
+    /// Checks settings. In a cluster, `spark.master` has no say in the number or size of the executors.
+    pub fn new(given: BTreeMap<String, String>, in_cluster: bool) -> Result<Self> {
+        let read = Reader(&given);
+        let master = if in_cluster { Master::Processes(None) } else { read.get(keys::MASTER, master::parse)? };
+        let driver_memory = read.optional(keys::DRIVER_MEMORY, units::size(MIB))?;
+        let configured = (
+            read.get(keys::EXECUTORS, units::count)?,
+            read.get(keys::EXECUTOR_CORES, units::count)?,
+            read.get(keys::EXECUTOR_MEMORY, units::size(MIB))?,
+        );
+        let (executors, executor_cores, memory) = match master {
+            Master::Threads(threads) => (1, threads, driver_memory.unwrap_or(configured.2)),
+            Master::Processes(shape) => shape.unwrap_or(configured),
+        };
+        let max_result_size = read
+            .optional(keys::MAX_RESULT_SIZE, units::size(1))?
+            .unwrap_or(driver_memory.map_or(u64::MAX, |memory| memory / 4).clamp(1, 1024 * MIB));
+        let parallelism = read.optional(keys::PARALLELISM, units::count)?;
+        let local_dirs = std::env::var("SPARK_LOCAL_DIRS").or_else(|_| read.get(keys::LOCAL_DIR, units::text))?;
+        let settings = Self {
+            master,
+            parallelism,
+            split_sizes: SplitSizes {
+                max_bytes: read.get(keys::MAX_PARTITION_BYTES, units::size(1))?,
+                open_cost: read.get(keys::OPEN_COST, units::size(1))?,
+                parallelism: parallelism.unwrap_or(executors.saturating_mul(executor_cores).min(units::MAX_COUNT)),
+            },
+            max_result_size,
+            in_cluster,
+            app_name: read.get(keys::APP_NAME, units::text)?,
+            log_level: read.get(keys::LOG_LEVEL, units::log_level)?,
+            local_dir: local_dirs.split(',').find(|dir| !dir.is_empty()).map_or_else(std::env::temp_dir, PathBuf::from),
+            executors,
+            executor_cores,
+            driver_cores: read.get(keys::DRIVER_CORES, units::count)?,
+            memory_budget: (memory.saturating_sub(BASE_MEMORY) as f64
+                * read.get(keys::MEMORY_FRACTION, units::fraction)?) as usize,
+            max_executor_failures: read
+                .optional(keys::MAX_EXECUTOR_FAILURES, units::count)?
+                .unwrap_or((2 * executors).max(3)),
+            heartbeat: read.get(keys::HEARTBEAT, units::duration(MILLISECOND))?,
+            network_timeout: read.get(keys::NETWORK_TIMEOUT, units::duration(Duration::from_secs(1)))?,
+            scheduler: scheduler_config(&read, executors, max_result_size)?,
+            given,
+        };
+        settings.check_together()?;
+        Ok(settings)
+    }
+
+    fn check_together(&self) -> Result<()> {
+        let problem = if self.scheduler.task_cpus > self.executor_cores {
+            format!("spark.task.cpus is {}, but an executor has {}", self.scheduler.task_cpus, self.executor_cores)
+        } else if self.heartbeat.is_zero() || self.heartbeat >= self.network_timeout {
+            format!(
+                "spark.executor.heartbeatInterval ({:?}) must be above zero and below spark.network.timeout ({:?})",
+                self.heartbeat, self.network_timeout
+            )
+        } else if self.split_sizes.max_bytes == 0 {
+            "spark.files.maxPartitionBytes must be above zero".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::msg(problem))
+    }
+
+    /// A warning for each `spark.*` key that has no effect here. It never repeats the value, which may be a secret.
+    pub fn warnings(&self) -> Vec<String> {
+        let ours = |name: &str| keys::ALL.iter().any(|key| key.name == name);
+        self.given
+            .keys()
+            .filter(|name| name.to_ascii_lowercase().starts_with("spark.") && !ours(name))
+            .filter_map(|name| {
+                let lower = name.to_ascii_lowercase();
+                let nearest =
+                    keys::ALL.iter().min_by_key(|key| strsim::levenshtein(&lower, &key.name.to_lowercase()))?;
+                Some(format!("ignoring the unknown setting {name}; the nearest known one is {}", nearest.name))
+            })
+            .collect()
+    }
+}
+
+fn scheduler_config(read: &Reader<'_>, executors: u32, max_result_size: u64) -> Result<Config> {
+    let time = units::duration(MILLISECOND);
+    let wait = read.get(keys::LOCALITY_WAIT, &time)?;
+    let speculation = Speculation {
+        interval: read.get(keys::SPECULATION_INTERVAL, &time)?.max(MILLISECOND),
+        multiplier: read.get(keys::SPECULATION_MULTIPLIER, units::factor)?,
+        quantile: read.get(keys::SPECULATION_QUANTILE, units::fraction)?,
+        min_runtime: read.get(keys::SPECULATION_MIN_RUNTIME, &time)?,
+        threshold: read.optional(keys::SPECULATION_THRESHOLD, &time)?,
+    };
+    Ok(Config {
+        max_task_failures: read.get(keys::MAX_TASK_FAILURES, units::count)?,
+        max_stage_attempts: read.get(keys::MAX_STAGE_ATTEMPTS, units::count)?,
+        task_cpus: read.get(keys::TASK_CPUS, units::count)?,
+        max_result_size,
+        process_wait: read.optional(keys::PROCESS_WAIT, &time)?.unwrap_or(wait),
+        node_wait: read.optional(keys::NODE_WAIT, &time)?.unwrap_or(wait),
+        rack_wait: read.optional(keys::RACK_WAIT, &time)?.unwrap_or(wait),
+        reduce_locality: read.get(keys::REDUCE_LOCALITY, units::boolean)?,
+        startup_executors: (f64::from(executors) * read.get(keys::MIN_REGISTERED, units::fraction)?).ceil() as u32,
+        startup_wait: read.get(keys::STARTUP_WAIT, &time)?,
+        speculation: read.get(keys::SPECULATION, units::boolean)?.then_some(speculation),
+        ..Config::default()
+    })
+}

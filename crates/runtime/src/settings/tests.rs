@@ -1,0 +1,78 @@
+use super::*;
+
+fn settings(pairs: &[(&str, &str)]) -> Result<Settings> {
+    Settings::new(pairs.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect(), false)
+}
+
+#[test]
+fn a_level_inherits_the_general_wait_unless_it_has_its_own() {
+    let config = settings(&[("spark.locality.wait", "250"), ("spark.locality.wait.node", "0")]).unwrap().scheduler;
+    assert_eq!([config.process_wait, config.node_wait, config.rack_wait].map(|wait| wait.as_millis()), [250, 0, 250]);
+}
+
+#[test]
+fn the_master_decides_the_shape_of_local_executors() {
+    let shape = |master| {
+        let settings = settings(&[("spark.master", master), ("spark.executor.instances", "7")]).unwrap();
+        (settings.executors, settings.executor_cores, settings.memory_budget as u64 / MIB)
+    };
+    assert_eq!(shape("local[3]"), (1, 3, 595));
+    assert_eq!(shape("local-cluster[2, 4, 132]"), (2, 4, 60));
+    assert_eq!(shape("local-cluster"), (7, 1, 595));
+}
+
+#[test]
+fn results_are_limited_to_what_the_driver_can_hold() {
+    assert_eq!(settings(&[]).unwrap().max_result_size, 1024 * MIB);
+    assert_eq!(settings(&[("spark.driver.memory", "256M")]).unwrap().max_result_size, 64 * MIB);
+    assert_eq!(settings(&[("spark.driver.maxResultSize", "0")]).unwrap().max_result_size, 0);
+}
+
+#[test]
+fn a_bad_value_is_refused_by_name() {
+    for (key, value) in [
+        ("spark.master", "local[0]"),
+        ("spark.master", "yarn"),
+        ("spark.master", "local-cluster[2,1]"),
+        ("spark.locality.wait", "1.5s"),
+        ("spark.locality.wait", "-1"),
+        ("spark.locality.wait", "99999999999999999d"),
+        ("spark.executor.memory", "lots"),
+        ("spark.task.maxFailures", "0"),
+        ("spark.task.cpus", "4096"),
+        ("spark.memory.fraction", "NaN"),
+        ("spark.speculation", "yes"),
+        ("spark.log.level", ""),
+        ("spark.executor.heartbeatInterval", "60s"),
+        ("spark.files.maxPartitionBytes", "0"),
+    ] {
+        let error = settings(&[(key, value)]).expect_err(value).to_string();
+        assert!(error.starts_with(key), "{error}");
+    }
+}
+
+#[test]
+fn an_unknown_key_gets_a_warning_with_the_nearest_one() {
+    let settings = settings(&[("spark.localty.wait", "hunter2"), ("my.own.key", "1"), ("spark.task.cpus", "1")]);
+    assert_eq!(
+        settings.unwrap().warnings(),
+        ["ignoring the unknown setting spark.localty.wait; the nearest known one is spark.locality.wait"]
+    );
+}
+
+#[test]
+fn the_reference_page_lists_every_setting() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let mut expected = page[..page.find("| Setting |").unwrap()].to_owned();
+    expected += "| Setting | Default | Meaning |\n|---|---|---|\n";
+    for key in keys::ALL {
+        let default = if key.default.is_empty() { String::new() } else { format!("`{}`", key.default) };
+        expected += &format!("| `{}` | {default} | {} |\n", key.name, key.meaning);
+    }
+    if std::env::var_os("FIRESTEEL_REGENERATE").is_some() {
+        std::fs::write(path, &expected).unwrap();
+    } else {
+        assert!(page == expected, "docs/settings.md is out of date: run this test with FIRESTEEL_REGENERATE=1");
+    }
+}

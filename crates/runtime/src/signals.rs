@@ -1,0 +1,52 @@
+//! The signals that ask a process to end. The first process of a container ignores them unless it listens.
+
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::Mutex;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// What to do before a signal ends the process. It is called off by dropping it.
+pub type Farewell = Arc<dyn Fn() + Send + Sync>;
+
+static FAREWELLS: Mutex<Vec<Weak<dyn Fn() + Send + Sync>>> = Mutex::new(Vec::new());
+/// A handler cannot be removed, so the thread that acts on it lasts as long as the process.
+static WATCHER: LazyLock<Result<(), String>> = LazyLock::new(|| watch().map_err(|error| error.to_string()));
+
+/// Starts listening. The future ends at SIGTERM or SIGINT, with the exit code that a shell would report.
+pub fn termination() -> std::io::Result<impl Future<Output = i32>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => 143,
+            _ = interrupt.recv() => 130,
+        }
+    })
+}
+
+/// From now on SIGTERM and SIGINT end the process, after `farewell` if it is still held.
+pub fn before_exit(farewell: &Farewell) -> Result<(), String> {
+    let mut farewells = FAREWELLS.lock();
+    farewells.retain(|farewell| farewell.strong_count() > 0);
+    farewells.push(Arc::downgrade(farewell));
+    WATCHER.clone()
+}
+
+/// Blocks for good if a signal is being acted on, so that the process ends with that signal's code.
+pub fn yield_to_exit() {
+    drop(FAREWELLS.lock());
+}
+
+fn watch() -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let terminated = {
+        let _context = runtime.enter();
+        termination()?
+    };
+    std::thread::Builder::new().name("signals".into()).spawn(move || {
+        let code = runtime.block_on(terminated);
+        let farewells = FAREWELLS.lock();
+        farewells.iter().filter_map(Weak::upgrade).for_each(|farewell| farewell());
+        std::process::exit(code)
+    })?;
+    Ok(())
+}
