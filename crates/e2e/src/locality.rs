@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::checkpoint;
 
 pub fn run(sc: &SparkContext, partitions: usize, node: &str) -> firesteel::Result<()> {
-    let data = sc.parallelize_with_locations((0..partitions).map(|n| (vec![n], vec![Location::node(node)])).collect());
+    let data = sc.parallelize_with_locations((0..partitions).map(|n| (vec![n], vec![Location::node(node)])));
 
     // This first job waits for the executors, so that their start-up cannot pass for the second job's locality wait.
     data.count()?;

@@ -1,1 +1,35 @@
-//! Internal to Firesteel: the typed RDD front end.
+//! Firesteel's typed RDD front end.
+//!
+//! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
+
+/// Refuses, at compile time, a closure that captures anything. It belongs in the public method itself, because the
+/// compiler then points at the user's call.
+macro_rules! captures_nothing {
+    ($closure:ident: $type:ty, $advice:literal) => {{
+        const {
+            assert!(
+                size_of::<$type>() == 0,
+                concat!("this closure runs on executors, so it cannot capture variables; ", $advice)
+            );
+        }
+        firesteel_runtime::shipping::Code::new($closure)
+    }};
+}
+
+mod batches;
+mod context;
+mod graph;
+mod job;
+mod ops;
+mod partitioner;
+mod plan;
+mod rdd;
+mod shuffle;
+mod spill;
+mod task_context;
+
+pub use batches::Records;
+pub use context::{SparkContext, new_context};
+pub use ops::Location;
+pub use rdd::{Data, Rdd};
+pub use task_context::{Locality, TaskContext};

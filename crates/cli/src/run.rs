@@ -1,0 +1,38 @@
+//! `firesteel run`: becomes the manifest's driver, with the manifest's settings and local processes as executors.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use firesteel_runtime::CONF_ENV;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The manifest. Its command is looked for beside `firesteel`, and then on PATH.
+    #[arg(value_name = "JOB.yaml")]
+    manifest: PathBuf,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let path = arguments.manifest.display();
+    let text = std::fs::read_to_string(&arguments.manifest).with_context(|| format!("cannot read {path}"))?;
+    let job = firesteel_api::manifest::parse(&text).with_context(|| format!("{path} is not a valid SparkJob"))?;
+    let ignored = job.spec.cluster_only_fields();
+    if !ignored.is_empty() {
+        eprintln!("note: ignoring what applies only on a cluster: {}", ignored.join(", "));
+    }
+    let mut settings = job.spec.settings();
+    settings.insert("spark.master".into(), "local-cluster".into());
+    settings.extend(job.metadata.name.map(|name| ("spark.app.name".into(), name)));
+
+    let (program, leading) = job.spec.command.split_first().context("spec.command is empty")?;
+    let mut driver = Command::new(locate(program));
+    let error = driver.args(leading).args(&job.spec.arguments).env(CONF_ENV, serde_json::to_string(&settings)?).exec();
+    Err(error).with_context(|| format!("cannot start {program}, which is looked for beside firesteel and on PATH"))
+}
+
+fn locate(program: &str) -> PathBuf {
+    let beside = std::env::current_exe().ok().filter(|_| !program.contains('/')).map(|own| own.with_file_name(program));
+    beside.filter(|path| path.is_file()).unwrap_or_else(|| program.into())
+}

@@ -1,0 +1,87 @@
+//! Gathers settings, picks the backend, and runs a program on a driver.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use firesteel_kubernetes::Cluster;
+use firesteel_runtime::{Application, CONF_ENV, Settings};
+
+use crate::{Error, Result, SparkContext};
+
+/// Starts a driver without reading the command line, for programs that parse their own, and for tests.
+///
+/// ```
+/// let count = firesteel::Builder::new()
+///     .master("local[2]")
+///     .conf("spark.task.maxFailures", 1)
+///     .run(|sc| sc.range(0..100, 4).count())?;
+/// assert_eq!(count, 100);
+/// # Ok::<(), firesteel::Error>(())
+/// ```
+#[derive(Clone, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Builder {
+    conf: BTreeMap<String, String>,
+    args: Vec<String>,
+}
+
+impl fmt::Debug for Builder {
+    // Values are left out, because they may be secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("conf", &self.conf.keys()).finish_non_exhaustive()
+    }
+}
+
+impl Builder {
+    /// A builder with every setting at its default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Where executors run outside a cluster: `local[THREADS]` or `local-cluster[EXECUTORS,CORES,MIB]`.
+    pub fn master(self, master: impl Into<String>) -> Self {
+        self.conf("spark.master", master.into())
+    }
+
+    /// Sets a setting. A SparkJob's own value for it takes precedence, since the pods were built from that.
+    pub fn conf(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.conf.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// Sets what [`SparkContext::args`] gives.
+    pub fn args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.args = args.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Runs `program` as the driver. In an executor, this serves tasks and never returns.
+    pub fn run<T>(self, program: impl FnOnce(&SparkContext) -> Result<T>) -> Result<T> {
+        firesteel_runtime::serve_if_executor();
+        let cluster = Cluster::detect().map_err(Error::msg)?.map(Arc::new);
+        // After a panic nothing is written, so the job's status shows the end of the log, with the panic's line.
+        let outcome = self.drive(cluster.clone(), program);
+        if let Some(cluster) = cluster {
+            let failure = outcome.as_ref().err().map(Error::to_string);
+            cluster.report_end(failure.as_deref().map_or(Ok(()), Err));
+        }
+        outcome
+    }
+
+    fn drive<T>(self, cluster: Option<Arc<Cluster>>, program: impl FnOnce(&SparkContext) -> Result<T>) -> Result<T> {
+        let mut conf = self.conf;
+        if let Ok(json) = std::env::var(CONF_ENV) {
+            let manifest: BTreeMap<String, String> = serde_json::from_str(&json)
+                .map_err(|_| Error::msg(format!("{CONF_ENV} must be a JSON object of strings")))?;
+            conf.extend(manifest);
+        }
+        conf.extend(cluster.iter().flat_map(|cluster| cluster.settings()));
+        let settings = Settings::new(conf, cluster.is_some())?;
+        let backend = cluster.as_ref().map(|cluster| cluster.backend());
+        let application = Application::start(settings, backend, move || {
+            cluster.iter().for_each(|cluster| cluster.report_end(Err("the driver was told to stop by a signal")));
+        })?;
+        program(&firesteel_rdd::new_context(application.driver().clone(), self.args))
+    }
+}

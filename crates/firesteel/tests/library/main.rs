@@ -1,0 +1,29 @@
+//! The library as a program uses it, on threads and on real executor processes.
+
+/// Declares a module's tests, and `trials()`, which lists them.
+macro_rules! tests {
+    ($(fn $name:ident() $body:block)*) => {
+        $(fn $name() $body)*
+
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            let module = module_path!().rsplit("::").next().unwrap();
+            vec![$(libtest_mimic::Trial::test(format!("{module}::{}", stringify!($name)), || {
+                $name();
+                Ok(())
+            })),*]
+        }
+    };
+}
+
+mod failures;
+mod harness;
+mod operators;
+mod recovery;
+
+fn main() {
+    if std::env::var_os("FIRESTEEL_EXECUTOR").is_some() {
+        firesteel::run(|_| Ok(())).unwrap();
+    }
+    let trials = [operators::trials, failures::trials, recovery::trials];
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.iter().flat_map(|list| list()).collect()).exit();
+}

@@ -1,0 +1,139 @@
+//! How records move between a task's operators: in batches, so that dynamic dispatch is paid once for many.
+
+use std::marker::PhantomData;
+use std::{iter, vec};
+
+use firesteel_runtime::codec::{self, Decoder};
+use firesteel_runtime::{Task, TaskResult, abort_task};
+
+use crate::Data;
+
+pub const BATCH_RECORDS: usize = 1024;
+pub const BATCH_BYTES: usize = 256 << 10;
+
+/// A partition's records. After an error it is not read again.
+pub type Batches<T> = Box<dyn Iterator<Item = TaskResult<Vec<T>>>>;
+
+/// Batches from a function that gives `None` after the last. A task that is told to stop does so between batches.
+pub fn from_fn<T>(task: &Task, mut next: impl FnMut() -> TaskResult<Option<Vec<T>>> + 'static) -> Batches<T> {
+    let task = task.clone();
+    Box::new(iter::from_fn(move || task.check_killed().and_then(|()| next()).transpose()))
+}
+
+/// The next batch. It is weighed each time that it doubles, so that large records make small batches.
+#[inline]
+fn take_batch<T: Data>(records: &mut iter::Fuse<impl Iterator<Item = T>>) -> Option<Vec<T>> {
+    let first = records.next()?;
+    let mut bytes = codec::weigh(&first);
+    let mut batch = Vec::with_capacity(1 + records.size_hint().0.min(BATCH_RECORDS - 1));
+    batch.push(first);
+    while batch.len() < BATCH_RECORDS && bytes < BATCH_BYTES {
+        let before = batch.len();
+        batch.extend(records.by_ref().take(before));
+        if batch.len() < 2 * before {
+            break;
+        }
+        bytes += before * codec::weigh(&batch[before]);
+    }
+    Some(batch)
+}
+
+/// Batches of an iterator's records.
+pub fn from_iter<T: Data>(task: &Task, records: impl IntoIterator<Item = T, IntoIter: 'static>) -> Batches<T> {
+    let mut records = records.into_iter().fuse();
+    from_fn(task, move || Ok(take_batch(&mut records)))
+}
+
+/// Batches of an iterator's records, up to its first error.
+pub fn from_results<T: Data>(task: &Task, mut records: impl Iterator<Item = TaskResult<T>> + 'static) -> Batches<T> {
+    let mut ended = false;
+    from_fn(task, move || {
+        let mut failure = None;
+        let mut good = iter::from_fn(|| {
+            let record = if ended { None } else { records.next() };
+            ended = record.is_none();
+            record?.map_err(|error| failure = Some(error)).ok()
+        })
+        .fuse();
+        let batch = take_batch(&mut good);
+        failure.map_or(Ok(batch), Err)
+    })
+}
+
+/// Passes each batch through an iterator adapter.
+pub fn adapt<T: 'static, I: Iterator<Item: Data> + 'static>(
+    task: &Task,
+    mut input: Batches<T>,
+    mut adapter: impl FnMut(vec::IntoIter<T>) -> I + 'static,
+) -> Batches<I::Item> {
+    let mut current = None;
+    from_fn(task, move || {
+        loop {
+            if let Some(batch) = current.as_mut().and_then(take_batch) {
+                return Ok(Some(batch));
+            }
+            let Some(batch) = input.next().transpose()? else { return Ok(None) };
+            current = Some(adapter(batch.into_iter()).fuse());
+        }
+    })
+}
+
+/// The records in raw blocks, decoded one at a time: a small block can hold a great many.
+pub struct Decoded<T, B> {
+    blocks: B,
+    block: Vec<u8>,
+    at: usize,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<T, B> Decoded<T, B> {
+    pub fn new(blocks: B) -> Self {
+        Self { blocks, block: Vec::new(), at: 0, record: PhantomData }
+    }
+}
+
+impl<T: Data, B: Iterator<Item = TaskResult<Vec<u8>>>> Iterator for Decoded<T, B> {
+    type Item = TaskResult<T>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.at == self.block.len() {
+            match self.blocks.next()? {
+                Ok(block) => (self.block, self.at) = (block, 0),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        let mut decoder = Decoder::new(&self.block[self.at..]);
+        let record = decoder.read();
+        self.at = self.block.len() - decoder.remaining();
+        Some(record.map_err(Into::into))
+    }
+}
+
+/// The records of one partition, read as they are needed.
+///
+/// If they cannot be read, the task unwinds and is retried. The iterator never just ends early.
+pub struct Records<T> {
+    batches: iter::Fuse<Batches<T>>,
+    batch: vec::IntoIter<T>,
+}
+
+impl<T> Records<T> {
+    pub(crate) fn new(batches: Batches<T>) -> Self {
+        Self { batches: batches.fuse(), batch: Default::default() }
+    }
+}
+
+impl<T> Iterator for Records<T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        loop {
+            if let Some(record) = self.batch.next() {
+                return Some(record);
+            }
+            self.batch = self.batches.next()?.unwrap_or_else(|error| abort_task(error)).into_iter();
+        }
+    }
+}

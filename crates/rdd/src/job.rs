@@ -1,0 +1,73 @@
+//! Runs an action: one function over some partitions of a dataset, whose results come to the driver.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use firesteel_runtime::shipping::Code;
+use firesteel_runtime::{Job, JobCode, Payload, Result, TaskOutput, TaskResult, codec};
+use firesteel_scheduler::{Rerun, ShuffleId, Target, TaskKind};
+
+use crate::batches::Batches;
+use crate::graph::{Node, Shape, Site};
+use crate::plan::{Recipe, Step};
+use crate::{Data, Rdd};
+
+/// The last step of each of a job's stages.
+struct Ends {
+    action: Arc<Node>,
+    writers: HashMap<ShuffleId, Arc<Node>>,
+}
+
+impl JobCode for Ends {
+    fn payload(&self, kind: TaskKind) -> Option<Result<Payload>> {
+        match kind {
+            TaskKind::Result(_) => Some(self.action.payload()),
+            TaskKind::ShuffleMap(shuffle) => self.writers.get(&shuffle).map(Node::payload),
+        }
+    }
+}
+
+impl<T: Data> Rdd<T> {
+    /// Runs `action` on every partition, and gives the bytes that each returns. `action` captures only [`Code`].
+    pub(crate) fn run_raw<S: Data>(
+        &self,
+        site: &Site,
+        state: &S,
+        action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<Bytes> + Send + Sync + 'static,
+    ) -> Result<Vec<Bytes>> {
+        let node = self.node.clone()?;
+        let action = Code::new(action);
+        let recipe = Recipe::new(state, move |state, step| action(state, step, step.input(0)?).map(TaskOutput::Result));
+        let action = Node::new(&self.driver, site, Shape::like(&node, Rerun::LikeInput), recipe?)?;
+        let lineage = node.lineage();
+        let parents = lineage.iter().flat_map(|node| node.parents());
+        let writers = parents.filter_map(|(writer, shuffle)| Some((shuffle?.id, Arc::clone(writer)))).collect();
+        let job = Job {
+            name: Arc::clone(&site.0),
+            lineage: lineage.iter().map(|node| Arc::clone(&node.dataset)).collect(),
+            // Nothing is done with a result until all have come, so the scheduler may take them back.
+            target: Target::Result {
+                dataset: node.dataset.id,
+                partitions: (0..node.dataset.partitions).collect(),
+                revocable: true,
+            },
+            group: None,
+            code: Box::new(Ends { action, writers }),
+        };
+        self.driver.submit(job).wait()
+    }
+
+    /// Runs `action` on every partition, and gives the value that each returns.
+    pub(crate) fn run<S: Data, R: Data>(
+        &self,
+        site: &Site,
+        state: &S,
+        action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<R> + Send + Sync + 'static,
+    ) -> Result<Vec<R>> {
+        let action = Code::new(action);
+        let results =
+            self.run_raw(site, state, move |state, step, input| Ok(codec::encode(&action(state, step, input)?)?))?;
+        results.iter().map(|bytes| codec::decode(bytes).map_err(|error| site.error(error))).collect()
+    }
+}

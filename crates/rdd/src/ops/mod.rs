@@ -1,0 +1,11 @@
+//! The public operators, by family.
+
+mod actions;
+mod aggregate;
+mod collections;
+mod files;
+mod join;
+mod narrow;
+mod sort;
+
+pub use collections::Location;

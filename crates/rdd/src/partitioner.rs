@@ -1,0 +1,180 @@
+//! Which partition a key belongs to.
+
+use std::any::TypeId;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use firesteel_runtime::shipping::Entry;
+use firesteel_runtime::{Result, TaskError, TaskResult, codec};
+use foldhash::quality::FixedState;
+use serde::{Deserialize, Serialize};
+
+use crate::graph::Site;
+use crate::{Data, Rdd};
+
+/// Decides which partition a key belongs to. It must give the same answer in every process.
+pub trait Partitioner<K>: Data {
+    /// How many partitions there are.
+    fn num_partitions(&self) -> usize;
+    /// The partition of a key, from 0.
+    fn partition(&self, key: &K) -> usize;
+}
+
+/// Spreads keys evenly by their hash.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HashPartitioner(pub usize);
+
+impl<K: Hash> Partitioner<K> for HashPartitioner {
+    fn num_partitions(&self) -> usize {
+        self.0
+    }
+
+    #[inline]
+    fn partition(&self, key: &K) -> usize {
+        ((u128::from(FixedState::with_seed(0).hash_one(key)) * self.0 as u128) >> 64) as usize
+    }
+}
+
+/// Puts keys in ascending ranges. Each bound is the greatest key of its partition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RangePartitioner<K>(Vec<K>);
+
+impl<K: Data + Ord> RangePartitioner<K> {
+    /// At most `partitions` ranges of like weight, from keys and how many records each stands for.
+    pub(crate) fn from_sample(mut sample: Vec<(K, f64)>, partitions: usize) -> Self {
+        sample.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let share = sample.iter().map(|(_, weight)| weight).sum::<f64>() / partitions as f64;
+        let (mut bounds, mut passed) = (Vec::new(), 0.0);
+        for (key, weight) in sample {
+            passed += weight;
+            let due = bounds.len() + 1 < partitions && passed >= share * (bounds.len() + 1) as f64;
+            if due && bounds.last().is_none_or(|last| *last < key) {
+                bounds.push(key);
+            }
+        }
+        Self(bounds)
+    }
+}
+
+impl<K: Data + Ord> Partitioner<K> for RangePartitioner<K> {
+    fn num_partitions(&self) -> usize {
+        self.0.len() + 1
+    }
+
+    #[inline]
+    fn partition(&self, key: &K) -> usize {
+        self.0.partition_point(|bound| bound < key)
+    }
+}
+
+type Route<K> = Box<dyn Fn(&K) -> usize + Send + Sync>;
+
+/// A partitioner of any type, as the driver holds and compares it.
+pub(crate) struct Router<K> {
+    kind: TypeId,
+    pub partitions: u32,
+    entry: Entry<Bytes, Result<Route<K>, codec::Error>>,
+    state: Bytes,
+}
+
+impl<K: Data> Router<K> {
+    pub fn new<P: Partitioner<K>>(site: &Site, partitioner: &P) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            kind: TypeId::of::<P>(),
+            partitions: site.partitions(partitioner.num_partitions())?,
+            entry: Entry::new(|state: Bytes| {
+                let partitioner: P = codec::decode(&state)?;
+                Ok(Box::new(move |key: &K| partitioner.partition(key)) as Route<K>)
+            }),
+            state: codec::encode(partitioner).map_err(|error| site.error(error))?,
+        }))
+    }
+
+    /// Whether both put every key in the same partition.
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.state == other.state
+    }
+
+    pub fn ship(&self) -> ShippedRouter<K> {
+        ShippedRouter {
+            partitions: self.partitions,
+            entry: self.entry,
+            state: self.state.clone(),
+            route: Default::default(),
+        }
+    }
+}
+
+/// A [`Router`] as a step's state.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct ShippedRouter<K> {
+    pub partitions: u32,
+    entry: Entry<Bytes, Result<Route<K>, codec::Error>>,
+    state: Bytes,
+    #[serde(skip)]
+    route: std::sync::OnceLock<TaskResult<Route<K>>>,
+}
+
+impl<K> ShippedRouter<K> {
+    /// The function from a key to its partition, which refuses an answer that is out of range.
+    pub fn open(&self) -> TaskResult<impl Fn(&K) -> TaskResult<usize>> {
+        let route = self.route.get_or_init(|| Ok(self.entry.call(self.state.clone())?));
+        let (route, partitions) = (route.as_ref().map_err(Clone::clone)?, self.partitions as usize);
+        Ok(move |key: &K| match route(key) {
+            partition if partition < partitions => Ok(partition),
+            beyond => Err(TaskError::Fatal(format!("the partitioner chose partition {beyond} of {partitions}"))),
+        })
+    }
+}
+
+impl<K: Data, V: Data> Rdd<(K, V)> {
+    /// How the keys are partitioned, if that is known.
+    pub(crate) fn router(&self) -> Option<Arc<Router<K>>> {
+        Arc::downcast(self.partitioning.clone()?).ok()
+    }
+
+    pub(crate) fn routed_by(mut self, router: Result<Arc<Router<K>>>) -> Self {
+        self.partitioning = router.ok().map(|router| router as _);
+        self
+    }
+
+    /// How many partitions a shuffle of this dataset makes.
+    pub(crate) fn shuffle_width(&self) -> Result<usize> {
+        let own = self.num_partitions()?.max(1);
+        Ok(self.driver.settings().parallelism.map_or(own, |set| set as usize))
+    }
+
+    /// The partitioning for an operator that brings equal keys together: the present one, or else by hash.
+    pub(crate) fn grouping_router(&self, site: &Site) -> Result<Arc<Router<K>>>
+    where
+        K: Hash,
+    {
+        self.router().map_or_else(|| Router::new(site, &HashPartitioner(self.shuffle_width()?)), Ok)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_have_like_weight() {
+        let sample = (0..100).rev().map(|key| (key, if key < 50 { 3.0 } else { 1.0 })).collect();
+        assert_eq!(RangePartitioner::from_sample(sample, 4).0, [16, 33, 49]);
+    }
+
+    #[test]
+    fn one_key_is_never_split_between_ranges() {
+        let ranges = RangePartitioner::from_sample(vec![(7, 1.0); 100], 4);
+        assert_eq!([6, 7, 8].map(|key| ranges.partition(&key)), [0, 0, 1]);
+    }
+
+    #[test]
+    fn neighbouring_keys_spread_evenly() {
+        let mut counts = [0; 8];
+        (0..80_000u64).for_each(|key| counts[HashPartitioner(8).partition(&(key * 8))] += 1);
+        assert!(counts.iter().all(|count| (9_500..10_500).contains(count)), "{counts:?}");
+    }
+}

@@ -1,0 +1,88 @@
+//! A stage as executors see it: a flat list of steps, each an entry function, its state, and the steps that it reads.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use firesteel_runtime::shipping::{Code, Entry};
+use firesteel_runtime::{Error, Payload, Result, StageBody, Task, TaskError, TaskOutput, TaskResult, codec};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::batches::Batches;
+
+/// Computes one partition of a step. It gives `Batches` of the step's record type, or a stage's `TaskOutput`.
+type Operator = Box<dyn Fn(&Step) -> TaskResult<Box<dyn Any>> + Send + Sync>;
+
+/// The code and state of one step, ready to be sent.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    entry: Entry<Bytes, TaskResult<Operator>>,
+    state: Bytes,
+}
+
+impl Recipe {
+    /// `compute` must capture nothing but [`Code`]. Each executor decodes `state` once for all of the stage's tasks.
+    pub fn new<S, R>(
+        state: &S,
+        compute: impl Fn(&Arc<S>, &Step) -> TaskResult<R> + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        S: Serialize + DeserializeOwned + Send + Sync + 'static,
+        R: 'static,
+    {
+        let compute = Code::new(compute);
+        let entry = Entry::new(move |state: Bytes| {
+            let state = Arc::new(codec::decode::<S>(&state)?);
+            Ok(Box::new(move |step: &Step| Ok(Box::new(compute(&state, step)?) as Box<dyn Any>)) as Operator)
+        });
+        Ok(Self { entry, state: codec::encode(state).map_err(Error::msg)? })
+    }
+}
+
+/// A payload from steps, each with the places in the list of its inputs. The last step gives the task's output.
+pub fn payload(steps: &[(Recipe, Vec<usize>)]) -> Result<Payload> {
+    let entry = Entry::new(|bytes: Bytes| {
+        let steps = codec::decode::<Vec<(Recipe, Vec<usize>)>>(&bytes)?.into_iter();
+        let steps = steps.map(|(recipe, inputs)| Ok((recipe.entry.call(recipe.state)?, inputs)));
+        Ok(Box::new(Plan(steps.collect::<TaskResult<_>>()?)) as Box<dyn StageBody>)
+    });
+    Ok(Payload { entry, bytes: codec::encode(steps).map_err(Error::msg)? })
+}
+
+#[derive(Clone)]
+struct Plan(Arc<[(Operator, Vec<usize>)]>);
+
+impl Plan {
+    fn compute<R: 'static>(&self, index: usize, partition: u32, task: &Task) -> TaskResult<R> {
+        let output = (self.0[index].0)(&Step { plan: self.clone(), index, partition, task: task.clone() })?;
+        output.downcast().map(|output| *output).map_err(|_| TaskError::Fatal("a step gave the wrong type".into()))
+    }
+}
+
+impl StageBody for Plan {
+    fn run(&self, task: &Task) -> TaskResult<TaskOutput> {
+        self.compute(self.0.len() - 1, task.description().partition, task)
+    }
+}
+
+/// One partition of one step, being computed.
+#[derive(Clone)]
+pub struct Step {
+    plan: Plan,
+    index: usize,
+    pub partition: u32,
+    pub task: Task,
+}
+
+impl Step {
+    /// The same partition of the step's narrow parent number `parent`.
+    pub fn input<T: 'static>(&self, parent: usize) -> TaskResult<Batches<T>> {
+        self.input_at(parent, self.partition)
+    }
+
+    /// Any partition of that parent.
+    pub fn input_at<T: 'static>(&self, parent: usize, partition: u32) -> TaskResult<Batches<T>> {
+        self.plan.compute(self.plan.0[self.index].1[parent], partition, &self.task)
+    }
+}
