@@ -35,7 +35,7 @@ pub fn role_binding(attempt: &Attempt, account: &str, cluster_role: &str) -> Rol
             ..ObjectMeta::default()
         },
         role_ref: RoleRef {
-            api_group: "rbac.authorization.k8s.io".to_owned().into(),
+            api_group: "rbac.authorization.k8s.io".into(),
             kind: "ClusterRole".into(),
             name: cluster_role.into(),
         },

@@ -86,7 +86,8 @@ impl JsonSchema for Memory {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let message = format!("{EXPECTED}: write 512Mi, not 512m, which to Kubernetes is half a byte");
-        json_schema!({"type": "string", "maxLength": 32, "x-kubernetes-validations": [{"rule": RULE, "message": message}]})
+        let rules = serde_json::json!([{"rule": RULE, "message": message}]);
+        json_schema!({"type": "string", "maxLength": 32, "x-kubernetes-validations": rules})
     }
 }
 

@@ -90,7 +90,7 @@ async fn publish_zones(context: &Context, namespace: &str) -> kube::Result<()> {
 async fn revoke_rights(context: &Context, attempt: &Attempt) {
     let bindings = context.api::<RoleBinding>(&attempt.namespace);
     if let Err(error) = bindings.delete_opt(&attempt.driver_name(), &DeleteParams::default()).await {
-        warn!(attempt.namespace, attempt.job, "the driver's role binding stays until the job is deleted: {error}");
+        warn!("the driver's role binding stays until the job is deleted: {error}");
     }
 }
 
@@ -110,9 +110,9 @@ async fn store(
         result => result?,
     };
     for event in notices::between(old, new) {
-        info!(attempt.namespace, attempt.job, "{}", event.reason);
+        info!("{}", event.reason);
         if let Err(error) = context.recorder.publish(&event, &job.object_ref(&())).await {
-            warn!(attempt.namespace, attempt.job, "cannot publish an Event: {error}");
+            warn!("cannot publish an Event: {error}");
         }
     }
     Ok(())

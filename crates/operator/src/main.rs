@@ -1,8 +1,8 @@
 //! The Kubernetes controller that runs SparkJobs.
 //!
 //! One loop (`jobs`) takes a job to its outcome, and another (`drivers`) tidies up after it. Both read the caches that
-//! `watches` keeps, and leave their decisions to the pure functions of `plan`, `status` and `release`. Every step can be
-//! repeated, so the process may be killed at any point.
+//! `watches` keeps, and leave their decisions to the pure functions of `plan`, `status` and `release`. Every step can
+//! be repeated, so the process may be killed at any point.
 
 mod drivers;
 mod jobs;
@@ -31,7 +31,7 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::events::{Recorder, Reporter};
 use kube::runtime::reflector::Store;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, Resource};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{Level, info, warn};
 
@@ -85,7 +85,7 @@ impl Context {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let flags = Flags::parse();
-    tracing_subscriber::fmt().with_max_level(flags.log_level).with_writer(std::io::stderr).init();
+    tracing_subscriber::fmt().with_max_level(flags.log_level).with_target(false).with_writer(std::io::stderr).init();
     rustls::crypto::aws_lc_rs::default_provider()
         .install_default()
         .map_err(|_| anyhow!("a TLS provider is already installed"))?;
@@ -135,11 +135,10 @@ async fn control<K, F>(
     F: Future<Output = anyhow::Result<Action>>,
 {
     let attempt = |object: Arc<K>, context| {
-        let (namespace, name) = (object.namespace(), object.name_any());
         let timed = tokio::time::timeout(RECONCILE_TIMEOUT, reconcile(object, context));
         Box::pin(async move {
             Ok::<_, Infallible>(timed.unwrap_or_else(|late| Err(late.into())).await.unwrap_or_else(|error| {
-                warn!(namespace, name, "will try again: {error:#}");
+                warn!("will try again: {error:#}");
                 Action::requeue(RETRY_DELAY)
             }))
         })
