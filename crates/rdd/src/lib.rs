@@ -1,6 +1,7 @@
 //! Firesteel's typed RDD front end.
 //!
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
+#![expect(clippy::redundant_closure, reason = "`Code` derefs to a closure but is not one, and a borrow is not 'static")]
 
 /// Refuses, at compile time, a closure that captures anything. It belongs in the public method itself, because the
 /// compiler then points at the user's call.

@@ -25,6 +25,7 @@ pub const CONF_ENV: &str = "FIRESTEEL_CONF";
 /// What an executor needs for itself, apart from records.
 const BASE_MEMORY: u64 = 32 * MIB;
 const MILLISECOND: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
 
 /// An application's settings. `docs/settings.md` explains each.
 #[derive(Clone, Debug)]
@@ -109,7 +110,7 @@ impl Settings {
                 .optional(keys::MAX_EXECUTOR_FAILURES, units::count)?
                 .unwrap_or((2 * executors).max(3)),
             heartbeat: read.get(keys::HEARTBEAT, units::duration(MILLISECOND))?,
-            network_timeout: read.get(keys::NETWORK_TIMEOUT, units::duration(Duration::from_secs(1)))?,
+            network_timeout: read.get(keys::NETWORK_TIMEOUT, units::duration(SECOND))?,
             scheduler: scheduler_config(&read, executors, max_result_size)?,
             given,
         };
@@ -170,6 +171,7 @@ fn scheduler_config(read: &Reader<'_>, executors: u32, max_result_size: u64) -> 
         reduce_locality: read.get(keys::REDUCE_LOCALITY, units::boolean)?,
         startup_executors: (f64::from(executors) * read.get(keys::MIN_REGISTERED, units::fraction)?).ceil() as u32,
         startup_wait: read.get(keys::STARTUP_WAIT, &time)?,
+        loss_wait: read.get(keys::NETWORK_TIMEOUT, units::duration(SECOND))? + 5 * SECOND,
         speculation: read.get(keys::SPECULATION, units::boolean)?.then_some(speculation),
         ..Config::default()
     })
