@@ -36,8 +36,8 @@ impl DagScheduler {
         }
         for &dataset in &caches {
             self.caches.start_generation(dataset, self.tasks.next_task_id());
-            self.drop_cache(cx, dataset);
         }
+        self.drop_caches(cx, caches.iter().copied());
         // A killed task can cache a stale partition at any moment until it ends, and a new task on its executor would
         // read that. Every task that could do so has been killed by now, whether above or with an earlier job.
         self.tasks.fence_killed_attempts();
@@ -47,9 +47,7 @@ impl DagScheduler {
 
     /// Makes an executor whose fence has lifted safe for new tasks, even if news of what it cached is still on its way.
     pub(super) fn drop_tainted_caches(&mut self, cx: &mut Context) {
-        for dataset in self.tainted.clone() {
-            self.drop_cache(cx, dataset);
-        }
+        self.drop_caches(cx, self.tainted.clone());
         self.forget_taint_if_unfenced();
     }
 

@@ -32,7 +32,10 @@ impl StageState {
     }
 
     pub fn awaits(&self, shuffle: ShuffleId) -> bool {
-        matches!(self, Self::Waiting(shuffles) | Self::Running { repairing: shuffles, .. } if shuffles.contains(&shuffle))
+        match self {
+            Self::Waiting(shuffles) | Self::Running { repairing: shuffles, .. } => shuffles.contains(&shuffle),
+            Self::Idle | Self::Failed { .. } | Self::AwaitingVerdict { .. } => false,
+        }
     }
 
     fn deadline(&self) -> Option<Time> {

@@ -10,13 +10,13 @@ use crate::{Command, DatasetId, ShuffleId, TaskId};
 impl DagScheduler {
     pub fn block_cached(&mut self, cx: &mut Context, task: TaskId, dataset: DatasetId, partition: u32) {
         if self.caches.is_stale(dataset, task) {
-            return self.drop_cache(cx, dataset);
+            return self.drop_caches(cx, [dataset]);
         }
         let Some(executor) = self.tasks.executor_of(task).filter(|&id| cx.cluster.is_connected(id)) else { return };
         match self.caches.partitions(dataset) {
             Some(_) => self.caches.add(executor, dataset, partition),
             // The task has outlived the dataset's release, and no later rollback would know of this block.
-            None => self.drop_cache(cx, dataset),
+            None => self.drop_caches(cx, [dataset]),
         }
     }
 
@@ -49,9 +49,11 @@ impl DagScheduler {
         cached
     }
 
-    pub(super) fn drop_cache(&mut self, cx: &mut Context, dataset: DatasetId) {
-        self.caches.clear(dataset);
-        cx.command(Command::DropCache(dataset));
+    pub(super) fn drop_caches(&mut self, cx: &mut Context, datasets: impl IntoIterator<Item = DatasetId>) {
+        for dataset in datasets {
+            self.caches.clear(dataset);
+            cx.command(Command::DropCache(dataset));
+        }
         self.review_active_stages();
     }
 

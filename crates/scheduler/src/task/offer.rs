@@ -69,14 +69,14 @@ impl Turn<'_> {
     fn climb_down_ladder(&mut self) -> Option<Time> {
         let now = self.cx.now;
         let mut nearest = None;
-        let mut offered_all = false;
+        // A round that has only a slot just freed to offer is that executor's offer, and not the whole cluster's.
+        let offered_all = self.slots.free().iter().any(|executor| !self.slots.fresh().contains(executor));
         for rung in LADDER {
             let allowed = self.set.delay.allowed(now, &self.set.pending);
             if !self.set.pending.has(rung) || (rung > allowed && rung != Locality::NoPref) {
                 continue;
             }
             let fresh_only = self.set.offered_to.is_some_and(|level| rung <= level || rung == Locality::NoPref);
-            offered_all |= !fresh_only;
             if self.offer_rung(rung, fresh_only) {
                 nearest = nearest.into_iter().chain([reported(rung)]).min();
             }

@@ -1,0 +1,15 @@
+//! The scheduler's behaviour, case by case, through its public interface and in simulated time.
+
+mod caching;
+mod executor_loss;
+mod fetch_failures;
+mod harness;
+mod indeterminate;
+mod jobs;
+mod locality;
+mod map_outputs;
+mod offers;
+mod reducer_locality;
+mod speculation;
+mod stages;
+mod task_failures;
