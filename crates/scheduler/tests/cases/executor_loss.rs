@@ -74,6 +74,26 @@ fn outputs_lost_during_an_attempt_that_does_not_cover_them_get_another() {
 }
 
 #[test]
+fn a_map_success_that_trails_its_executors_loss_is_not_registered() {
+    for fate_is_known in [false, true] {
+        let mut cluster = Sim::with_executors(["a", "b"]);
+        let reduced = source_on(["a", "b"]).shuffle(1);
+        cluster.submit(&reduced);
+        let late = cluster.find(map_task(0)).description.id;
+        cluster.disconnect("a");
+        if fate_is_known {
+            cluster.lose("a", Disrupted);
+        }
+
+        cluster.send(Input::TaskEnded(late, Outcome::MapOutput(vec![10])));
+        cluster.finish(map_task(1));
+
+        assert_eq!(cluster.output_locations(&reduced), None);
+        assert_eq!(cluster.launched(), [map_task(0).on("b")]);
+    }
+}
+
+#[test]
 fn finished_result_tasks_never_rerun() {
     let mut cluster = Sim::with_executors(["a", "b*2"]);
     cluster.submit(&source_on(["a", "b"]));

@@ -108,6 +108,31 @@ fn a_fetch_failure_from_a_superseded_attempt_gets_only_an_end_event() {
 }
 
 #[test]
+fn a_fetch_failure_from_a_superseded_attempt_is_no_strike() {
+    let (mut cluster, reduced, job) = reducing(Config { max_stage_attempts: 3, ..impatient() }, 2);
+    cluster.fail_fetch(result_task(0), &reduced, 0);
+    cluster.wait(PAUSE);
+    cluster.finish(map_task(0));
+    cluster.fail_fetch(result_task(1).in_attempt(0), &reduced, 1);
+
+    cluster.fail_fetch(result_task(0).in_attempt(1), &reduced, 1);
+
+    assert!(cluster.run_to_end(job).is_ok());
+}
+
+#[test]
+fn fetch_failures_from_two_executors_within_the_pause_are_repaired_in_one_attempt() {
+    let (mut cluster, reduced, _) = reducing(Config::default(), 2);
+    cluster.fail_fetch(result_task(0), &reduced, 0);
+    cluster.wait(PAUSE / 2);
+    cluster.fail_fetch(result_task(1), &reduced, 1);
+
+    cluster.wait(PAUSE / 2);
+
+    assert_eq!(cluster.launched(), [map_task(0).in_attempt(1), map_task(1).in_attempt(1)]);
+}
+
+#[test]
 fn a_task_from_before_an_executor_was_blamed_can_discredit_only_the_output_that_it_names() {
     let mut cluster = Sim::with_executors(["a*8"]);
     let reduced = source(2).shuffle(1);
@@ -231,6 +256,74 @@ fn a_zombie_attempt_requeues_nothing() {
 }
 
 #[test]
+fn a_zombie_attempt_launches_none_of_its_waiting_tasks() {
+    let mut cluster = Sim::with_executors(["a*2"]);
+    let reduced = source(1).shuffle(4);
+    let job = cluster.submit(&reduced);
+    cluster.finish_running();
+
+    cluster.fail_fetch(result_task(0), &reduced, 0);
+    cluster.finish(result_task(1));
+
+    assert_eq!((cluster.running().len(), cluster.scheduler.demand().pending_tasks), (0, 0));
+    assert!(cluster.run_to_end(job).is_ok());
+    assert_eq!([0, 1].map(|attempt| cluster.launches_of(result_task(3).in_attempt(attempt))), [0, 1]);
+}
+
+#[test]
+fn a_zombie_attempts_success_kills_the_live_attempts_copy() {
+    let mut cluster = zombie_and_live_attempt();
+    cluster.finish(map_task(0));
+    cluster.wait(3000);
+    assert_eq!(cluster.launched(), [map_task(1).in_attempt(1).on("a")]);
+
+    cluster.finish(map_task(1).in_attempt(0));
+
+    assert_eq!(cluster.killed(), [map_task(1).in_attempt(1)]);
+    assert_eq!(cluster.submitted(), [(2, 0)]);
+}
+
+#[test]
+fn a_zombie_attempts_output_that_is_lost_later_is_redone_by_the_live_attempt() {
+    let mut cluster = zombie_and_live_attempt();
+    cluster.finish(map_task(1));
+
+    cluster.lose("z", Disrupted);
+    cluster.finish(map_task(0));
+
+    assert_eq!(cluster.launched(), [map_task(1).in_attempt(1).on("a")]);
+}
+
+#[test]
+fn a_zombie_attempts_failure_does_not_count_against_the_live_attempts_task() {
+    let (mut cluster, reduced, job) = reducing(Config { max_task_failures: 1, ..Config::default() }, 2);
+    cluster.fail_fetch(result_task(0), &reduced, 0);
+    cluster.wait(PAUSE);
+    cluster.finish(map_task(0));
+
+    cluster.fail(result_task(1).in_attempt(0));
+
+    assert_eq!(cluster.commands, []);
+    assert!(cluster.run_to_end(job).is_ok());
+}
+
+#[test]
+fn a_zombie_attempts_lost_outputs_wait_for_the_next_attempt() {
+    let mut cluster = Sim::with_executors(["a", "z"]);
+    let first = source_on(["a"]).shuffle(2).edit(|dataset| dataset.hints = vec![vec![node("a")], vec![node("z")]]);
+    let job = cluster.submit(&first.clone().shuffle(1));
+    cluster.finish_running();
+    cluster.finish(map_task(1));
+    cluster.fail_fetch(map_task(0), &first, 0);
+
+    cluster.lose("z", Disrupted);
+
+    assert_eq!((cluster.end_reasons().len(), cluster.launched().len()), (0, 0));
+    assert!(cluster.run_to_end(job).is_ok());
+    assert_eq!(cluster.launches_of(map_task(1).in_attempt(1)), 1);
+}
+
+#[test]
 fn a_map_output_begun_before_its_executor_was_blamed_is_redone_and_a_later_one_is_accepted() {
     let (mut cluster, reduced, _) = reducing(Config::default(), 1);
     let other = source_on(["a"]).shuffle(1);
@@ -264,6 +357,22 @@ fn a_strike_is_refunded_when_the_disruption_is_reported_later() {
     cluster.lose("a", Disrupted);
 
     assert_eq!(cluster.launched(), [map_task(0)]);
+    assert!(cluster.run_to_end(job).is_ok());
+}
+
+#[test]
+fn a_stage_survives_more_disruptions_of_its_input_than_it_has_attempts() {
+    let mut cluster = Sim::with_executors(["a", "reader"]);
+    let reduced = source_on(["a"]).shuffle(1).edit(|dataset| dataset.hints = vec![vec![node("reader")]]);
+    let job = cluster.submit(&reduced);
+    for _ in 0..10 {
+        cluster.finish(map_task(0).on("a"));
+        cluster.fail_fetch(result_task(0), &reduced, 0);
+        cluster.lose("a", Disrupted);
+        cluster.add("a");
+        cluster.wait(PAUSE);
+    }
+
     assert!(cluster.run_to_end(job).is_ok());
 }
 

@@ -85,6 +85,35 @@ fn a_job_that_has_delivered_results_cannot_be_rolled_back() {
 }
 
 #[test]
+fn a_cache_of_indeterminate_input_does_not_save_a_job_that_has_delivered_results() {
+    let mut cluster = Sim::with_executors(["a", "b", "r"]);
+    let cached = source_on(["a", "b"]).volatile().cached();
+    let reduced = cached.clone().shuffle(2).edit(|dataset| dataset.hints = vec![vec![node("r")]; 2]);
+    let job = cluster.submit(&reduced);
+    cluster.cache(map_task(0), &cached);
+    cluster.cache(map_task(1), &cached);
+    cluster.finish_running();
+    cluster.finish(result_task(0));
+
+    cluster.fail_fetch(result_task(1), &reduced, 0);
+
+    assert!(cluster.error(job).contains("had delivered results"));
+}
+
+#[test]
+fn a_rollback_spares_the_determinate_side_of_a_join() {
+    let mut cluster = cluster();
+    let (reduced, steady) = (dealt(), source_on(["r"]).shuffle(2));
+    let job = cluster.submit(&reduced.clone().zip(&steady));
+    cluster.finish_running();
+
+    cluster.fail_fetch(result_task(1), &reduced, 0);
+
+    assert!(cluster.run_to_end(job).is_ok());
+    assert_eq!([reduced, steady].map(|side| cluster.launches_of(any_task().feeding(&side))), [4, 1]);
+}
+
+#[test]
 fn a_result_that_arrives_between_the_failure_and_the_resubmission_is_not_delivered() {
     let mut cluster = cluster();
     let reduced = dealt();

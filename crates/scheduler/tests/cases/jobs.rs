@@ -109,6 +109,20 @@ fn a_map_stage_job_returns_sizes_and_needs_no_tasks_the_second_time() {
 }
 
 #[test]
+fn a_map_stage_job_and_a_reader_share_the_stage_and_each_ends_in_its_own_time() {
+    let mut cluster = Sim::with_executors(["a*4"]);
+    let reduced = source(2).shuffle(1);
+    let sizes = cluster.submit_target(&reduced, Target::MapStage(reduced.input()), None);
+    let reader = cluster.submit(&reduced);
+
+    cluster.finish_running();
+
+    assert_eq!(cluster.outcome(sizes), Some(Ok(JobOutput::MapSizes(vec![20]))));
+    assert_eq!(cluster.launched(), [result_task(0)]);
+    assert!(cluster.run_to_end(reader).is_ok());
+}
+
+#[test]
 fn a_map_stage_job_over_no_partitions_is_refused() {
     let mut cluster = Sim::with_executors(["a"]);
     let reduced = source(0).shuffle(2);
@@ -144,6 +158,21 @@ fn cancelling_a_job_spares_the_stages_that_another_uses() {
     assert!(matches!(cluster.outcome(cancelled), Some(Err(JobError::Cancelled(_)))));
     assert_eq!(cluster.killed(), [map_task(0).feeding(&own)]);
     assert!(cluster.run_to_end(other).is_ok());
+}
+
+#[test]
+fn a_job_cancelled_during_the_pause_after_a_fetch_failure_leaves_nothing_behind() {
+    let mut cluster = Sim::with_executors(["a*2"]);
+    let reduced = source(1).shuffle(2);
+    let job = cluster.submit(&reduced);
+    cluster.finish_running();
+    cluster.fail_fetch(result_task(0), &reduced, 0);
+
+    cluster.send(Input::CancelJob(job));
+
+    assert_eq!(cluster.killed(), [result_task(1)]);
+    cluster.end(result_task(1), Outcome::Killed);
+    assert_eq!((cluster.scheduler.demand(), cluster.scheduler.next_deadline()), (Demand::default(), None));
 }
 
 #[test]

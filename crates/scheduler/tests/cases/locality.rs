@@ -31,6 +31,39 @@ fn each_rung_of_the_ladder_costs_its_own_wait() {
 }
 
 #[test]
+fn by_default_the_node_is_accepted_at_three_seconds_the_zone_at_six_and_the_rest_at_nine() {
+    let mut cluster = Sim::with_executors(LADDER);
+    cluster.submit(&on_executor::<4>(0));
+
+    for executor in ["node", "zone", "far"] {
+        launches_after(&mut cluster, 3000, any_task().on(executor));
+    }
+}
+
+#[test]
+fn a_wait_of_zero_skips_only_its_own_rung() {
+    let mut cluster = Sim::configured(Config { node_wait: millis(0), ..Config::default() }, LADDER);
+    cluster.submit(&on_executor::<4>(0));
+    assert_eq!(cluster.launched(), [any_task().on("own")]);
+
+    cluster.wait(3000);
+    assert_eq!(cluster.launched(), [any_task().on("node"), any_task().on("zone")]);
+    launches_after(&mut cluster, 3000, any_task().on("far"));
+}
+
+#[test]
+fn waits_run_out_one_after_another_while_no_slot_is_free() {
+    let mut cluster = Sim::with_executors(["own@n1/z1"]);
+    cluster.submit(&on_executor::<3>(0));
+    cluster.wait(7000);
+
+    cluster.add("far@n3/z2");
+
+    assert_eq!(cluster.launched(), NONE);
+    launches_after(&mut cluster, 2000, any_task().on("far"));
+}
+
+#[test]
 fn waits_of_zero_fill_every_slot_at_once_nearest_first() {
     let mut cluster = Sim::configured(no_waits(), LADDER);
     cluster.submit(&on_executor::<4>(0));
@@ -106,6 +139,44 @@ fn a_rung_whose_tasks_have_all_launched_is_left_at_once() {
 }
 
 #[test]
+fn leaving_an_emptied_rung_starts_the_next_wait_from_then() {
+    let mut cluster = Sim::with_executors(["own@n1", "other@n2", "far@n3"]);
+    let own = vec![Location::Executor(cluster.id("own"))];
+    cluster.submit(&source_on(["n2"]));
+    cluster.submit(&source_at([own.clone(), own, vec![node("n2")]]));
+    cluster.wait(2000);
+
+    cluster.finish(any_task().on("own"));
+
+    assert_eq!(cluster.launched(), [result_task(1).on("own")]);
+    launches_after(&mut cluster, 3000, result_task(2).on("far"));
+}
+
+#[test]
+fn a_set_that_has_gone_down_the_ladder_stays_there_while_it_launches_far_away() {
+    let mut cluster = Sim::with_executors(["a", "b"]);
+    cluster.submit(&source_on(["a"; 4]));
+    launches_after(&mut cluster, 3000, result_task(1).on("b"));
+
+    cluster.finish(result_task(1));
+
+    assert_eq!(cluster.launched(), [result_task(2).on("b").at(Any)]);
+}
+
+#[test]
+fn a_local_launch_after_every_slot_was_taken_moves_the_set_back_up_the_ladder() {
+    let mut cluster = Sim::with_executors(["a", "b"]);
+    cluster.submit(&source_on(["a"; 4]));
+    launches_after(&mut cluster, 3000, result_task(1).on("b"));
+    cluster.finish(result_task(0));
+
+    cluster.finish(result_task(1));
+
+    assert_eq!(cluster.launched(), NONE);
+    launches_after(&mut cluster, 3000, result_task(3).on("b"));
+}
+
+#[test]
 fn a_launch_that_leaves_no_slot_empty_restarts_the_wait() {
     let mut cluster = Sim::with_executors(["a"]);
     cluster.submit(&source_on(["a"; 3]));
@@ -164,6 +235,25 @@ fn a_node_local_task_goes_before_one_with_no_preference() {
 }
 
 #[test]
+fn a_task_with_no_preference_takes_the_node_while_the_other_waits_for_its_executor() {
+    let mut cluster = Sim::with_executors(["own@n1"]);
+    cluster.submit(&source(1));
+    cluster.submit(&source_at([vec![Location::Executor(cluster.id("own"))], vec![]]));
+
+    cluster.add("node@n1");
+
+    assert_eq!(cluster.launched(), [result_task(1).on("node")]);
+}
+
+#[test]
+fn a_task_with_no_preference_goes_before_a_rack_local_one() {
+    let mut cluster = Sim::with_executors(["a@n1/z1"]);
+    cluster.submit(&source_at([vec![zone("z1")], vec![]]));
+
+    assert_eq!(cluster.launched(), [result_task(1)]);
+}
+
+#[test]
 fn a_preferred_executor_that_arrives_moves_the_set_up_the_ladder() {
     let mut cluster = Sim::with_executors(["other"]);
     cluster.submit(&on_executor::<4>(1));
@@ -204,6 +294,18 @@ fn tasks_with_preferences_are_held_until_enough_executors_have_joined_and_show_a
     cluster.add("b@n2*4");
     assert_eq!(cluster.launched(), [NodeLocal, NodeLocal, RackLocal].map(|rung| any_task().at(rung)));
     assert_eq!(cluster.scheduler.demand(), Demand { running_tasks: 3, ..Demand::default() });
+}
+
+#[test]
+fn the_wait_for_a_place_begins_when_the_hold_at_start_up_ends() {
+    let mut cluster = starting(2, Config::default());
+    cluster.submit(&source_on(["n2", "n2"]));
+    cluster.wait(20_000);
+
+    cluster.add("b@n2");
+
+    assert_eq!(cluster.launched(), [result_task(0).on("b")]);
+    launches_after(&mut cluster, 3000, result_task(1).on("a"));
 }
 
 #[test]

@@ -87,6 +87,20 @@ fn slots_go_to_the_earliest_job_and_then_to_its_earliest_stage() {
 }
 
 #[test]
+fn an_earlier_job_waits_for_a_later_jobs_running_task_and_then_goes_first() {
+    let mut cluster = Sim::with_executors(["a*2"]);
+    let earlier = cluster.submit(&source(1).shuffle(2));
+    let later = cluster.submit(&source(2));
+
+    cluster.finish(map_task(0));
+    assert_eq!((cluster.killed().len(), cluster.launched().len()), (0, 1));
+    assert_eq!(cluster.find(any_task()).description.kind, TaskKind::Result(later));
+
+    cluster.finish(any_task());
+    assert_eq!(cluster.find(result_task(1)).description.kind, TaskKind::Result(earlier));
+}
+
+#[test]
 fn a_shared_stage_takes_its_place_from_the_earliest_job_still_active() {
     let mut cluster = Sim::with_executors([]);
     let reduced = source(1).shuffle(1);

@@ -42,6 +42,48 @@ fn with_no_such_node_it_prefers_a_zone_with_a_clear_majority() {
 }
 
 #[test]
+fn a_clear_majority_is_three_fifths() {
+    let zones = |outside| {
+        let maps = [("a@a/z1", 3), ("b@b/z1", 3), ("c@c/z1", 3), ("d@d/z1", 3), ("e", 3), ("f", 3), ("g", outside)];
+        preferred(Config::default(), maps).1
+    };
+
+    assert_eq!([zones(2), zones(3)], [vec!["z1"], vec![]]);
+}
+
+#[test]
+fn a_reducer_of_a_thousand_maps_still_has_a_preference() {
+    let mut cluster = Sim::with_executors(["a*1000", "b"]);
+    cluster.submit(&source_on(["a"; 1000]).shuffle(1));
+    cluster.finish_running();
+
+    assert_eq!(cluster.launched(), [result_task(0).on("a").at(NodeLocal)]);
+}
+
+#[test]
+fn a_reducer_of_two_shuffles_goes_by_their_sum() {
+    let mut cluster = Sim::with_executors(["a", "b"]);
+    let (small, large) = (source_on(["a"]).shuffle(1), source_on(["b"]).shuffle(1));
+    let both = vec![Dependency::Shuffle(small.input()), Dependency::Shuffle(large.input())];
+    cluster.submit(&small.clone().zip(&large).edit(|dataset| dataset.dependencies = both));
+
+    cluster.end(map_task(0).feeding(&small), Outcome::MapOutput(vec![1000]));
+    cluster.end(map_task(0).feeding(&large), Outcome::MapOutput(vec![LARGE]));
+
+    assert_eq!(cluster.launched(), [result_task(0).on("b").at(NodeLocal)]);
+}
+
+#[test]
+fn a_hint_outranks_a_shuffle_that_comes_before_it() {
+    let mut cluster = Sim::with_executors(["a", "b"]);
+    cluster.submit(&source_on(["a"]).shuffle(1).zip(&source_on(["b"])));
+
+    cluster.end(map_task(0), Outcome::MapOutput(vec![LARGE]));
+
+    assert_eq!(cluster.launched(), [result_task(0).on("b").at(NodeLocal)]);
+}
+
+#[test]
 fn reducer_locality_can_be_turned_off() {
     assert_eq!(preferred(Config { reduce_locality: false, ..Config::default() }, [("a", LARGE)]), (vec![], vec![]));
 }
@@ -75,4 +117,18 @@ fn a_small_reducer_does_not_wait_with_the_large_ones() {
     let cluster = reducers_of(&[LARGE, LARGE, 1000]);
 
     assert_eq!(cluster.launched(), [result_task(0).on("a"), result_task(2).on("b")]);
+}
+
+#[test]
+fn input_is_worth_a_wait_from_32_mebibytes() {
+    assert_eq!([31, 32].map(|mebibytes| reducers_of(&[mebibytes << 20; 2]).launched().len()), [2, 1]);
+}
+
+#[test]
+fn small_reducers_are_not_held_at_start_up() {
+    let mut cluster = Sim::configured(Config { startup_executors: 2, ..Config::default() }, ["a"]);
+    cluster.submit(&source(1).shuffle(1));
+    cluster.finish_running();
+
+    assert_eq!(cluster.launched(), [result_task(0).at(NodeLocal)]);
 }

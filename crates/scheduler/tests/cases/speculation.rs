@@ -33,6 +33,46 @@ fn a_task_three_times_slower_than_the_median_gets_one_copy_on_another_node() {
 }
 
 #[test]
+fn nothing_is_copied_by_default() {
+    let mut cluster = Sim::with_executors(["a", "b"]);
+    cluster.submit(&source(2));
+    cluster.finish(result_task(0));
+
+    cluster.wait(60_000);
+
+    assert_eq!(cluster.launched(), NONE);
+}
+
+#[test]
+fn the_limit_comes_from_the_median_and_not_from_the_extremes() {
+    let mut cluster = Sim::configured(speculating(Speculation { quantile: 0.75, ..half() }), ["a*4", "b*4"]);
+    cluster.submit(&source(4));
+    for (partition, later) in [(0, 0), (1, 1000), (2, 200)] {
+        cluster.wait(later);
+        cluster.finish(result_task(partition));
+    }
+
+    cluster.wait(1800);
+    assert_eq!(cluster.launched(), NONE);
+    cluster.wait(100);
+    assert_eq!(cluster.launched(), [result_task(3).speculative()]);
+}
+
+#[test]
+fn a_copy_avoids_the_nodes_of_earlier_attempts_too() {
+    let mut cluster = Sim::configured(speculating(half()), ["a", "b"]);
+    cluster.submit(&source_on(["a", "b"]));
+    cluster.finish(result_task(1));
+    cluster.fail(result_task(0));
+    cluster.wait(1000);
+    assert_eq!(cluster.running(), [result_task(0).on("b")]);
+
+    cluster.add("c");
+
+    assert_eq!(cluster.launched(), [result_task(0).speculative().on("c")]);
+}
+
+#[test]
 fn nothing_is_copied_before_the_quantile_has_finished() {
     let mut cluster = Sim::configured(speculating(Speculation::default()), ["a*10", "b*10"]);
     cluster.submit(&source(10));
@@ -69,6 +109,33 @@ fn the_first_copy_to_succeed_wins_and_the_other_is_reported_killed() {
 
     cluster.finish(result_task(1).on("a"));
     assert_eq!((cluster.end_reasons(), cluster.delivered()), (vec![EndReason::Killed], vec![]));
+}
+
+#[test]
+fn an_original_that_finishes_first_kills_its_copy() {
+    let (mut cluster, _) = copied();
+
+    cluster.finish(result_task(1).on("a"));
+
+    assert_eq!(cluster.killed(), [result_task(1).speculative()]);
+}
+
+#[test]
+fn whatever_a_losing_map_copy_reports_the_winners_output_stands() {
+    for outcome in [Outcome::MapOutput(vec![10]), Outcome::Failed("interrupted".into())] {
+        let mut cluster = Sim::configured(Config { max_task_failures: 1, ..speculating(half()) }, ["a", "b"]);
+        let reduced = source_on(["a", "b"]).shuffle(1);
+        let job = cluster.submit(&reduced);
+        cluster.finish(map_task(1));
+        cluster.wait(1000);
+        cluster.finish(map_task(0).speculative());
+
+        cluster.end(map_task(0).on("a"), outcome);
+
+        assert_eq!(cluster.end_reasons(), [EndReason::Killed]);
+        assert_eq!(cluster.output_locations(&reduced), Some(vec!["b", "b"]));
+        assert!(cluster.run_to_end(job).is_ok());
+    }
 }
 
 #[test]

@@ -149,6 +149,15 @@ fn the_result_that_crosses_the_size_limit_aborts_the_job() {
 }
 
 #[test]
+fn the_size_limit_is_for_each_job_and_leaves_out_map_outputs() {
+    let mut cluster = Sim::configured(Config { max_result_size: 10, ..Config::default() }, ["a"]);
+    let reduced = source(4).shuffle(1);
+    let jobs = [cluster.submit(&reduced), cluster.submit(&reduced)];
+
+    assert!(jobs.into_iter().all(|job| cluster.run_to_end(job).is_ok()));
+}
+
+#[test]
 fn a_size_limit_of_zero_is_none() {
     let mut cluster = Sim::configured(Config { max_result_size: 0, ..Config::default() }, ["a"]);
     let job = cluster.submit(&source(2));
