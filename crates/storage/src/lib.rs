@@ -3,12 +3,15 @@
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
 pub mod block;
+mod compression;
 mod error;
+pub mod files;
 pub mod input;
 mod memory;
 mod parts;
 mod scratch;
 
+pub use compression::Compression;
 pub use error::{Error, Result};
 pub use memory::{MemoryBudget, Reservation};
 pub use parts::{PartReader, Parts, PartsWriter, Residence};

@@ -1,19 +1,26 @@
 //! The one memory budget on which everything that grows with the data draws.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
 
 /// A number of bytes that an executor's tasks share.
 #[derive(Clone, Debug)]
 pub struct MemoryBudget {
-    free: Arc<AtomicUsize>,
+    used: Arc<Mutex<Use>>,
     total: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Use {
+    working: usize,
+    kept: usize,
 }
 
 impl MemoryBudget {
     /// A budget of `total` bytes.
     pub fn new(total: usize) -> Self {
-        Self { free: Arc::new(AtomicUsize::new(total)), total }
+        Self { used: Arc::default(), total }
     }
 
     /// The whole budget.
@@ -23,12 +30,13 @@ impl MemoryBudget {
 
     /// What is not reserved now.
     pub fn free(&self) -> usize {
-        self.free.load(Relaxed)
+        let used = *self.used.lock();
+        self.total - used.working - used.kept
     }
 
     /// A reservation of nothing yet.
     pub fn reserve(&self) -> Reservation {
-        Reservation { budget: self.clone(), bytes: 0 }
+        Reservation { budget: self.clone(), held: Use::default() }
     }
 }
 
@@ -36,34 +44,39 @@ impl MemoryBudget {
 #[derive(Debug)]
 pub struct Reservation {
     budget: MemoryBudget,
-    bytes: usize,
+    held: Use,
 }
 
 impl Reservation {
     /// Tries to hold `bytes` of working memory. It may not exceed twice what it leaves free, so the first operator to
     /// ask cannot starve the next one, and operators that compete end up with like shares.
     pub fn try_work(&mut self, bytes: usize) -> bool {
-        self.try_resize(bytes, bytes / 2)
+        self.try_resize(Use { working: bytes, kept: 0 }, |_, free| free >= bytes / 2)
     }
 
-    /// Tries to hold `bytes` for longer than a task lasts. Half of the budget is always left for running tasks.
+    /// Tries to hold `bytes` for longer than a task lasts. All such bytes together get at most half of the budget.
     pub fn try_keep(&mut self, bytes: usize) -> bool {
-        self.try_resize(bytes, self.budget.total / 2)
+        let half = self.budget.total / 2;
+        self.try_resize(Use { working: 0, kept: bytes }, |used, _| used.kept <= half)
     }
 
     /// Gives everything back.
     pub fn release(&mut self) {
-        self.try_resize(0, 0);
+        self.try_resize(Use::default(), |_, _| true);
     }
 
-    fn try_resize(&mut self, bytes: usize, leave: usize) -> bool {
-        let resized = self.budget.free.fetch_update(Relaxed, Relaxed, |free| {
-            (free + self.bytes).checked_sub(bytes).filter(|&left| bytes <= self.bytes || left >= leave)
-        });
-        if resized.is_ok() {
-            self.bytes = bytes;
+    /// `is_fair` is asked only about growth, and sees what would then be used and free.
+    fn try_resize(&mut self, wanted: Use, is_fair: impl Fn(Use, usize) -> bool) -> bool {
+        let mut used = self.budget.used.lock();
+        let working = (used.working - self.held.working).saturating_add(wanted.working);
+        let after = Use { working, kept: (used.kept - self.held.kept).saturating_add(wanted.kept) };
+        let shrinks = wanted.working <= self.held.working && wanted.kept <= self.held.kept;
+        let free = self.budget.total.checked_sub(after.working.saturating_add(after.kept));
+        let granted = shrinks || free.is_some_and(|free| is_fair(after, free));
+        if granted {
+            (*used, self.held) = (after, wanted);
         }
-        resized.is_ok()
+        granted
     }
 }
 
@@ -95,5 +108,14 @@ mod tests {
         let (mut first, mut second) = (budget.reserve(), budget.reserve());
         assert!(first.try_keep(450));
         assert!(!second.try_keep(1));
+    }
+
+    #[test]
+    fn blocks_can_be_stored_in_what_a_running_operator_leaves() {
+        let budget = MemoryBudget::new(900);
+        let (mut operator, mut blocks) = (budget.reserve(), budget.reserve());
+        assert!(operator.try_work(600));
+        assert!(blocks.try_keep(300));
+        assert!(!blocks.try_keep(301));
     }
 }

@@ -44,6 +44,7 @@ pub struct PartsWriter {
     scratch: Scratch,
     memory_limit: usize,
     reservation: Reservation,
+    make_room: Box<dyn Fn() -> bool>,
     sink: Sink,
     index: Vec<Extent>,
     bytes: u64,
@@ -59,19 +60,37 @@ impl PartsWriter {
                 Residence::Disk => 0,
             },
             reservation: budget.reserve(),
+            make_room: Box::new(|| false),
             sink: Sink::Memory(Vec::new()),
             index: Vec::new(),
             bytes: 0,
         }
     }
 
+    /// Calls `make_room` when the budget refuses, until it says that it has nothing more to free.
+    pub fn making_room(self, make_room: impl Fn() -> bool + 'static) -> Self {
+        Self { make_room: Box::new(make_room), ..self }
+    }
+
     /// Seals `raw` and adds it to the end of a part.
     pub fn append(&mut self, part: u32, raw: &[u8]) -> Result<()> {
-        let sealed = block::seal(raw)?;
+        self.append_sealed(part, block::seal(raw)?)
+    }
+
+    fn keep(&mut self, bytes: usize) -> bool {
+        while !self.reservation.try_keep(bytes) {
+            if !(self.make_room)() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn append_sealed(&mut self, part: u32, sealed: Bytes) -> Result<()> {
         let length = sealed.len() as u32;
         if let Sink::Memory(blocks) = &self.sink {
             let needed = self.bytes as usize + sealed.len() + (blocks.len() + 1) * BLOCK_OVERHEAD;
-            if needed > self.memory_limit || !self.reservation.try_keep(needed) {
+            if needed > self.memory_limit || !self.keep(needed) {
                 self.move_to_disk()?;
             }
         }
@@ -152,6 +171,14 @@ impl Parts {
             sizes[extent.part as usize] += u64::from(extent.length);
         }
         sizes
+    }
+
+    /// The same blocks in a new file.
+    pub fn copy_to_disk(self: &Arc<Self>, scratch: &Scratch, budget: &MemoryBudget) -> Result<Arc<Self>> {
+        let mut copy = PartsWriter::new(scratch, budget, Residence::Disk);
+        let blocks = PartReader { parts: Arc::clone(self), extents: 0..self.index.len(), file: None };
+        self.index.iter().zip(blocks).try_for_each(|(extent, sealed)| copy.append_sealed(extent.part, sealed?))?;
+        copy.finish()
     }
 
     /// The sealed blocks of one part, in the order written.

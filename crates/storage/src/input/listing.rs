@@ -1,74 +1,135 @@
 //! Turns a path that a user gave into the files that it names.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use crate::files::{Entry, FileInfo, FileSystem, canonical, file_system, join, split_root};
+use crate::{Error, Result, compression};
 
-use crate::error::Context;
-use crate::{Error, Result};
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
-/// A file to read.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct InputFile {
-    /// Its absolute path.
-    pub path: String,
-    /// Its size when it was listed.
-    pub bytes: u64,
-}
-
-/// The files that a file's path, a folder's path or a glob names, in name order. Within a folder or a glob, names that
-/// start with `_` or `.` are skipped. Naming nothing that exists is an error.
-pub fn list(pattern: &str) -> Result<Vec<InputFile>> {
-    let local = pattern.strip_prefix("file://").unwrap_or(pattern);
-    if local.contains("://") {
-        return Err(Error::Refused(format!("cannot read {pattern}: only local paths and volumes are supported")));
-    }
-    let roots = if Path::new(local).exists() || !local.contains(['*', '?', '[']) {
-        vec![PathBuf::from(local)]
-    } else {
-        expand(local)?
-    };
-    let mut files = Vec::new();
-    for root in roots {
-        let root = std::path::absolute(&root).context("read", pattern)?;
-        if !root.is_dir() {
-            files.push(describe(&root)?);
-            continue;
+/// The files that a file's path, a folder's path or a glob names, in name order, each of them once.
+///
+/// A name that starts with `_` or `.` is read only if it is spelt out. Naming nothing that exists is an error.
+pub fn list(pattern: &str) -> Result<Vec<FileInfo>> {
+    let path = canonical(pattern)?;
+    let files = file_system(&path)?;
+    let refuse = |why: &str| Error::Refused(format!("cannot read {pattern}: {why}"));
+    let named = match files.stat(&path)? {
+        Some(entry) => vec![entry],
+        None if !pattern.contains(WILDCARDS) => return Err(refuse("there is no such file or folder")),
+        None => {
+            Some(expand(&*files, &path)?).filter(|found| !found.is_empty()).ok_or_else(|| refuse("no file matches"))?
         }
-        for entry in fs::read_dir(&root).context("list", root.display())? {
-            let path = entry.context("list", root.display())?.path();
-            if !is_hidden(&path) {
-                files.push(describe(&path)?);
+    };
+    let mut found = Vec::new();
+    for entry in named {
+        let inside = match entry {
+            Entry::Folder(folder) => files.list(&folder, &is_visible)?,
+            file => vec![file],
+        };
+        for entry in inside {
+            match entry {
+                Entry::File(file) => found.push(compression::of(&file.path).map(|_| file)?),
+                Entry::Folder(inner) => {
+                    return Err(refuse(&format!(
+                        "{inner} is a folder inside it; to read those too, end the path with /**"
+                    )));
+                }
             }
         }
     }
-    files.sort();
-    Ok(files)
+    found.sort();
+    found.dedup();
+    Ok(found)
 }
 
-fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
-    let matches = glob::glob(pattern).map_err(|error| Error::Refused(format!("cannot read {pattern}: {error}")))?;
-    let mut paths =
-        matches.collect::<std::result::Result<Vec<_>, _>>().map_err(std::io::Error::other).context("list", pattern)?;
-    paths.retain(|path| !is_hidden(path));
-    if paths.is_empty() {
-        return Err(Error::Refused(format!("cannot read {pattern}: no file matches")));
-    }
-    Ok(paths)
+fn is_visible(name: &str) -> bool {
+    !name.starts_with(['_', '.'])
 }
 
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes().first(), Some(b'_' | b'.')))
+/// Matches one part of the path at a time, so that only the folders that could hold a match are listed.
+fn expand(files: &dyn FileSystem, path: &str) -> Result<Vec<Entry>> {
+    let (root, rest) = split_root(path);
+    let mut parts: Vec<&str> = rest.split('/').filter(|part| !part.is_empty()).collect();
+    let recursive = parts.contains(&"**");
+    parts.extend(parts.ends_with(&["**"]).then_some("*"));
+    let literal = parts.iter().take_while(|part| !part.contains(WILDCARDS)).count();
+
+    let base = parts[..literal]
+        .iter()
+        .fold(if root.is_empty() { "/" } else { root }.to_owned(), |base, part| join(&base, part));
+    let mut matched = vec![Entry::Folder(base)];
+    for part in &parts[literal..] {
+        let mut folders: Vec<String> = matched.drain(..).filter_map(into_folder).collect();
+        if *part == "**" {
+            while let Some(folder) = folders.pop() {
+                folders.extend(files.list(&folder, &is_visible)?.into_iter().filter_map(into_folder));
+                matched.push(Entry::Folder(folder));
+            }
+            continue;
+        }
+        let glob = globset::Glob::new(part).map_err(|error| Error::Refused(format!("cannot read {path}: {error}")))?;
+        let glob = glob.compile_matcher();
+        for folder in folders {
+            matched.extend(files.list(&folder, &|name| name == *part || is_visible(name) && glob.is_match(name))?);
+        }
+    }
+    // `**` has been through the folders already.
+    matched.retain(|entry| !recursive || matches!(entry, Entry::File(_)));
+    Ok(matched)
 }
 
-fn describe(path: &Path) -> Result<InputFile> {
-    let metadata = fs::metadata(path).context("read", path.display())?;
-    let refuse = |why: &str| Error::Refused(format!("cannot read {}: {why}", path.display()));
-    if metadata.is_dir() {
-        return Err(refuse("it is a folder inside the input folder; name its files with a glob such as input/*/*"));
+fn into_folder(entry: Entry) -> Option<String> {
+    match entry {
+        Entry::Folder(path) => Some(path),
+        Entry::File(_) => None,
     }
-    if !metadata.is_file() {
-        return Err(refuse("it is not a regular file"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn listed(pattern: &str) -> std::result::Result<String, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().to_str().unwrap();
+        let names = "top.txt a/1.txt a/2.csv a/_SUCCESS a/.1.crc b/3.txt b/c/4.txt _temporary/5.txt .git/6.txt x[1]/7.txt z/8.bz2";
+        for name in names.split(' ').filter(|name| pattern.starts_with('z') || !name.starts_with('z')) {
+            file_system(root).unwrap().put(&join(root, name), b"x").unwrap();
+        }
+        let files = list(&join(root, pattern)).map_err(|error| error.to_string().replace(root, ""))?;
+        Ok(files.iter().map(|file| &file.path[root.len() + 1..]).collect::<Vec<_>>().join(" "))
     }
-    let name = path.to_str().ok_or_else(|| refuse("its name is not UTF-8"))?;
-    Ok(InputFile { path: name.to_owned(), bytes: metadata.len() })
+
+    #[test]
+    fn each_visible_file_is_listed_once() {
+        for (pattern, files) in [
+            ("top.txt", "top.txt"),
+            ("a", "a/1.txt a/2.csv"),
+            ("a/", "a/1.txt a/2.csv"),
+            ("{a,b}/*.txt", "a/1.txt b/3.txt"),
+            ("*/*.txt", "a/1.txt b/3.txt x[1]/7.txt"),
+            ("?/c", "b/c/4.txt"),
+            ("b/**", "b/3.txt b/c/4.txt"),
+            ("b/**/**/*", "b/3.txt b/c/4.txt"),
+            ("**/*.txt", "a/1.txt b/3.txt b/c/4.txt top.txt x[1]/7.txt"),
+            ("x[1]", "x[1]/7.txt"),
+            ("_temporary/*", "_temporary/5.txt"),
+        ] {
+            assert_eq!(listed(pattern).as_deref(), Ok(files), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_refused_by_name() {
+        for (pattern, message) in [
+            ("absent", "cannot read /absent: there is no such file or folder"),
+            ("a/*.json", "cannot read /a/*.json: no file matches"),
+            ("b", "cannot read /b: /b/c is a folder inside it"),
+            ("a/[", "cannot read /a/[: error parsing glob"),
+            ("z", "cannot read /z/8.bz2: only gzip and zstd"),
+        ] {
+            let error = listed(pattern).unwrap_err();
+            assert!(error.starts_with(message), "{error}");
+        }
+        assert!(list("hdfs://host/a").unwrap_err().to_string().contains("cannot use hdfs://host"));
+    }
 }

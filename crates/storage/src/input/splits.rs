@@ -2,17 +2,30 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::InputFile;
+use crate::compression;
+use crate::files::FileInfo;
 
 /// A range of a file. It owns the lines that start inside it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Split {
     /// The file.
-    pub path: String,
+    pub file: FileInfo,
     /// The first byte.
     pub start: u64,
     /// The byte after the last.
     pub end: u64,
+}
+
+impl Split {
+    /// All of a file.
+    pub fn whole(file: FileInfo) -> Self {
+        Self { start: 0, end: file.bytes, file }
+    }
+
+    /// Whether it is all of its file.
+    pub fn is_whole(&self) -> bool {
+        self.start == 0 && self.end == self.file.bytes
+    }
 }
 
 /// How large partitions should be.
@@ -26,10 +39,12 @@ pub struct SplitSizes {
     pub parallelism: u32,
 }
 
-/// The splits of each partition, in file order. Files share a partition only if their `place` is equal.
+/// The splits of each partition, in file order. Files share a partition only if their `place` is equal. A file is
+/// cut only if `may_cut` and it is not compressed.
 pub fn plan_splits<P: PartialEq>(
-    files: &[InputFile],
+    files: &[FileInfo],
     sizes: SplitSizes,
+    may_cut: bool,
     place: impl Fn(&str) -> P,
 ) -> Vec<(P, Vec<Split>)> {
     let total = files.iter().fold(0u64, |sum, file| sum.saturating_add(file.bytes).saturating_add(sizes.open_cost));
@@ -37,8 +52,10 @@ pub fn plan_splits<P: PartialEq>(
     let mut partitions: Vec<(P, Vec<Split>)> = Vec::new();
     let mut filled = 0u64;
     for file in files {
-        for start in (0..file.bytes).step_by(target as usize) {
-            let split = Split { path: file.path.clone(), start, end: file.bytes.min(start.saturating_add(target)) };
+        let is_plain = matches!(compression::of(&file.path), Ok(None));
+        let step = if may_cut && is_plain { target } else { file.bytes.max(1) };
+        for start in (0..file.bytes.max(1)).step_by(step as usize) {
+            let split = Split { file: file.clone(), start, end: file.bytes.min(start.saturating_add(step)) };
             let (bytes, place) = (split.end - start, place(&file.path));
             match partitions.last_mut() {
                 Some((last, splits)) if *last == place && filled.saturating_add(bytes) <= target => splits.push(split),
@@ -58,10 +75,11 @@ mod tests {
     use super::*;
 
     fn plan(files: &[(&str, u64)], place: fn(&str) -> bool) -> Vec<String> {
-        let files: Vec<_> = files.iter().map(|&(path, bytes)| InputFile { path: path.into(), bytes }).collect();
-        plan_splits(&files, SplitSizes { max_bytes: 100, open_cost: 10, parallelism: 1 }, place)
+        let files: Vec<_> =
+            files.iter().map(|&(path, bytes)| FileInfo { path: path.into(), bytes, version: None }).collect();
+        plan_splits(&files, SplitSizes { max_bytes: 100, open_cost: 10, parallelism: 1 }, true, place)
             .iter()
-            .map(|(_, splits)| splits.iter().map(|s| format!("{}{}-{} ", s.path, s.start, s.end)).collect())
+            .map(|(_, splits)| splits.iter().map(|s| format!("{}{}-{} ", s.file.path, s.start, s.end)).collect())
             .collect()
     }
 
@@ -69,8 +87,13 @@ mod tests {
     fn large_files_are_cut_and_small_ones_packed() {
         assert_eq!(
             plan(&[("a", 230), ("b", 20), ("c", 0), ("d", 40)], |_| true),
-            ["a0-100 ", "a100-200 ", "a200-230 b0-20 ", "d0-40 "]
+            ["a0-100 ", "a100-200 ", "a200-230 b0-20 c0-0 ", "d0-40 "]
         );
+    }
+
+    #[test]
+    fn a_compressed_file_is_not_cut() {
+        assert_eq!(plan(&[("a.GZ", 230)], |_| true), ["a.GZ0-230 "]);
     }
 
     #[test]
