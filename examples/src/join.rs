@@ -12,8 +12,5 @@ pub fn run(sc: &SparkContext, orders: u64) -> Result<()> {
     let amounts = sc.range(0..orders, partitions).map(|order| (order % CUSTOMERS, order % 97));
 
     let revenue = countries.join(&amounts).map(|(_, sale)| sale).reduce_by_key(|a, b| a + b).sort_by_key().collect()?;
-    for (country, total) in revenue {
-        println!("{country}\t{total}");
-    }
-    Ok(())
+    crate::print::lines(revenue.into_iter().map(|(country, total)| format!("{country}\t{total}")))
 }

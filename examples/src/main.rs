@@ -2,6 +2,7 @@
 
 mod join;
 mod pi;
+mod print;
 mod wordcount;
 
 use clap::Parser;

@@ -1,7 +1,5 @@
 //! Two shuffles: one to count, and one to sort.
 
-use std::io::{BufWriter, Write};
-
 use firesteel::{Result, SparkContext};
 
 pub fn run(sc: &SparkContext, input: &str) -> Result<()> {
@@ -13,9 +11,5 @@ pub fn run(sc: &SparkContext, input: &str) -> Result<()> {
         .sort_by_key()
         .collect()?;
 
-    let mut out = BufWriter::new(std::io::stdout());
-    for (word, count) in counts {
-        writeln!(out, "{word}\t{count}")?;
-    }
-    Ok(out.flush()?)
+    crate::print::lines(counts.into_iter().map(|(word, count)| format!("{word}\t{count}")))
 }

@@ -70,13 +70,16 @@ impl Builder {
     }
 
     fn drive<T>(self, cluster: Option<Arc<Cluster>>, program: impl FnOnce(&SparkContext) -> Result<T>) -> Result<T> {
-        let mut conf = self.conf;
+        let mut conf = self.conf.clone();
         if let Ok(json) = std::env::var(CONF_ENV) {
             let manifest: BTreeMap<String, String> = serde_json::from_str(&json)
                 .map_err(|_| Error::msg(format!("{CONF_ENV} must be a JSON object of strings")))?;
             conf.extend(manifest);
         }
         conf.extend(cluster.iter().flat_map(|cluster| cluster.settings()));
+        for (key, _) in self.conf.iter().filter(|&(key, value)| conf.get(key) != Some(value)) {
+            eprintln!("warning: the SparkJob sets {key}, so the program's own value is ignored");
+        }
         let settings = Settings::new(conf, cluster.is_some())?;
         let backend = cluster.as_ref().map(|cluster| cluster.backend());
         let application = Application::start(settings, backend, move || {

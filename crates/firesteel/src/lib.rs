@@ -51,7 +51,7 @@ mod command_line;
 
 pub use builder::Builder;
 pub use firesteel_rdd::{Data, Locality, Location, Rdd, Records, SparkContext, TaskContext};
-pub use firesteel_runtime::{Error, Result};
+pub use firesteel_runtime::{Error, Result, StorageLevel};
 
 /// Runs `program` as the driver, with `--master` and `--conf KEY=VALUE` taken from the command line. In an executor,
 /// this serves tasks and never returns.

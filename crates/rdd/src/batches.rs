@@ -1,10 +1,12 @@
 //! How records move between a task's operators: in batches, so that dynamic dispatch is paid once for many.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::{iter, vec};
 
 use firesteel_runtime::codec::{self, Decoder};
 use firesteel_runtime::{Task, TaskResult, abort_task};
+use firesteel_storage::{Parts, PartsWriter, block};
 
 use crate::Data;
 
@@ -76,6 +78,36 @@ pub fn adapt<T: 'static, I: Iterator<Item: Data> + 'static>(
             current = Some(adapter(batch.into_iter()).fuse());
         }
     })
+}
+
+/// Encodes records into blocks.
+pub struct BlockWriter {
+    task: Task,
+    parts: PartsWriter,
+    block: Vec<u8>,
+}
+
+impl BlockWriter {
+    pub fn new(task: &Task, parts: PartsWriter) -> Self {
+        Self { task: task.clone(), parts, block: Vec::new() }
+    }
+
+    #[inline]
+    pub fn write<T: serde::Serialize>(&mut self, record: &T) -> TaskResult<()> {
+        codec::encode_into(&mut self.block, record)?;
+        if self.block.len() >= block::TARGET_BYTES { self.seal() } else { Ok(()) }
+    }
+
+    fn seal(&mut self) -> TaskResult<()> {
+        self.parts.append(0, &self.block)?;
+        self.block.clear();
+        self.task.check_killed()
+    }
+
+    pub fn finish(mut self) -> TaskResult<Arc<Parts>> {
+        self.seal()?;
+        Ok(self.parts.finish()?)
+    }
 }
 
 /// The records in raw blocks, decoded one at a time: a small block can hold a great many.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use firesteel_runtime::{Driver, Error, Lease, Payload, Result};
 use firesteel_scheduler::{Dataset, DatasetId, Dependency, Location, Mapping, Rerun, Shuffle};
+use parking_lot::Mutex;
 
 use crate::plan::{self, Recipe};
 
@@ -76,7 +77,16 @@ pub struct Node {
     parents: Vec<Arc<Node>>,
     recipe: Recipe,
     chain: u32,
+    cache: Mutex<Option<Cache>>,
     _leases: Vec<Lease>,
+}
+
+/// What a node has while it is persisted.
+struct Cache {
+    /// A step that reads the node's own step only if the partition is not cached.
+    recipe: Recipe,
+    dataset: Arc<Dataset>,
+    _lease: Lease,
 }
 
 impl Node {
@@ -105,7 +115,33 @@ impl Node {
             cached: false,
             rerun: shape.rerun,
         };
-        Ok(Arc::new(Self { dataset: Arc::new(dataset), parents, recipe, chain, _leases: shape.leases }))
+        Ok(Arc::new(Self {
+            dataset: Arc::new(dataset),
+            parents,
+            recipe,
+            chain,
+            cache: Mutex::new(None),
+            _leases: shape.leases,
+        }))
+    }
+
+    pub fn persist(&self, driver: &Driver, recipe: Recipe) {
+        match &mut *self.cache.lock() {
+            Some(cache) => cache.recipe = recipe,
+            unset => {
+                let dataset = Arc::new(Dataset { cached: true, ..Dataset::clone(&self.dataset) });
+                *unset = Some(Cache { recipe, dataset, _lease: driver.new_cache(self.dataset.id) });
+            }
+        }
+    }
+
+    pub fn unpersist(&self) {
+        self.cache.lock().take();
+    }
+
+    /// What the scheduler is to be told now.
+    pub fn described(&self) -> Arc<Dataset> {
+        Arc::clone(self.cache.lock().as_ref().map_or(&self.dataset, |cache| &cache.dataset))
     }
 
     /// Each parent, with the shuffle that it writes if it is a writer.
@@ -129,10 +165,16 @@ impl Node {
 
     /// The payload of the stage that this node ends.
     pub fn payload(self: &Arc<Self>) -> Result<Payload> {
-        let nodes = self.walk(Self::narrow_parents);
-        let place = |node: &Arc<Node>| nodes.partition_point(|earlier| earlier.dataset.id < node.dataset.id);
-        let steps = nodes.iter().map(|node| (node.recipe.clone(), node.narrow_parents().map(place).collect()));
-        plan::payload(&steps.collect::<Vec<_>>())
+        let mut steps = Vec::new();
+        let mut places = BTreeMap::new();
+        for node in self.walk(Self::narrow_parents) {
+            steps.push((node.recipe.clone(), node.narrow_parents().map(|parent| places[&parent.dataset.id]).collect()));
+            if let Some(cache) = &*node.cache.lock() {
+                steps.push((cache.recipe.clone(), vec![steps.len() - 1]));
+            }
+            places.insert(node.dataset.id, steps.len() - 1);
+        }
+        plan::payload(&steps)
     }
 
     /// A node is made after its parents, so the order of their numbers puts parents first.

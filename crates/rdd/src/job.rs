@@ -1,17 +1,24 @@
 //! Runs an action: one function over some partitions of a dataset, whose results come to the driver.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_runtime::shipping::Code;
-use firesteel_runtime::{Job, JobCode, Payload, Result, TaskOutput, TaskResult, codec};
+use firesteel_runtime::{Job, JobCode, Payload, Result, TaskError, TaskOutput, TaskResult, codec};
 use firesteel_scheduler::{Rerun, ShuffleId, Target, TaskKind};
 
 use crate::batches::Batches;
 use crate::graph::{Node, Shape, Site};
 use crate::plan::{Recipe, Step};
-use crate::{Data, Rdd};
+use crate::{Data, Rdd, job_group};
+
+/// Which partitions a job computes.
+pub enum Partitions {
+    All,
+    Some(Range<u32>),
+}
 
 /// The last step of each of a job's stages.
 struct Ends {
@@ -29,10 +36,11 @@ impl JobCode for Ends {
 }
 
 impl<T: Data> Rdd<T> {
-    /// Runs `action` on every partition, and gives the bytes that each returns. `action` captures only [`Code`].
+    /// Runs `action` on some partitions, and gives the bytes that each returns. `action` captures only [`Code`].
     pub(crate) fn run_raw<S: Data>(
         &self,
         site: &Site,
+        partitions: Partitions,
         state: &S,
         action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<Bytes> + Send + Sync + 'static,
     ) -> Result<Vec<Bytes>> {
@@ -45,14 +53,17 @@ impl<T: Data> Rdd<T> {
         let writers = parents.filter_map(|(writer, shuffle)| Some((shuffle?.id, Arc::clone(writer)))).collect();
         let job = Job {
             name: Arc::clone(&site.0),
-            lineage: lineage.iter().map(|node| Arc::clone(&node.dataset)).collect(),
+            lineage: lineage.iter().map(|node| node.described()).collect(),
             // Nothing is done with a result until all have come, so the scheduler may take them back.
             target: Target::Result {
                 dataset: node.dataset.id,
-                partitions: (0..node.dataset.partitions).collect(),
+                partitions: match partitions {
+                    Partitions::All => (0..node.dataset.partitions).collect(),
+                    Partitions::Some(range) => range.collect(),
+                },
                 revocable: true,
             },
-            group: None,
+            group: job_group::current(),
             code: Box::new(Ends { action, writers }),
         };
         self.driver.submit(job).wait()
@@ -66,8 +77,36 @@ impl<T: Data> Rdd<T> {
         action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<R> + Send + Sync + 'static,
     ) -> Result<Vec<R>> {
         let action = Code::new(action);
-        let results =
-            self.run_raw(site, state, move |state, step, input| Ok(codec::encode(&action(state, step, input)?)?))?;
+        let results = self.run_raw(site, Partitions::All, state, move |state, step, input| {
+            Ok(codec::encode(&action(state, step, input)?)?)
+        })?;
         results.iter().map(|bytes| codec::decode(bytes).map_err(|error| site.error(error))).collect()
+    }
+
+    /// The records that `select` gives for some partitions, in order. A task stops as soon as it has too many to send.
+    pub(crate) fn collect_from<S: Data, I: Iterator<Item: Data>>(
+        &self,
+        site: &Site,
+        partitions: Partitions,
+        state: &S,
+        select: impl Fn(&S, Batches<T>) -> I + Send + Sync + 'static,
+    ) -> Result<Vec<I::Item>> {
+        let select = Code::new(select);
+        let results = self.run_raw(site, partitions, state, move |state, step, input| {
+            let (mut bytes, limit) = (Vec::new(), step.task.settings().max_result_size);
+            for record in select(state, input) {
+                codec::encode_into(&mut bytes, &record)?;
+                if limit > 0 && bytes.len() as u64 > limit {
+                    let problem = format!("its result is larger than spark.driver.maxResultSize ({limit} bytes)");
+                    return Err(TaskError::Fatal(problem));
+                }
+            }
+            Ok(bytes.into())
+        })?;
+        let mut records = Vec::new();
+        for bytes in results {
+            records.append(&mut codec::decode_all(&bytes).map_err(|error| site.error(error))?);
+        }
+        Ok(records)
     }
 }

@@ -21,6 +21,7 @@ mod batches;
 mod context;
 mod graph;
 mod job;
+mod job_group;
 mod ops;
 mod partitioner;
 mod plan;

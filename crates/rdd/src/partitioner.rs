@@ -96,6 +96,13 @@ impl<K: Data> Router<K> {
         self.kind == other.kind && self.state == other.state
     }
 
+    /// A key's partition, worked out on the driver.
+    pub fn partition_of(&self, site: &Site, key: &K) -> Result<u32> {
+        let partition = self.entry.call(self.state.clone()).map_err(|error| site.error(error))?(key);
+        let in_range = u32::try_from(partition).ok().filter(|&partition| partition < self.partitions);
+        in_range.ok_or_else(|| site.error(out_of_range(partition, self.partitions as usize)))
+    }
+
     pub fn ship(&self) -> ShippedRouter<K> {
         ShippedRouter {
             partitions: self.partitions,
@@ -104,6 +111,10 @@ impl<K: Data> Router<K> {
             route: Default::default(),
         }
     }
+}
+
+fn out_of_range(partition: usize, partitions: usize) -> String {
+    format!("the partitioner chose partition {partition}, but there are only {partitions}")
 }
 
 /// A [`Router`] as a step's state.
@@ -124,7 +135,7 @@ impl<K> ShippedRouter<K> {
         let (route, partitions) = (route.as_ref().map_err(Clone::clone)?, self.partitions as usize);
         Ok(move |key: &K| match route(key) {
             partition if partition < partitions => Ok(partition),
-            beyond => Err(TaskError::Fatal(format!("the partitioner chose partition {beyond} of {partitions}"))),
+            beyond => Err(TaskError::Fatal(out_of_range(beyond, partitions))),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use firesteel_scheduler::{EndReason, StageId, Time};
+use firesteel_scheduler::{EndReason, ExecutorId, StageId, Time};
 use tracing::level_filters::LevelFilter;
 use tracing::{debug, info, warn};
 use tracing_subscriber::filter::Targets;
@@ -26,6 +26,8 @@ pub(crate) fn install(level: LevelFilter) {
 pub(crate) struct EventLog {
     /// What each running stage attempt has read so far.
     reads: HashMap<(StageId, u32), ShuffleRead>,
+    /// What each executor is called, and its node.
+    executors: HashMap<ExecutorId, String>,
 }
 
 impl Listener for EventLog {
@@ -94,9 +96,13 @@ impl EventLog {
                 );
             }
             SchedulerEvent::ExecutorAdded { executor, name, node, zone, cores } => {
+                self.executors.insert(*executor, format!("{name}, {node}"));
                 info!(%node, zone = zone.as_ref().map(|zone| &*zone.0), cores, "executor {executor} ({name}) is ready");
             }
-            SchedulerEvent::ExecutorRemoved(executor, loss) => warn!("executor {executor} was lost: {}", loss.message),
+            SchedulerEvent::ExecutorRemoved(executor, loss) => {
+                let name = self.executors.remove(executor).unwrap_or_default();
+                warn!("executor {executor} ({name}) was lost: {}", loss.message);
+            }
             SchedulerEvent::TaskStart(_) | SchedulerEvent::TaskEnd(..) => {}
         }
     }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use bytes::Bytes;
 use firesteel_scheduler::{
-    ExecutorId, FetchFailure, MapBlock, NodeName, Outcome, ShuffleId, StageId, TaskDescription, TaskId,
+    DatasetId, ExecutorId, FetchFailure, MapBlock, NodeName, Outcome, ShuffleId, StageId, TaskDescription, TaskId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,8 @@ pub enum ToDriver {
     Running(TaskId),
     Ended(Box<TaskReport>),
     Ask(u64, Question),
+    Cached(TaskId, DatasetId, u32),
+    Evicted(DatasetId, u32),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,12 +42,14 @@ pub struct TaskReport(pub TaskId, pub Outcome, pub Bytes, pub TaskMetrics);
 #[derive(Serialize, Deserialize)]
 pub enum Question {
     MapBlocks(ShuffleId, u32),
+    CacheHolders(DatasetId, u32),
     Blob(BlobId),
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     MapBlocks(Result<Vec<(Peer, Vec<MapBlock>)>, FetchFailure>),
+    CacheHolders(Vec<Peer>),
     Blob(Option<Bytes>),
 }
 
@@ -66,6 +70,7 @@ pub enum ToExecutor {
     ForgetPayload(PayloadKey),
     ForgetPeer(ExecutorId),
     DropShuffle(ShuffleId),
+    DropCache(DatasetId),
     Goodbye,
 }
 
@@ -73,6 +78,7 @@ pub enum ToExecutor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum OutputKey {
     Map(ShuffleId, TaskId),
+    Cached(DatasetId, u32),
 }
 
 /// One part of each of several outputs.

@@ -12,18 +12,27 @@ static FAREWELLS: Mutex<Vec<Weak<dyn Fn() + Send + Sync>>> = Mutex::new(Vec::new
 /// A handler cannot be removed, so the thread that acts on it lasts as long as the process.
 static WATCHER: LazyLock<Result<(), String>> = LazyLock::new(|| watch().map_err(|error| error.to_string()));
 
-/// Starts listening. The future ends at SIGTERM or SIGINT, with the exit code that a shell would report.
+/// Starts listening. The future ends at SIGTERM, SIGINT or SIGHUP, with the exit code that a shell would report.
 pub fn termination() -> std::io::Result<impl Future<Output = i32>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => 143,
             _ = interrupt.recv() => 130,
+            Some(()) = async { hangup.as_mut()?.recv().await } => 129,
         }
     })
 }
 
-/// From now on SIGTERM and SIGINT end the process, after `farewell` if it is still held.
+/// Whether the process was started by `nohup`, which listening would undo.
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_none_or(|signals| signals & 1 == 1)
+}
+
+/// From now on those signals end the process, after `farewell` if it is still held.
 pub fn before_exit(farewell: &Farewell) -> Result<(), String> {
     let mut farewells = FAREWELLS.lock();
     farewells.retain(|farewell| farewell.strong_count() > 0);

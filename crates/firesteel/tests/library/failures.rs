@@ -51,7 +51,7 @@ tests! {
         let folder = folder.path().to_str().unwrap();
         threads().run(|sc| {
             for (path, cause) in [
-                (format!("{folder}/absent"), "No such file"),
+                (format!("{folder}/absent"), "no such file"),
                 (format!("{folder}/*.txt"), "no file matches"),
                 (folder.to_owned(), "a folder inside"),
             ] {

@@ -15,8 +15,10 @@ macro_rules! tests {
     };
 }
 
+mod caching;
 mod failures;
 mod harness;
+mod jobs;
 mod operators;
 mod recovery;
 
@@ -24,6 +26,6 @@ fn main() {
     if std::env::var_os("FIRESTEEL_EXECUTOR").is_some() {
         firesteel::run(|_| Ok(())).unwrap();
     }
-    let trials = [operators::trials, failures::trials, recovery::trials];
+    let trials = [operators::trials, jobs::trials, caching::trials, failures::trials, recovery::trials];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.iter().flat_map(|list| list()).collect()).exit();
 }

@@ -15,9 +15,12 @@ impl SparkContext {
     pub fn text_file(&self, path: impl AsRef<str>) -> Rdd<String> {
         let site = Site::of("text_file");
         let planned = input::list(path.as_ref()).map_err(|error| site.error(error)).map(|files| {
-            let partitions = input::plan_splits(&files, self.driver.settings().split_sizes, |_| ());
-            let splits: Vec<Vec<Split>> = partitions.into_iter().map(|((), splits)| splits).collect();
-            (Shape::source(splits.len()), splits)
+            let settings = self.driver.settings();
+            let partitions =
+                input::plan_splits(&files, settings.split_sizes, true, |path| settings.data_locations.of(path));
+            let (hints, splits): (Vec<_>, Vec<Vec<Split>>) =
+                partitions.into_iter().map(|(places, splits)| (places.to_vec(), splits)).unzip();
+            (Shape { hints, ..Shape::source(splits.len()) }, splits)
         });
         Rdd::new(&self.driver, &site, planned, |splits, step| {
             let mut splits = splits[step.partition as usize].clone().into_iter();
@@ -29,9 +32,9 @@ impl SparkContext {
                         Some(lines) => lines,
                         closed => {
                             let split = splits.next();
-                            task.set_input(split.as_ref().map(|split| split.path.as_str()));
+                            task.set_input(split.as_ref().map(|split| split.file.path.as_str()));
                             let Some(split) = split else { return Ok(None) };
-                            closed.insert(Lines::open(&split)?)
+                            closed.insert(Lines::open(&split, (task.budget().total() / 4).max(1 << 20))?)
                         }
                     };
                     let (mut batch, start) = (Vec::new(), lines.position());

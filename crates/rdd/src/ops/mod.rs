@@ -6,6 +6,8 @@ mod collections;
 mod files;
 mod join;
 mod narrow;
+mod partial;
+mod persist;
 mod sort;
 
 pub use collections::Location;

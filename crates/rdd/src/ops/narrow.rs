@@ -54,6 +54,41 @@ impl<T: Data> Rdd<T> {
         })
     }
 
+    /// Like [`filter`](Self::filter), with `state` from the driver.
+    #[track_caller]
+    pub fn filter_with<S: Data, F: Fn(&S, &T) -> bool + Send + Sync + 'static>(&self, state: S, f: F) -> Self {
+        let f = captures_nothing!(f: F, "put them in the state");
+        let site = Site::of("filter_with");
+        self.expand(&site, state, move |state, record| f(state, &record).then_some(record)).partitioned_like(self)
+    }
+
+    /// Like [`flat_map`](Self::flat_map), with `state` from the driver.
+    #[track_caller]
+    pub fn flat_map_with<S: Data, I, F>(&self, state: S, f: F) -> Rdd<I::Item>
+    where
+        I: IntoIterator<Item: Data> + 'static,
+        F: Fn(&S, T) -> I + Send + Sync + 'static,
+    {
+        let f = captures_nothing!(f: F, "put them in the state");
+        self.expand(&Site::of("flat_map_with"), state, move |state, record| f(state, record))
+    }
+
+    pub(crate) fn expand<S: Data, I: IntoIterator<Item: Data> + 'static>(
+        &self,
+        site: &Site,
+        state: S,
+        f: impl Fn(&S, T) -> I + Send + Sync + 'static,
+    ) -> Rdd<I::Item> {
+        let f = firesteel_runtime::shipping::Code::new(f);
+        self.narrow(site, Rerun::LikeInput, state, move |state, step, input| {
+            let state = Arc::clone(state);
+            Ok(adapt(&step.task, input, move |batch| {
+                let state = Arc::clone(&state);
+                batch.flat_map(move |record| f(&state, record))
+            }))
+        })
+    }
+
     /// Turns each partition's records into others. `f` is called once for each try at a partition.
     #[track_caller]
     pub fn map_partitions<I, F>(&self, f: F) -> Rdd<I::Item>

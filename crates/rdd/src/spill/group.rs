@@ -7,10 +7,10 @@ use firesteel_runtime::{Task, TaskResult, abort_task, codec};
 use firesteel_storage::Parts;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::runs::{SpillReader, SpillWriter, read_spill};
+use super::runs::{SpillReader, finish_spill, read_spill, spill_writer};
 use super::{key_order, sort};
 use crate::Data;
-use crate::batches::{self, BATCH_BYTES, BATCH_RECORDS, Batches};
+use crate::batches::{self, BATCH_BYTES, BATCH_RECORDS, Batches, BlockWriter};
 
 /// The values of one key, in no fixed order. A large group is on disk, and is read as it is iterated.
 #[derive(Clone)]
@@ -80,7 +80,7 @@ impl<'de, V: Data> Deserialize<'de> for Group<V> {
 }
 
 struct Gathering<V> {
-    on_disk: Option<Box<SpillWriter>>,
+    on_disk: Option<Box<BlockWriter>>,
     in_memory: Vec<V>,
     len: usize,
     bytes: usize,
@@ -97,15 +97,15 @@ impl<V: Data> Gathering<V> {
         self.bytes += codec::weigh(&value);
         self.in_memory.push(value);
         if self.bytes > task.budget().total() / 32 + 1024 {
-            let writer = self.on_disk.get_or_insert_with(|| Box::new(SpillWriter::new(task)));
+            let writer = self.on_disk.get_or_insert_with(|| Box::new(spill_writer(task)));
             self.in_memory.drain(..).try_for_each(|value| writer.write(&value))?;
             self.bytes = 0;
         }
         Ok(())
     }
 
-    fn finish(self) -> TaskResult<Group<V>> {
-        let on_disk = self.on_disk.map(|writer| writer.finish()).transpose()?;
+    fn finish(self, task: &Task) -> TaskResult<Group<V>> {
+        let on_disk = self.on_disk.map(|writer| finish_spill(task, *writer)).transpose()?;
         Ok(Group { on_disk, in_memory: self.in_memory, len: self.len })
     }
 }
@@ -148,7 +148,7 @@ pub fn cogroup<K: Data + Hash + Eq, V: Data, W: Data>(
             }
             for (key, left, right) in alike.drain(..) {
                 bytes += codec::weigh(&key) + left.bytes + right.bytes;
-                batch.push((key, (left.finish()?, right.finish()?)));
+                batch.push((key, (left.finish(&owner)?, right.finish(&owner)?)));
             }
         }
         Ok(Some(batch).filter(|batch| !batch.is_empty()))

@@ -5,47 +5,24 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
 
-use firesteel_runtime::{Task, TaskResult, codec};
-use firesteel_storage::{Parts, PartsWriter, Residence, block};
+use firesteel_runtime::{Task, TaskResult};
+use firesteel_storage::{Parts, Residence, block};
 use serde::Serialize;
 
 use crate::Data;
-use crate::batches::Decoded;
+use crate::batches::{BlockWriter, Decoded};
 
-const BLOCK_BYTES: usize = 60 << 10;
 /// The most runs that are read at once. Each costs an open file and a block.
 const FAN_IN: usize = 64;
 
 /// Writes records to a spill file.
-pub struct SpillWriter {
-    task: Task,
-    parts: PartsWriter,
-    block: Vec<u8>,
+pub fn spill_writer(task: &Task) -> BlockWriter {
+    BlockWriter::new(task, task.parts_writer(Residence::Disk))
 }
 
-impl SpillWriter {
-    pub fn new(task: &Task) -> Self {
-        Self { task: task.clone(), parts: task.parts_writer(Residence::Disk), block: Vec::new() }
-    }
-
-    #[inline]
-    pub fn write<T: Serialize>(&mut self, record: &T) -> TaskResult<()> {
-        codec::encode_into(&mut self.block, record)?;
-        if self.block.len() >= BLOCK_BYTES { self.seal() } else { Ok(()) }
-    }
-
-    fn seal(&mut self) -> TaskResult<()> {
-        self.parts.append(0, &self.block)?;
-        self.block.clear();
-        self.task.check_killed()
-    }
-
-    pub fn finish(mut self) -> TaskResult<Arc<Parts>> {
-        self.seal()?;
-        let parts = self.parts.finish()?;
-        self.task.metrics().spill_bytes += parts.bytes();
-        Ok(parts)
-    }
+/// Ends a spill file, and counts it.
+pub fn finish_spill(task: &Task, writer: BlockWriter) -> TaskResult<Arc<Parts>> {
+    writer.finish().inspect(|parts| task.metrics().spill_bytes += parts.bytes())
 }
 
 pub type SpillReader<T> = Decoded<T, Box<dyn Iterator<Item = TaskResult<Vec<u8>>> + Send + Sync>>;
@@ -76,9 +53,9 @@ impl Runs {
     }
 
     pub fn add<T: Serialize>(&mut self, sorted: impl IntoIterator<Item = TaskResult<T>>) -> TaskResult<()> {
-        let mut writer = SpillWriter::new(&self.task);
+        let mut writer = spill_writer(&self.task);
         sorted.into_iter().try_for_each(|record| writer.write(&record?))?;
-        self.runs.push(writer.finish()?);
+        self.runs.push(finish_spill(&self.task, writer)?);
         Ok(())
     }
 

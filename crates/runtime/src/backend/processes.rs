@@ -75,8 +75,9 @@ impl Processes {
         dropped: oneshot::Receiver<()>,
     ) -> Result<impl Future<Output = (ExecutorId, Loss)> + use<>, String> {
         let scratch = Scratch::create(&self.local_dir).map_err(|error| error.to_string())?;
-        let program = std::env::current_exe().map_err(|error| format!("cannot find this program's file: {error}"))?;
-        let mut child = Command::new(&program)
+        // The running binary itself, even if a rebuild has replaced its file.
+        let mut child = Command::new("/proc/self/exe")
+            .arg0(std::env::args_os().next().unwrap_or_default())
             .args(std::env::args_os().skip(1))
             .env(EXECUTOR_ENV, launcher.assignment(executor, "a local process", Some(scratch.path().to_owned())))
             .env(CREDENTIALS_ENV, launcher.credentials())
@@ -87,7 +88,7 @@ impl Processes {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()
-            .map_err(|error| format!("cannot start {} as an executor: {error}", program.display()))?;
+            .map_err(|error| format!("cannot start an executor process: {error}"))?;
         Ok(async move {
             tokio::select! {
                 _ = child.wait() => {}

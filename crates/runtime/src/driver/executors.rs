@@ -13,6 +13,7 @@ use crate::protocol::{Hello, Peer, ToExecutor};
 
 struct Live {
     connection: Connection,
+    name: String,
     address: Option<SocketAddr>,
     silent: Duration,
 }
@@ -31,7 +32,10 @@ impl Executors {
     pub fn admit(&mut self, hello: &Hello, connection: Connection) -> bool {
         let new = !self.gone.contains(&hello.executor) && !self.live.contains_key(&hello.executor);
         if new {
-            self.live.insert(hello.executor, Live { connection, address: hello.address, silent: Duration::ZERO });
+            self.live.insert(
+                hello.executor,
+                Live { connection, name: hello.name.clone(), address: hello.address, silent: Duration::ZERO },
+            );
             self.nodes.insert(hello.executor, hello.node.clone());
         }
         new
@@ -43,6 +47,14 @@ impl Executors {
             self.broadcast(&ToExecutor::ForgetPeer(executor));
         }
         self.gone.insert(executor)
+    }
+
+    /// What messages call an executor.
+    pub fn describe(&self, executor: ExecutorId) -> String {
+        match (self.live.get(&executor), self.nodes.get(&executor)) {
+            (Some(live), Some(node)) => format!("executor {executor} ({}, {node})", live.name),
+            _ => format!("executor {executor}, which never registered"),
+        }
     }
 
     pub fn is_empty(&self) -> bool {

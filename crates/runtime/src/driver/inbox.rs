@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc as blocking};
 
 use bytes::Bytes;
-use firesteel_scheduler::{ExecutorId, JobId, ShuffleId};
+use firesteel_scheduler::{DatasetId, ExecutorId, JobId, ShuffleId};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::job::JobUpdate;
@@ -15,11 +15,26 @@ use crate::{BlobId, Job};
 #[derive(Clone, Copy)]
 pub enum Resource {
     Shuffle(ShuffleId),
+    Cache(DatasetId),
     Blob(BlobId),
+}
+
+/// Which jobs to cancel.
+pub enum Cancel {
+    /// Those of a group.
+    Group {
+        /// The group.
+        group: Arc<str>,
+        /// Whether jobs that join it later are cancelled too.
+        future_jobs: bool,
+    },
+    /// All that are active.
+    All,
 }
 
 pub enum Message {
     Submit(JobId, Job, blocking::Sender<JobUpdate>),
+    Cancel(Cancel),
     Hold(BlobId, Bytes),
     Release(Resource),
     Attached(Hello, Connection),

@@ -30,6 +30,10 @@ impl Jobs {
         self.active.is_empty()
     }
 
+    pub fn ids(&self) -> Vec<JobId> {
+        self.active.keys().copied().collect()
+    }
+
     pub fn tell(&mut self, job: JobId, update: JobUpdate) {
         let finished = matches!(update, JobUpdate::Finished(_));
         if let Some(active) = self.active.get(&job) {

@@ -12,8 +12,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, MissedTickBehavior};
 
+use super::crashes::CrashBudget;
 use super::executors::Executors;
-use super::inbox::{Message, Resource};
+use super::inbox::{Cancel, Message, Resource};
 use super::jobs::Jobs;
 use crate::backend::{Order, Report, Wanted};
 use crate::event::{Event, Listener, SchedulerEvent, TaskMetrics};
@@ -46,7 +47,9 @@ pub struct MainLoop {
     executors: Executors,
     jobs: Jobs,
     blobs: HashMap<BlobId, Bytes>,
-    crashes: u32,
+    crashes: CrashBudget,
+    /// Whether any job has been submitted.
+    has_worked: bool,
     starved: Duration,
     /// Why no job can run any more.
     broken: Option<String>,
@@ -63,6 +66,7 @@ impl MainLoop {
     pub fn new(settings: Settings, backend: Backend, listeners: Vec<Box<dyn Listener>>) -> Self {
         Self {
             scheduler: Scheduler::new(settings.scheduler.clone()),
+            crashes: CrashBudget::new(settings.max_executor_failures),
             settings,
             started: Instant::now(),
             backend,
@@ -70,7 +74,7 @@ impl MainLoop {
             executors: Executors::default(),
             jobs: Jobs::default(),
             blobs: HashMap::new(),
-            crashes: 0,
+            has_worked: false,
             starved: Duration::ZERO,
             broken: None,
         }
@@ -121,9 +125,20 @@ impl MainLoop {
                 }
                 let spec = JobSpec { id, name: job.name, lineage: job.lineage, target: job.target, group: job.group };
                 self.feed(Input::Submit(spec));
+                self.has_worked = true;
                 if self.backend.wanted.borrow().executors == 0 {
                     self.publish_wanted();
                 }
+            }
+            Message::Cancel(Cancel::Group { group, future_jobs }) => {
+                self.feed(Input::CancelGroup { group, future_jobs })
+            }
+            Message::Cancel(Cancel::All) => {
+                self.jobs.ids().into_iter().for_each(|job| self.feed(Input::CancelJob(job)))
+            }
+            Message::Release(Resource::Cache(dataset)) => {
+                self.feed(Input::ReleaseDataset(dataset));
+                self.executors.broadcast(&ToExecutor::DropCache(dataset));
             }
             Message::Hold(blob, bytes) => drop(self.blobs.insert(blob, bytes)),
             Message::Release(Resource::Blob(blob)) => drop(self.blobs.remove(&blob)),
@@ -157,6 +172,8 @@ impl MainLoop {
             ToDriver::Ask(number, question) => {
                 self.executors.send(executor, ToExecutor::Answer(number, Arc::new(self.answer(question))));
             }
+            ToDriver::Cached(task, dataset, partition) => self.feed(Input::BlockCached(task, dataset, partition)),
+            ToDriver::Evicted(dataset, partition) => self.feed(Input::BlockEvicted(executor, dataset, partition)),
             ToDriver::Hello(_) | ToDriver::Heartbeat => {}
         }
     }
@@ -164,6 +181,10 @@ impl MainLoop {
     fn answer(&self, question: Question) -> Answer {
         match question {
             Question::Blob(blob) => Answer::Blob(self.blobs.get(&blob).cloned()),
+            Question::CacheHolders(dataset, partition) => {
+                let holders = self.scheduler.cache_locations(dataset, partition);
+                Answer::CacheHolders(holders.iter().map(|&holder| self.executors.peer(holder)).collect())
+            }
             Question::MapBlocks(shuffle, reduce) => {
                 Answer::MapBlocks(self.scheduler.map_blocks(shuffle, reduce).map(|sources| {
                     sources.into_iter().map(|(executor, blocks)| (self.executors.peer(executor), blocks)).collect()
@@ -202,24 +223,21 @@ impl MainLoop {
     /// job at once, and its tasks then say where the executors should be.
     fn publish_wanted(&mut self) {
         let executors = if self.broken.is_some() { 0 } else { self.settings.executors };
-        let wanted = Wanted { executors, demand: self.scheduler.demand() };
+        let demand = if self.has_worked { self.scheduler.demand() } else { self.settings.data_locations.as_demand() };
+        let wanted = Wanted { executors, demand };
         if *self.backend.wanted.borrow() != wanted {
             self.backend.wanted.send_replace(wanted);
         }
     }
 
     fn lose(&mut self, executor: ExecutorId, loss: Loss) {
+        let described = self.executors.describe(executor);
         if !self.executors.remove(executor) {
             return;
         }
         self.feed(Input::ExecutorLost(executor, loss.clone()));
-        self.crashes += u32::from(loss.kind == LossKind::Crashed);
-        if self.crashes > self.settings.max_executor_failures && self.broken.is_none() {
-            let advice = loss.advice.map_or_else(String::new, |advice| format!("\n  {advice}"));
-            self.break_down(format!(
-                "{} executors have crashed, which is more than spark.executor.maxNumFailures\n  last was executor {executor}: {}{advice}",
-                self.crashes, loss.message
-            ));
+        if let Some(cause) = self.crashes.charge(executor, &described, &loss) {
+            self.break_down(cause);
         }
     }
 
@@ -259,7 +277,7 @@ impl MainLoop {
                 self.jobs.tell(job, update);
             }
             Command::Retract(job) => self.jobs.tell(job, JobUpdate::Retract),
-            Command::DropCache(_) => {}
+            Command::DropCache(dataset) => self.executors.broadcast(&ToExecutor::DropCache(dataset)),
             Command::Finish(job, outcome) => self.jobs.tell(job, JobUpdate::Finished(outcome)),
         }
         None
@@ -294,6 +312,7 @@ impl MainLoop {
             }
             _ => {}
         }
+        self.crashes.observe(&event);
         self.emit(&Event::Scheduler(event));
     }
 

@@ -2,6 +2,7 @@
 //! threads reach that loop.
 
 mod application;
+mod crashes;
 mod executors;
 mod inbox;
 mod jobs;
@@ -15,6 +16,7 @@ use firesteel_scheduler::{DatasetId, JobId, ShuffleId};
 
 use crate::{BlobId, Job, JobHandle, Settings};
 pub use application::Application;
+pub use inbox::Cancel;
 pub(crate) use inbox::Inbox;
 use inbox::{Message, Resource};
 
@@ -70,6 +72,16 @@ impl Driver {
         let (sender, updates) = mpsc::channel();
         self.0.inbox.send(Message::Submit(JobId(self.0.jobs.fetch_add(1, Relaxed)), job, sender));
         JobHandle { updates }
+    }
+
+    /// Lets executors keep a dataset's partitions, as long as the lease.
+    pub fn new_cache(&self, dataset: DatasetId) -> Lease {
+        self.lease(Resource::Cache(dataset))
+    }
+
+    /// Cancels jobs.
+    pub fn cancel(&self, which: Cancel) {
+        self.0.inbox.send(Message::Cancel(which));
     }
 
     fn lease(&self, resource: Resource) -> Lease {

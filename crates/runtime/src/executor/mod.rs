@@ -1,5 +1,6 @@
 //! The executor: takes orders from its driver, runs tasks on its own threads, and keeps their outputs.
 
+mod cache;
 mod pool;
 mod process;
 mod shuffle_reader;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Settings;
 use crate::protocol::{Answer, Hello, PayloadKey, Question, ToDriver, ToExecutor};
 use crate::transport::{Arrival, Link, Outgoing, Peers};
+pub use cache::StorageLevel;
 use pool::{Pool, Stage};
 pub use process::serve_if_executor;
 pub use shuffle_reader::ShuffleReader;
@@ -82,12 +84,9 @@ struct Executor {
 pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) -> Result<(), String> {
     let (id, node) = (setup.hello.executor, setup.hello.node.clone());
     link.outgoing.send(ToDriver::Hello(setup.hello));
-    let settings = match next(&mut link.incoming).await? {
-        ToExecutor::Welcome(given, in_cluster) => {
-            Settings::new(given, in_cluster).map_err(|error| error.to_string())?
-        }
-        _ => return Ok(()),
-    };
+    // A driver that finishes while this executor is joining may hang up without a word.
+    let Ok(ToExecutor::Welcome(given, in_cluster)) = next(&mut link.incoming).await else { return Ok(()) };
+    let settings = Settings::new(given, in_cluster).map_err(|error| error.to_string())?;
     crate::log::install(settings.log_level);
     let scratch = setup.scratch.map_or_else(|| Scratch::create(&settings.local_dir), Ok);
     let mut heartbeat = tokio::time::interval(settings.heartbeat);
@@ -134,7 +133,7 @@ impl Executor {
         let shared = &self.shared;
         match message {
             ToExecutor::Payload(key, payload) => drop(self.stages.insert(key, Arc::new(Stage::new(payload)))),
-            ToExecutor::ForgetPayload(key) => self.drop_elsewhere(key),
+            ToExecutor::ForgetPayload(key) => drop_elsewhere(self.stages.remove(&key)),
             ToExecutor::Launch(task) => {
                 let stage = self.stages.get(&(task.stage, task.stage_attempt));
                 let stage = stage.ok_or_else(|| format!("task {} came without its stage", task.id))?;
@@ -154,20 +153,17 @@ impl Executor {
                 }
             }
             ToExecutor::ForgetPeer(executor) => shared.peers.iter().for_each(|peers| peers.forget(executor)),
-            ToExecutor::DropShuffle(shuffle) => {
-                let outputs = shared.store.remove_shuffle(shuffle);
-                tokio::task::spawn_blocking(move || drop(outputs));
-            }
+            ToExecutor::DropShuffle(shuffle) => drop_elsewhere(shared.store.remove_shuffle(shuffle)),
+            ToExecutor::DropCache(dataset) => drop_elsewhere(shared.store.cache.remove_dataset(dataset)),
             ToExecutor::Welcome(..) | ToExecutor::Goodbye => {}
         }
         Ok(())
     }
+}
 
-    /// A stage holds the user's state, whose `Drop` must not hold up heartbeats.
-    fn drop_elsewhere(&mut self, key: PayloadKey) {
-        let stage = self.stages.remove(&key);
-        tokio::task::spawn_blocking(move || drop(stage));
-    }
+/// Deleting files, or running the `Drop` of a user's state, must not hold up heartbeats.
+fn drop_elsewhere(garbage: impl Send + 'static) {
+    tokio::task::spawn_blocking(move || drop(garbage));
 }
 
 impl Drop for Executor {

@@ -1,12 +1,11 @@
 //! Writes a map task's output: a buffer for each reducer, sealed into a block whenever it is full or memory is short.
 
 use firesteel_scheduler::ShuffleId;
-use firesteel_storage::{PartsWriter, Reservation, Residence};
+use firesteel_storage::{PartsWriter, Reservation, Residence, block};
 
 use super::{Task, TaskResult};
 use crate::TaskOutput;
 
-const BLOCK_BYTES: usize = 60 << 10;
 /// An output up to this size stays in memory, if the budget has room.
 const SMALL_OUTPUT: usize = 256 << 10;
 /// The buffers may always take this much, and ask the budget for more in steps of it.
@@ -46,7 +45,7 @@ impl ShuffleWriter {
         let capacity = buffer.capacity();
         write(buffer)?;
         self.held += buffer.capacity() - capacity;
-        if buffer.len() >= BLOCK_BYTES {
+        if buffer.len() >= block::TARGET_BYTES {
             self.parts.append(reducer as u32, buffer)?;
             buffer.clear();
         }

@@ -8,33 +8,44 @@ use firesteel_scheduler::{ShuffleId, TaskId};
 use firesteel_storage::{PartReader, Parts};
 use parking_lot::Mutex;
 
+use super::cache::Cache;
 use crate::protocol::OutputKey;
 use crate::transport::Unreadable;
 
 #[derive(Default)]
-pub struct OutputStore(Mutex<Contents>);
+pub struct OutputStore {
+    maps: Mutex<MapOutputs>,
+    pub(super) cache: Cache,
+}
 
 #[derive(Default)]
-struct Contents {
-    outputs: BTreeMap<OutputKey, Arc<Parts>>,
+struct MapOutputs {
+    outputs: BTreeMap<(ShuffleId, TaskId), Arc<Parts>>,
     /// A map task can finish after its shuffle was dropped, and nothing would drop its output then.
     dropped: HashSet<ShuffleId>,
 }
 
 impl OutputStore {
     pub fn put_map_output(&self, shuffle: ShuffleId, task: TaskId, parts: Arc<Parts>) {
-        let mut contents = self.0.lock();
+        let mut contents = self.maps.lock();
         if !contents.dropped.contains(&shuffle) {
-            contents.outputs.insert(OutputKey::Map(shuffle, task), parts);
+            contents.outputs.insert((shuffle, task), parts);
         }
     }
 
     /// Takes a shuffle's outputs away. Their files are deleted when they are dropped.
     pub fn remove_shuffle(&self, shuffle: ShuffleId) -> Vec<Arc<Parts>> {
-        let mut contents = self.0.lock();
+        let mut contents = self.maps.lock();
         contents.dropped.insert(shuffle);
-        let keys = OutputKey::Map(shuffle, TaskId(0))..=OutputKey::Map(shuffle, TaskId(u64::MAX));
+        let keys = (shuffle, TaskId(0))..=(shuffle, TaskId(u64::MAX));
         contents.outputs.extract_if(keys, |_, _| true).map(|(_, parts)| parts).collect()
+    }
+
+    fn get(&self, key: OutputKey) -> Option<Arc<Parts>> {
+        match key {
+            OutputKey::Map(shuffle, task) => self.maps.lock().outputs.get(&(shuffle, task)).cloned(),
+            OutputKey::Cached(dataset, partition) => self.cache.get((dataset, partition)),
+        }
     }
 
     /// The sealed blocks of one part of each output, in order.
@@ -60,7 +71,7 @@ impl Iterator for StoredBlocks {
             let key = self.outputs.get(self.at)?;
             let reader = match &mut self.reader {
                 Some(reader) => reader,
-                unopened => match self.store.0.lock().outputs.get(key) {
+                unopened => match self.store.get(*key) {
                     Some(parts) => unopened.insert(parts.read(self.part)),
                     None => return Some(Err(Unreadable(self.at, "it does not hold that output".into()))),
                 },

@@ -61,6 +61,7 @@ keys! {
     PROCESS_WAIT "spark.locality.wait.process" "" "The wait for a preferred executor, if not `spark.locality.wait`.";
     NODE_WAIT "spark.locality.wait.node" "" "The wait for a preferred node, if not `spark.locality.wait`.";
     RACK_WAIT "spark.locality.wait.rack" "" "The wait for a preferred zone, if not `spark.locality.wait`.";
+    DATA_LOCATIONS "spark.firesteel.dataLocations" "[]" "A SparkJob's `dataLocations` field, as JSON.";
     REDUCE_LOCALITY "spark.shuffle.reduceLocality.enabled" "true"
         "Whether reducers prefer the node or zone that holds their input.";
     MIN_REGISTERED "spark.scheduler.minRegisteredResourcesRatio" "0.8"

@@ -1,5 +1,6 @@
 //! Turns `spark.*` keys and their text into checked values, before any work starts.
 
+mod data_locations;
 mod keys;
 mod master;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use firesteel_storage::input::SplitSizes;
 use tracing::level_filters::LevelFilter;
 
 use crate::{Error, Result};
+use data_locations::DataLocations;
 use keys::Key;
 pub use master::Master;
 use units::{MIB, Parsed};
@@ -38,6 +40,8 @@ pub struct Settings {
     pub parallelism: Option<u32>,
     /// How input files are cut.
     pub split_sizes: SplitSizes,
+    /// Where input files live.
+    pub data_locations: DataLocations,
     /// The most bytes that a job may return, or zero.
     pub max_result_size: u64,
     pub(crate) in_cluster: bool,
@@ -96,6 +100,7 @@ impl Settings {
                 open_cost: read.get(keys::OPEN_COST, units::size(1))?,
                 parallelism: parallelism.unwrap_or(executors.saturating_mul(executor_cores).min(units::MAX_COUNT)),
             },
+            data_locations: read.get(keys::DATA_LOCATIONS, data_locations::parse)?,
             max_result_size,
             in_cluster,
             app_name: read.get(keys::APP_NAME, units::text)?,
