@@ -67,6 +67,33 @@ spec:
                   type: string
                 minItems: 1
                 type: array
+              dataLocations:
+                description: 'Where input files live. Tasks that read them, and the executors asked for, prefer those nodes or that zone. The longest matching prefix wins. It is only a preference: the driver and every executor must be able to read them.'
+                items:
+                  description: Where the files under a prefix live.
+                  properties:
+                    nodes:
+                      description: The names of the nodes that hold them.
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                    prefix:
+                      description: The start of the files' paths or URLs, such as /data/shard-1/ or s3://logs/.
+                      minLength: 1
+                      type: string
+                    zone:
+                      description: The zone that holds them, as the nodes' zone label names it.
+                      minLength: 1
+                      type: string
+                  required:
+                  - prefix
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either nodes or zone
+                    rule: has(self.nodes) != has(self.zone)
+                maxItems: 1000
+                type: array
               driver:
                 default:
                   cores: 1
@@ -189,6 +216,10 @@ spec:
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden
               rule: 'has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command)'
+            - fieldPath: .dataLocations
+              message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
+              reason: FieldValueForbidden
+              rule: 'has(self.dataLocations) ? has(oldSelf.dataLocations) && self.dataLocations == oldSelf.dataLocations : !has(oldSelf.dataLocations)'
             - fieldPath: .driver
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden

@@ -50,7 +50,35 @@ pub struct SparkJobSpec {
     /// The pods that run tasks.
     #[serde(default)]
     pub executor: ExecutorSpec,
+
+    /// Where input files live. Tasks that read them, and the executors asked for, prefer those nodes or that zone. The
+    /// longest matching prefix wins. It is only a preference: the driver and every executor must be able to read them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
+    pub data_locations: Vec<DataLocation>,
 }
+
+/// Where the files under a prefix live.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "has(self.nodes) != has(self.zone)", "message": NODES_OR_ZONE}]))]
+pub struct DataLocation {
+    /// The start of the files' paths or URLs, such as /data/shard-1/ or s3://logs/.
+    #[schemars(length(min = 1))]
+    pub prefix: String,
+
+    /// The names of the nodes that hold them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
+    pub nodes: Vec<String>,
+
+    /// The zone that holds them, as the nodes' zone label names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub zone: Option<String>,
+}
+
+pub(crate) const NODES_OR_ZONE: &str = "give either nodes or zone";
+pub(crate) const DATA_LOCATIONS_SETTING: &str = "spark.firesteel.dataLocations";
 
 /// The pod that runs the program's main function and schedules its tasks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -151,7 +179,9 @@ impl SparkJobSpec {
     pub fn settings(&self) -> BTreeMap<String, String> {
         let untyped = self.spark_conf.iter().filter_map(|(key, value)| Some((key.clone(), setting_text(value)?)));
         let typed = self.typed_settings().map(|(key, _, value)| (key.to_owned(), value));
-        untyped.chain(typed).collect()
+        let locations = Some(&self.data_locations).filter(|locations| !locations.is_empty());
+        let locations = locations.map(|list| (DATA_LOCATIONS_SETTING.to_owned(), serde_json::json!(list).to_string()));
+        untyped.chain(typed).chain(locations).collect()
     }
 
     /// The fields that are set and that a run outside a cluster ignores.
@@ -162,6 +192,7 @@ impl SparkJobSpec {
             ("spec.imagePullPolicy", self.image_pull_policy.is_some()),
             ("spec.driver.template", is_set(&self.driver.template)),
             ("spec.executor.template", is_set(&self.executor.template)),
+            ("spec.dataLocations", !self.data_locations.is_empty()),
         ]
         .into_iter()
         .filter_map(|(field, set)| set.then_some(field))

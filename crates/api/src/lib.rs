@@ -14,7 +14,9 @@ mod schema_check;
 pub mod status;
 mod validation;
 
-pub use job::{DriverSpec, ExecutorSpec, PodTemplate, PullPolicy, SparkJob, SparkJobSpec, TemplateMetadata};
+pub use job::{
+    DataLocation, DriverSpec, ExecutorSpec, PodTemplate, PullPolicy, SparkJob, SparkJobSpec, TemplateMetadata,
+};
 pub use memory::Memory;
 pub use refusal::{Refusal, RefusalKind};
 pub use validation::InvalidSpec;

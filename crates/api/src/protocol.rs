@@ -96,6 +96,9 @@ pub struct Launch {
 pub struct Zones {
     /// The zone of every node that has one, by the node's name.
     pub nodes: BTreeMap<String, String>,
+    /// The node label that the zones come from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
 }
 
 /// From a driver: how far it has come.
@@ -181,10 +184,10 @@ mod tests {
 
     #[test]
     fn the_wire_form_is_fixed() {
-        let zones = Zones { nodes: [("node-1".into(), "zone-a".into())].into() };
+        let zones = Zones { nodes: [("node-1".into(), "zone-a".into())].into(), label: Some("rack".into()) };
         let progress = Progress { obstacle: Some(Obstacle::new("Unschedulable", "no room")), ..Progress::default() };
 
-        assert_eq!(zones.encode(), r#"{"nodes":{"node-1":"zone-a"},"version":1}"#);
+        assert_eq!(zones.encode(), r#"{"label":"rack","nodes":{"node-1":"zone-a"},"version":1}"#);
         assert_eq!(Termination::new(Err("boom")).encode(), r#"{"error":"boom","version":1}"#);
         assert_eq!(Termination::new(Ok(())).encode(), r#"{"version":1}"#);
         assert_eq!(

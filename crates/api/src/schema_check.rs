@@ -35,6 +35,9 @@ pub(crate) fn check(path: &str, value: &mut Value, schema: &Value) -> Result<(),
         ("array", Value::Array(items)) if is_too_short(items.len(), &schema["minItems"]) => {
             invalid("must not be empty".into())
         }
+        ("array", Value::Array(items)) if schema["maxItems"].as_u64().is_some_and(|most| items.len() as u64 > most) => {
+            invalid(format!("must have at most {} entries", schema["maxItems"]))
+        }
         ("array", Value::Array(items)) => items
             .iter_mut()
             .enumerate()

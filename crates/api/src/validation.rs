@@ -1,12 +1,13 @@
 //! The rules for a spec that the CRD's schema does not enforce.
 
 use crate::SparkJobSpec;
-use crate::job::setting_text;
+use crate::job::{DATA_LOCATIONS_SETTING, NODES_OR_ZONE, setting_text};
 use crate::names::Role;
 use crate::pod::RawPod;
 
-/// Settings of Spark on Kubernetes that have a field here, though they are not settings of ours.
-const IMAGE_SETTINGS: [(&str, &str); 4] = [
+/// Further settings that have a field, most of them those of Spark on Kubernetes.
+const OTHER_OWNED: [(&str, &str); 5] = [
+    (DATA_LOCATIONS_SETTING, "spec.dataLocations"),
     ("spark.kubernetes.container.image", "spec.image"),
     ("spark.kubernetes.container.image.pullPolicy", "spec.imagePullPolicy"),
     ("spark.kubernetes.driver.container.image", "spec.image"),
@@ -48,7 +49,7 @@ impl SparkJobSpec {
             return Err(InvalidSpec::new("spec.command", "must name a program"));
         }
         let owned: Vec<_> =
-            self.typed_settings().into_iter().map(|(key, field, _)| (key, field)).chain(IMAGE_SETTINGS).collect();
+            self.typed_settings().into_iter().map(|(key, field, _)| (key, field)).chain(OTHER_OWNED).collect();
         for (key, value) in &self.spark_conf {
             let invalid = |problem: &str| Err(InvalidSpec::new(format!("spec.sparkConf[{key}]"), problem));
             if key == "spark.master" {
@@ -60,6 +61,10 @@ impl SparkJobSpec {
             if setting_text(value).is_none() {
                 return invalid("must be a string, a number or a boolean");
             }
+        }
+        if let Some(index) = self.data_locations.iter().position(|place| place.nodes.is_empty() == place.zone.is_none())
+        {
+            return Err(InvalidSpec::new(format!("spec.dataLocations[{index}]"), NODES_OR_ZONE));
         }
         RawPod::from_template(Role::Driver, self.driver.template.as_ref())?;
         RawPod::from_template(Role::Executor, self.executor.template.as_ref())?;

@@ -3,16 +3,19 @@
 //! It and the test talk through a folder that every pod shares with the host; see [`checkpoint`].
 
 mod checkpoint;
+mod distinct;
 mod locality;
 mod panicking;
 mod shuffle;
 
-const USAGE: &str = "usage: firesteel-e2e (shuffle PARTITIONS NUMBERS KEYS | locality PARTITIONS NODE | panicking)";
+const USAGE: &str =
+    "usage: firesteel-e2e (shuffle PARTITIONS NUMBERS KEYS | locality PARTITIONS NODE | distinct INPUT | panicking)";
 
 fn main() -> firesteel::Result<()> {
     firesteel::run(|sc| match sc.args().iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["shuffle", partitions, numbers, keys] => shuffle::run(sc, parse(partitions)?, parse(numbers)?, parse(keys)?),
         ["locality", partitions, node] => locality::run(sc, parse(partitions)?, node),
+        ["distinct", input] => distinct::run(sc, input),
         ["panicking"] => panicking::run(sc),
         _ => Err(firesteel::Error::msg(USAGE)),
     })

@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{debug, warn};
 
 use crate::Cluster;
+use crate::aim::Aims;
 use crate::allocator::{Action, Allocator, Input};
 use crate::calls::{Calls, watch_refusal};
 use crate::reporter::Reporter;
@@ -56,6 +57,7 @@ struct Supervisor<'a> {
     link: BackendLink,
     started: Instant,
     allocator: Allocator,
+    aims: Aims,
     reporter: Reporter,
     zones: ZoneTracker,
     under_way: FuturesUnordered<BoxFuture<'a, Answer>>,
@@ -68,6 +70,7 @@ impl<'a> Supervisor<'a> {
             link,
             started: Instant::now(),
             allocator: Allocator::default(),
+            aims: Aims::default(),
             reporter: Reporter::default(),
             zones: ZoneTracker::default(),
             under_way: FuturesUnordered::new(),
@@ -116,7 +119,10 @@ impl<'a> Supervisor<'a> {
             debug!(?action);
             match action {
                 Action::Create(id) => {
-                    self.start(calls.create_executor(id).map(move |r| Answer::Allocator(Input::Created(id, r))));
+                    self.aims.retain(|executor| self.allocator.has(executor));
+                    let preference = self.aims.aim(id, &self.link.wanted.borrow().demand, self.zones.zones());
+                    let creation = calls.create_executor(id, preference, self.zones.label().map(str::to_owned));
+                    self.start(creation.map(move |r| Answer::Allocator(Input::Created(id, r))));
                 }
                 Action::Delete(id) => {
                     self.start(calls.delete_executor(id).map(move |r| Answer::Allocator(Input::Deleted(id, r))));

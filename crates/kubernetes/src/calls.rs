@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use firesteel_api::children::credentials_secret;
 use firesteel_api::names::PROGRESS_ANNOTATION;
-use firesteel_api::pod::{ExecutorEnv, RawPod, executor_pod};
+use firesteel_api::pod::{ExecutorEnv, Preference, RawPod, executor_pod};
 use firesteel_api::protocol::{Launch, Message, Progress};
 use firesteel_api::{Refusal, RefusalKind};
 use firesteel_runtime::backend::{ADDRESS_ENV, CREDENTIALS_ENV, EXECUTOR_ENV, Launcher, NODE_ENV};
@@ -59,7 +59,12 @@ impl Calls {
     }
 
     /// Creates an executor's pod, and before the first of them the Secret that they all read.
-    pub async fn create_executor(&self, executor: ExecutorId) -> Result<(), Refusal> {
+    pub async fn create_executor(
+        &self,
+        executor: ExecutorId,
+        preference: Preference,
+        zone_label: Option<String>,
+    ) -> Result<(), Refusal> {
         let identity = self.launcher.environment(executor, &format!("pod {}", self.pod_name(executor)));
         let env = ExecutorEnv {
             identity: (EXECUTOR_ENV, &identity),
@@ -67,7 +72,8 @@ impl Calls {
             node: NODE_ENV,
             address: ADDRESS_ENV,
         };
-        let pod = executor_pod(&self.launch, &self.driver_uid, executor.0, env);
+        let mut pod = executor_pod(&self.launch, &self.driver_uid, executor.0, env);
+        pod.prefer(&preference, zone_label.as_deref());
         answer(async {
             self.secret.get_or_try_init(|| self.create_secret()).await?;
             self.api::<RawPod>().create(&PostParams::default(), &pod).await

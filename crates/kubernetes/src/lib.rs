@@ -3,6 +3,7 @@
 //! `allocator`, `loss` and `reporter` decide, with no I/O and no clock. `backend` feeds them what the driver and the
 //! API server say, and makes the calls that they ask for through `calls`.
 
+mod aim;
 mod allocator;
 mod backend;
 mod backoff;

@@ -12,6 +12,7 @@ type ZoneMap = BTreeMap<NodeName, ZoneName>;
 #[derive(Debug, Default)]
 pub struct ZoneTracker {
     reported: Option<ZoneMap>,
+    label: Option<String>,
 }
 
 impl ZoneTracker {
@@ -20,11 +21,26 @@ impl ZoneTracker {
         self.reported.is_some()
     }
 
+    /// The zone of every node that has one.
+    pub fn zones(&self) -> &ZoneMap {
+        static NONE: ZoneMap = ZoneMap::new();
+        self.reported.as_ref().unwrap_or(&NONE)
+    }
+
+    /// The node label that holds the zones.
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
     /// The map to give the driver, if the event changes it. Zones only guide placement, so a ConfigMap that is missing
     /// or unreadable stops nothing: the last map stands, or an empty one.
     pub fn observe(&mut self, event: Event<ConfigMap>) -> Option<ZoneMap> {
         let zones = match event {
-            Event::Apply(config_map) | Event::InitApply(config_map) => read(&config_map)?,
+            Event::Apply(config_map) | Event::InitApply(config_map) => {
+                let Zones { nodes, label } = read(&config_map)?;
+                self.label = label;
+                nodes.iter().map(|(node, zone)| (node.as_str().into(), zone.as_str().into())).collect()
+            }
             Event::InitDone if self.reported.is_none() => ZoneMap::new(),
             Event::Init | Event::InitDone | Event::Delete(_) => return None,
         };
@@ -32,11 +48,9 @@ impl ZoneTracker {
     }
 }
 
-fn read(config_map: &ConfigMap) -> Option<ZoneMap> {
+fn read(config_map: &ConfigMap) -> Option<Zones> {
     let text = config_map.data.as_ref().and_then(|data| data.get(ZONES_KEY)).map_or("", String::as_str);
-    let zones =
-        Zones::decode(text).inspect_err(|error| tracing::warn!("cannot read the nodes' zones: {error}")).ok()?;
-    Some(zones.nodes.iter().map(|(node, zone)| (node.as_str().into(), zone.as_str().into())).collect())
+    Zones::decode(text).inspect_err(|error| tracing::warn!("cannot read the nodes' zones: {error}")).ok()
 }
 
 #[cfg(test)]
@@ -46,7 +60,7 @@ mod tests {
     use super::*;
 
     fn node_in(zone: &str) -> ConfigMap {
-        zones_config_map("team", &Zones { nodes: [("node-1".into(), zone.into())].into() })
+        zones_config_map("team", &Zones { nodes: [("node-1".into(), zone.into())].into(), label: None })
     }
 
     #[test]

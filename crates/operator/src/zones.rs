@@ -23,7 +23,7 @@ impl NodeZones {
         let zone_of = |node: &K| node.labels().get(&self.label).filter(|zone| !zone.is_empty()).cloned();
         let changed = match event {
             Event::Init => {
-                self.listing = Zones::default();
+                self.listing = Zones { label: Some(self.label.clone()), ..Zones::default() };
                 false
             }
             Event::InitApply(node) => {

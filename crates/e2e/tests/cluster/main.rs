@@ -6,6 +6,7 @@
 
 mod harness;
 
+mod data_locations;
 mod deletion;
 mod executor_loss;
 mod locality;

@@ -130,6 +130,11 @@ impl Allocator {
         timeouts.chain(retries).chain((self.room() > 0).then(|| self.next_creation())).min()
     }
 
+    /// Whether an executor counts toward those wanted.
+    pub fn has(&self, executor: ExecutorId) -> bool {
+        self.executors.contains_key(&executor)
+    }
+
     /// What keeps an executor from starting.
     pub fn obstacle(&self) -> Option<&Obstacle> {
         let refused = self.refused.as_ref().filter(|_| !self.listed || self.is_short());

@@ -17,6 +17,8 @@ fn install() -> Result<(), String> {
     // A new image keeps the old one's tag, so an upgrade would leave an earlier run's operator in place.
     helm(&["uninstall", "firesteel", "-n", NAMESPACE, "--ignore-not-found", "--cascade=foreground", "--wait"])
         .try_run()?;
+    // Helm does not wait for a deployment that is still being deleted, and would adopt it just before it goes.
+    kubectl(&["delete", "deployment", "--all", "-n", NAMESPACE, "--cascade=foreground", "--timeout=120s"]).try_run()?;
     helm(&[
         "install",
         "firesteel",

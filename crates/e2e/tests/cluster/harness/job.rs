@@ -67,6 +67,11 @@ impl<'a> Job<'a> {
         }
     }
 
+    pub fn driver_log(&self) -> String {
+        let selector = format!("firesteel.dev/job={},firesteel.dev/role=driver", self.name);
+        self.namespace.kubectl(&["logs", "-l", &selector, "--tail=-1"]).run()
+    }
+
     pub fn delete(self) {
         self.namespace.kubectl(&["delete", "sparkjob", self.name, "--timeout=120s"]).run();
     }

@@ -40,6 +40,11 @@ impl Scenario {
         self
     }
 
+    pub fn field(mut self, name: &str, value: Value) -> Self {
+        self.spec[name] = value;
+        self
+    }
+
     pub fn one_executor_on_each(mut self, nodes: &[&str]) -> Self {
         self.spec["executor"]["instances"] = json!(nodes.len());
         self.spec["executor"]["template"]["spec"]["affinity"] = json!({

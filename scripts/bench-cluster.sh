@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Sourced by the cluster benchmarks. Installs release builds on the test cluster that is already up, and makes a
+# namespace and a folder, $shared, which every pod sees as /shared. Both go when the script ends.
+
+die() { echo "${0##*/}: $*" >&2; exit 1; }
+
+cluster() { scripts/testcluster run "$@"; }
+
+median() { printf '%s\n' "$@" | sort -g | sed -n "$((($# + 1) / 2))p"; }
+
+# Runs a job to its end and prints the driver's log. The arguments are pieces of YAML in flow style.
+run_job() { # PROGRAM ARGUMENTS EXECUTORS MEMORY CONF SPEC_FIELDS EXECUTOR_POD_FIELDS
+    local volumes="volumes: [{name: shared, hostPath: {path: $shared}}]"
+    local container='resources: {requests: {cpu: 100m}}, volumeMounts: [{name: shared, mountPath: /shared}]'
+    cluster kubectl apply -n "$namespace" -f - >/dev/null <<END
+apiVersion: firesteel.dev/v1
+kind: SparkJob
+metadata: {name: bench}
+spec: {image: "localhost/firesteel-e2e:dev", imagePullPolicy: Never, command: [$1], arguments: $2,
+  sparkConf: {spark.log.level: INFO, $5},
+  driver: {memory: 256Mi, template: {spec: {$volumes, containers: [{name: driver, $container}]}}},
+  executor: {instances: $3, memory: $4, template: {spec: {$volumes, containers: [{name: executor, $container}], $7}}},
+  $6}
+END
+    cluster kubectl wait -n "$namespace" sparkjob/bench --for 'jsonpath={.status.terminationTime}' --timeout 30m >/dev/null
+    cluster kubectl logs -n "$namespace" -l firesteel.dev/role=driver --tail=-1
+    cluster kubectl delete -n "$namespace" sparkjob/bench --cascade=foreground >/dev/null
+}
+
+cargo build --release --workspace --bins --locked
+shared=$(mktemp -d /tmp/firesteel-bench-XXXXXX)
+namespace=bench-$$
+trap 'rm -rf "$shared"; cluster kubectl delete namespace "$namespace" --ignore-not-found --wait=false >/dev/null' EXIT
+chmod 777 "$shared"
+
+FIRESTEEL_BIN_DIR=$CARGO_TARGET_DIR/release scripts/build-image "$shared/product.tar" "$shared/tests.tar"
+for archive in "$shared"/*.tar; do scripts/testcluster load "$archive" && rm "$archive"; done
+cluster helm uninstall firesteel -n firesteel --ignore-not-found --cascade=foreground --wait >/dev/null
+cluster kubectl delete deployment --all -n firesteel --cascade=foreground >/dev/null
+cluster helm install firesteel charts/firesteel -n firesteel --create-namespace --wait >/dev/null
+cluster kubectl create namespace "$namespace" >/dev/null
