@@ -8,7 +8,7 @@ use crate::{Location, NodeName, ShuffleId, ZoneName};
 
 /// A node is preferred if it holds this share of a reducer's input, in percent.
 const NODE_SHARE: u128 = 20;
-/// Failing that, a zone is preferred if it holds this share.
+/// A zone that holds this share rules out the nodes outside it, and is preferred itself if no node is left.
 const ZONE_SHARE: u128 = 60;
 
 pub(crate) struct ReducerPreference {
@@ -21,18 +21,18 @@ pub(crate) struct ReducerPreference {
 struct Tally<'a> {
     total: u64,
     /// The nodes that hold their share of the total so far.
-    nodes: Vec<(&'a NodeName, u64)>,
+    nodes: Vec<(&'a NodeName, Option<&'a ZoneName>, u64)>,
     in_this_zone: u64,
     best_zone: Option<(&'a ZoneName, u64)>,
 }
 
 impl<'a> Tally<'a> {
-    fn add_node(&mut self, node: &'a NodeName, bytes: u64) {
+    fn add_node(&mut self, node: &'a NodeName, zone: Option<&'a ZoneName>, bytes: u64) {
         self.total += bytes;
         self.in_this_zone += bytes;
         if reaches(bytes, self.total, NODE_SHARE) {
-            self.nodes.retain(|&(_, held)| reaches(held, self.total, NODE_SHARE));
-            self.nodes.push((node, bytes));
+            self.nodes.retain(|&(.., held)| reaches(held, self.total, NODE_SHARE));
+            self.nodes.push((node, zone, bytes));
         }
     }
 
@@ -46,13 +46,16 @@ impl<'a> Tally<'a> {
     }
 
     fn into_preference(self) -> ReducerPreference {
-        let nodes = self.nodes.iter().filter(|&&(_, bytes)| reaches(bytes, self.total, NODE_SHARE));
-        let mut places: Vec<_> = nodes.map(|&(node, _)| Location::Node(node.clone())).collect();
-        if let Some((zone, bytes)) = self.best_zone
-            && places.is_empty()
-            && reaches(bytes, self.total, ZONE_SHARE)
-        {
-            places.push(Location::Zone(zone.clone()));
+        let majority =
+            self.best_zone.filter(|&(_, bytes)| reaches(bytes, self.total, ZONE_SHARE)).map(|(zone, _)| zone);
+        let mut places: Vec<_> = (self.nodes.iter())
+            .filter(|&&(_, zone, bytes)| {
+                reaches(bytes, self.total, NODE_SHARE) && (majority.is_none() || zone == majority)
+            })
+            .map(|&(node, ..)| Location::Node(node.clone()))
+            .collect();
+        if places.is_empty() {
+            places.extend(majority.cloned().map(Location::Zone));
         }
         ReducerPreference { places, bytes: self.total }
     }
@@ -88,7 +91,7 @@ impl MapOutputTracker {
                     }
                 }
                 for (tally, bytes) in tallies.iter_mut().zip(&mut on_node) {
-                    tally.add_node(node, std::mem::take(bytes));
+                    tally.add_node(node, zone, std::mem::take(bytes));
                 }
             }
             for tally in &mut tallies {

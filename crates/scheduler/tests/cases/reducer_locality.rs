@@ -42,6 +42,13 @@ fn with_no_such_node_it_prefers_a_zone_with_a_clear_majority() {
 }
 
 #[test]
+fn a_large_node_does_not_draw_a_reducer_out_of_the_zone_that_holds_most() {
+    let spread = [("a@a/z1", 3), ("b@b/z1", 3), ("c@c/z1", 3), ("d@d/z1", 3), ("e@e/z1", 3), ("f@f/z2", 5)];
+    assert_eq!(preferred(Config::default(), spread), (vec![], vec!["z1".to_owned()]));
+    assert_eq!(preferred(Config::default(), [("a@a/z1", 4), ("b@b/z2", 1)]).0, ["a"]);
+}
+
+#[test]
 fn a_clear_majority_is_three_fifths() {
     let zones = |outside| {
         let maps = [("a@a/z1", 3), ("b@b/z1", 3), ("c@c/z1", 3), ("d@d/z1", 3), ("e", 3), ("f", 3), ("g", outside)];
