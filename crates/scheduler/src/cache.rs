@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::hash::Map;
-use crate::{DatasetId, ExecutorId, TaskId};
+use crate::{DatasetId, ExecutorId, Footprint, TaskId};
 
 struct CachedDataset {
     partitions: u32,
@@ -86,21 +86,27 @@ impl CacheTracker {
         self.datasets.get(&id).is_some_and(|dataset| dataset.locations.len() == dataset.partitions as usize)
     }
 
-    pub fn add(&mut self, executor: ExecutorId, id: DatasetId, partition: u32) {
+    /// Notes that a partition was cached, by an executor that may no longer be known.
+    pub fn add(&mut self, executor: Option<ExecutorId>, id: DatasetId, partition: u32) {
         let Some(dataset) = self.datasets.get_mut(&id).filter(|dataset| partition < dataset.partitions) else {
             return;
         };
         if let Interest::Released { cached_since } = &mut dataset.interest {
             *cached_since = true;
-        } else if self.by_executor.entry(executor).or_default().insert((id, partition)) {
+        } else if let Some(executor) = executor
+            && self.by_executor.entry(executor).or_default().insert((id, partition))
+        {
             dataset.locations.entry(partition).or_default().push(executor);
         }
     }
 
-    pub fn remove(&mut self, executor: ExecutorId, id: DatasetId, partition: u32) {
-        if self.by_executor.get_mut(&executor).is_some_and(|blocks| blocks.remove(&(id, partition))) {
+    /// Returns whether the executor was known to hold it.
+    pub fn remove(&mut self, executor: ExecutorId, id: DatasetId, partition: u32) -> bool {
+        let held = self.by_executor.get_mut(&executor).is_some_and(|blocks| blocks.remove(&(id, partition)));
+        if held {
             self.unlist(executor, id, partition);
         }
+        held
     }
 
     /// Returns whether the executor held anything.
@@ -133,6 +139,12 @@ impl CacheTracker {
 
     pub fn is_stale(&self, id: DatasetId, writer: TaskId) -> bool {
         self.datasets.get(&id).is_some_and(|dataset| writer < dataset.first_valid_task)
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        let Self { datasets, by_executor } = self;
+        footprint.data += datasets.len() + by_executor.values().map(BTreeSet::len).sum::<usize>();
+        footprint.cluster += by_executor.len();
     }
 
     fn unlist(&mut self, executor: ExecutorId, id: DatasetId, partition: u32) {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 
 use crate::hash::Map;
-use crate::{ExecutorId, Location, Loss, NodeName, ZoneName};
+use crate::{ExecutorId, Footprint, Location, Loss, NodeName, ZoneName};
 
 /// How many lost executors are remembered, to judge the messages that trail them.
 const REMEMBERED_LOSSES: usize = 4096;
@@ -160,6 +160,12 @@ impl Cluster {
     /// How many executors joined before this one.
     pub fn ordinal(&self, id: ExecutorId) -> Option<u64> {
         self.executors.get(&id).map(|executor| executor.ordinal)
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        let Self { executors, losses, loss_order, zones, per_node, per_zone, schedulable: _, joined: _ } = self;
+        footprint.cluster += executors.len() + losses.len() + loss_order.len();
+        footprint.cluster += zones.len() + per_node.len() + per_zone.len();
     }
 
     /// An executor as messages name it: `executor 3 (pod sales-exec-3, node-2)`.

@@ -8,6 +8,7 @@ mod cluster;
 mod config;
 mod context;
 mod dag;
+mod footprint;
 mod hash;
 mod ids;
 mod input;
@@ -19,6 +20,7 @@ mod scheduler;
 mod task;
 
 pub use config::{Config, Speculation};
+pub use footprint::Footprint;
 pub use ids::{DatasetId, ExecutorId, JobId, NodeName, ShuffleId, StageId, TaskId, Time, ZoneName};
 pub use input::{FetchFailure, Input, Loss, LossKind, Outcome};
 pub use lineage::{Dataset, Dependency, JobSpec, Location, Mapping, Rerun, Shuffle, Target};

@@ -49,6 +49,11 @@ pub struct Dataset {
     /// Where each partition would rather be computed. Empty if none has a preference.
     pub hints: Vec<Vec<Location>>,
     /// Whether executors keep its partitions once they have computed them.
+    ///
+    /// This saves work and does not fix content. A partition is computed afresh whenever a task finds no copy: after an
+    /// eviction or a loss, or while another task is still computing it. If the dataset is indeterminate, two tasks of
+    /// one job may then see different records, just as if it were not cached. Only a shuffle's output is held to one
+    /// generation.
     pub cached: bool,
     /// How a rerun of this step may differ from its first run.
     pub rerun: Rerun,

@@ -3,8 +3,8 @@
 use crate::context::Context;
 use crate::dag::DagScheduler;
 use crate::{
-    Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Input, MapBlock, NodeName, ShuffleId, Time,
-    ZoneName,
+    Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Footprint, Input, MapBlock, NodeName,
+    ShuffleId, Time, ZoneName,
 };
 
 /// The scheduler. After each call to [`handle`](Self::handle), drain its commands and events and read its deadline.
@@ -40,7 +40,7 @@ impl Scheduler {
             Input::TaskRunning(task) => dag.tasks.confirm_running(task),
             Input::TaskEnded(task, outcome) => dag.task_ended(cx, task, outcome),
             Input::BlockCached(task, dataset, partition) => dag.block_cached(cx, task, dataset, partition),
-            Input::BlockEvicted(executor, dataset, partition) => dag.caches.remove(executor, dataset, partition),
+            Input::BlockEvicted(executor, dataset, partition) => dag.block_evicted(executor, dataset, partition),
             Input::ReleaseShuffle(shuffle) => dag.release_shuffle(shuffle),
             Input::ReleaseDataset(dataset) => dag.release_dataset(cx, dataset),
             Input::Tick => {}
@@ -90,5 +90,13 @@ impl Scheduler {
     /// The work that waits for executors, including tasks that are being held.
     pub fn demand(&self) -> Demand {
         self.dag.tasks.demand()
+    }
+
+    /// Counts what it remembers. This visits every executor, shuffle and cached dataset.
+    pub fn footprint(&self) -> Footprint {
+        let mut footprint = Footprint::default();
+        self.cx.cluster.measure(&mut footprint);
+        self.dag.measure(&mut footprint);
+        footprint
     }
 }

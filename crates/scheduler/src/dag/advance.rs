@@ -41,10 +41,11 @@ impl DagScheduler {
         self.to_review.extend(active.map(|stage| stage.id));
     }
 
-    /// Marks a running stage if a task that has just been requeued lacks input.
-    pub(super) fn review_requeued(&mut self, id: StageId, partition: u32) {
+    /// Marks a running stage if one of its tasks lacks input that it is not yet waiting for.
+    pub(super) fn review_if_lacking(&mut self, id: StageId, partition: u32) {
         let Some(stage) = self.stages.get(&id) else { return };
-        if !self.needed_by(stage, self.missing_parents(stage), [partition].into_iter()).is_empty() {
+        let lacking = self.needed_by(stage, self.missing_parents(stage), [partition].into_iter());
+        if lacking.into_iter().any(|shuffle| !stage.state.awaits(shuffle)) {
             self.to_review.insert(id);
         }
     }
@@ -110,9 +111,13 @@ impl DagScheduler {
         }
     }
 
+    pub(super) fn has_all_parents(&self, stage: &Stage) -> bool {
+        stage.parents.iter().all(|&parent| self.outputs.is_complete(parent))
+    }
+
     /// A stage's incomplete parents, less those hidden behind a dataset that is cached whole.
     fn missing_parents(&self, stage: &Stage) -> BTreeSet<ShuffleId> {
-        if stage.parents.iter().all(|&parent| self.outputs.is_complete(parent)) {
+        if self.has_all_parents(stage) {
             return BTreeSet::new();
         }
         let exposed =

@@ -39,7 +39,7 @@ impl DagScheduler {
     pub(super) fn task_failed(&mut self, cx: &mut Context, attempt: &Attempt, fault: Fault, message: &str) {
         let TaskDescription { stage, partition, executor, .. } = attempt.task;
         match self.tasks.fail(cx, attempt, fault) {
-            Sequel::Requeued => self.review_requeued(stage, partition),
+            Sequel::Requeued => self.review_if_lacking(stage, partition),
             Sequel::Unchanged => {}
             Sequel::Exhausted(failures) => {
                 let (times, executor) = (times(failures), cx.cluster.describe(executor));
@@ -81,7 +81,7 @@ impl DagScheduler {
         if self.outputs.dropped_since(task.executor, attempt.epoch) {
             if let Sequel::Requeued = self.tasks.fail(cx, attempt, Fault::Uncounted) {
                 cx.event(Event::TaskEnd(task, EndReason::Resubmitted));
-                self.review_requeued(task.stage, task.partition);
+                self.review_if_lacking(task.stage, task.partition);
             }
             return;
         }

@@ -5,6 +5,7 @@
 
 mod advance;
 mod completion;
+mod eviction;
 mod fetch_failure;
 mod job;
 mod loss;
@@ -25,7 +26,7 @@ use crate::cache::CacheTracker;
 use crate::hash::Map;
 use crate::map_output::MapOutputTracker;
 use crate::task::TaskScheduler;
-use crate::{Config, DatasetId, JobId, ShuffleId, StageId, Time};
+use crate::{Config, DatasetId, Footprint, JobId, ShuffleId, StageId, TaskId, Time};
 
 pub(crate) struct DagScheduler {
     pub tasks: TaskScheduler,
@@ -43,6 +44,8 @@ pub(crate) struct DagScheduler {
     provenance: Provenance,
     /// The cached datasets that killed tasks of an older generation may yet write to.
     tainted: BTreeSet<DatasetId>,
+    /// The first task launched after the latest rollback, if there has been one.
+    last_rollback: Option<TaskId>,
     cancelled_groups: VecDeque<Arc<str>>,
 }
 
@@ -60,12 +63,23 @@ impl DagScheduler {
             timers: BTreeSet::new(),
             provenance: Provenance::default(),
             tainted: BTreeSet::new(),
+            last_rollback: None,
             cancelled_groups: VecDeque::new(),
         }
     }
 
     pub fn next_deadline(&self) -> Option<Time> {
         self.timers.first().map(|&(deadline, _)| deadline)
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        footprint.work += self.jobs.len() + self.stages.len() + self.map_stages.len();
+        footprint.work += self.to_review.len() + self.timers.len() + self.tainted.len();
+        footprint.cluster += self.cancelled_groups.len();
+        self.tasks.measure(footprint);
+        self.outputs.measure(footprint);
+        self.caches.measure(footprint);
+        self.provenance.measure(footprint);
     }
 
     fn map_stage(&self, shuffle: ShuffleId) -> Option<&Stage> {

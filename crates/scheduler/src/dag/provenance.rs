@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::hash::Map;
-use crate::{DatasetId, ShuffleId};
+use crate::{DatasetId, Footprint, ShuffleId};
 
 /// Data that executors keep.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +29,10 @@ impl Provenance {
     /// What was made directly from a product.
     pub fn derived_from(&self, source: Product) -> impl Iterator<Item = Product> {
         self.derived.get(&source).into_iter().flatten().copied()
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        footprint.data += self.derived.len() + self.sources.len();
     }
 
     /// Removes a product. What was made from it now counts as made from its sources.

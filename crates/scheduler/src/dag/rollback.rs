@@ -6,7 +6,7 @@ use super::DagScheduler;
 use super::provenance::Product;
 use super::stage::{Deliveries, StageKind, StageState};
 use crate::context::Context;
-use crate::{Command, ShuffleId, StageId};
+use crate::{Command, DatasetId, ShuffleId, StageId};
 
 impl DagScheduler {
     pub(super) fn roll_back(&mut self, cx: &mut Context, origin: ShuffleId) {
@@ -31,16 +31,21 @@ impl DagScheduler {
         for reader in readers {
             self.restart_reader(cx, reader, &origin);
         }
-        if caches.is_empty() {
-            return;
-        }
+        self.last_rollback = Some(self.tasks.next_task_id());
+        self.purge_caches(cx, caches);
+    }
+
+    /// Keeps whatever tasks from before the latest rollback have cached of these datasets, or have yet to, from being
+    /// read.
+    pub(super) fn purge_caches(&mut self, cx: &mut Context, caches: Vec<DatasetId>) {
+        let Some(first_valid) = self.last_rollback.filter(|_| !caches.is_empty()) else { return };
         for &dataset in &caches {
-            self.caches.start_generation(dataset, self.tasks.next_task_id());
+            self.caches.start_generation(dataset, first_valid);
         }
         self.drop_caches(cx, caches.iter().copied());
         // A killed task can cache a stale partition at any moment until it ends, and a new task on its executor would
-        // read that. Every task that could do so has been killed by now, whether above or with an earlier job.
-        self.tasks.fence_killed_attempts();
+        // read that. Every task that could do so has been killed by now, by the rollback or with its job.
+        self.tasks.fence_killed_attempts(first_valid);
         self.tainted.extend(caches);
         self.forget_taint_if_unfenced();
     }

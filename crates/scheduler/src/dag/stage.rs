@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::DagScheduler;
+use super::eviction::CacheReaders;
 use super::fetch_failure::Strike;
 use crate::context::Context;
 use crate::map_output::MapOutputTracker;
@@ -98,6 +99,8 @@ pub(super) struct Stage {
     pub proven_needs: BTreeSet<ShuffleId>,
     /// The most partitions that it has had finished at once.
     pub high_water: u32,
+    /// Built at the first eviction that finds it running without all of its parents.
+    pub cache_readers: OnceLock<CacheReaders>,
 }
 
 impl Stage {
@@ -119,6 +122,14 @@ impl Stage {
         match &self.kind {
             StageKind::ShuffleMap(_) => self.plan.steps[self.step].dataset.partitions,
             StageKind::Result(result) => result.partitions.len() as u32,
+        }
+    }
+
+    /// The partition that the task with this key computes.
+    pub fn partition_of(&self, key: u32) -> u32 {
+        match &self.kind {
+            StageKind::ShuffleMap(_) => key,
+            StageKind::Result(result) => result.partitions[key as usize],
         }
     }
 

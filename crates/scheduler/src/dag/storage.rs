@@ -9,15 +9,15 @@ use crate::{Command, DatasetId, ShuffleId, TaskId};
 
 impl DagScheduler {
     pub fn block_cached(&mut self, cx: &mut Context, task: TaskId, dataset: DatasetId, partition: u32) {
-        if self.caches.is_stale(dataset, task) {
+        if task >= self.tasks.next_task_id() {
+            return;
+        }
+        // With no record of the dataset, the task has outlived its release, and nothing else would free this block.
+        if self.caches.is_stale(dataset, task) || self.caches.partitions(dataset).is_none() {
             return self.drop_caches(cx, [dataset]);
         }
-        let Some(executor) = self.tasks.executor_of(task).filter(|&id| cx.cluster.is_connected(id)) else { return };
-        match self.caches.partitions(dataset) {
-            Some(_) => self.caches.add(executor, dataset, partition),
-            // The task has outlived the dataset's release, and no later rollback would know of this block.
-            None => self.drop_caches(cx, [dataset]),
-        }
+        let executor = self.tasks.executor_of(task).filter(|&id| cx.cluster.is_connected(id));
+        self.caches.add(executor, dataset, partition);
     }
 
     pub fn release_dataset(&mut self, cx: &mut Context, dataset: DatasetId) {
@@ -38,14 +38,17 @@ impl DagScheduler {
     }
 
     /// Starts tracking a new job's cached datasets, and returns them.
-    pub(super) fn acquire_caches(&mut self, plan: &Plan) -> Vec<DatasetId> {
-        let mut cached = Vec::new();
+    pub(super) fn acquire_caches(&mut self, cx: &mut Context, plan: &Plan) -> Vec<DatasetId> {
+        let (mut cached, mut unguarded) = (Vec::new(), Vec::new());
         for (number, step) in plan.steps.iter().enumerate().filter(|(_, step)| step.dataset.cached) {
             cached.push(step.dataset.id);
             if self.caches.acquire(step.dataset.id, step.dataset.partitions) {
                 self.trace_cache(plan, number);
+                unguarded.extend(step.is_indeterminate().then_some(step.dataset.id));
             }
         }
+        // A dataset that seems new may have been cached and released before, and have missed a rollback since.
+        self.purge_caches(cx, unguarded);
         cached
     }
 

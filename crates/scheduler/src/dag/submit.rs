@@ -1,7 +1,7 @@
 //! Accepting a job, and cutting its lineage into stages.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::DagScheduler;
 use super::job::ActiveJob;
@@ -51,7 +51,7 @@ impl DagScheduler {
         }
         let infos = stages.iter().filter_map(|id| self.stages.get(id)).map(|stage| self.stage_info(stage)).collect();
         cx.event(Event::JobStart { job: id, name, stages: infos });
-        let cached = self.acquire_caches(&plan);
+        let cached = self.acquire_caches(cx, &plan);
         self.jobs.insert(id, ActiveJob::new(group, last, stages, cached));
         self.to_review.insert(last);
         self.finish_jobs_ending_in(cx, last);
@@ -125,6 +125,7 @@ impl DagScheduler {
             strikes: Vec::new(),
             proven_needs: BTreeSet::new(),
             high_water: 0,
+            cache_readers: OnceLock::new(),
         };
         stage.high_water = stage.finished(&self.outputs);
         self.stages.insert(id, stage);

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::size::BlockSize;
 use crate::hash::Map;
-use crate::{ExecutorId, FetchFailure, MapBlock, ShuffleId, TaskId};
+use crate::{ExecutorId, FetchFailure, Footprint, MapBlock, ShuffleId, TaskId};
 
 /// A version of the table. It rises when outputs are lost and when a shuffle becomes complete. A task carries the
 /// epoch of its launch, which tells whether its report predates such a change.
@@ -230,6 +230,12 @@ impl MapOutputTracker {
             }
         }
         totals
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        let Self { shuffles, by_executor, dropped_at, epoch: _ } = self;
+        footprint.data += shuffles.len() + by_executor.values().map(BTreeSet::len).sum::<usize>();
+        footprint.cluster += by_executor.len() + dropped_at.len();
     }
 
     fn slot(&self, id: ShuffleId, map: u32) -> Option<&MapSlot> {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use crate::context::Context;
 use crate::hash::Map;
 use crate::map_output::Epoch;
-use crate::{Command, StageId, TaskDescription, TaskId, Time};
+use crate::{Command, Footprint, StageId, TaskDescription, TaskId, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -57,6 +57,10 @@ impl Attempts {
 
     pub fn count(&self) -> usize {
         self.by_id.len()
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        footprint.work += self.by_id.len() + self.wanted.len();
     }
 
     pub fn confirm_running(&mut self, id: TaskId) {

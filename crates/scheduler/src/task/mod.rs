@@ -20,7 +20,8 @@ pub(crate) use self::task_set::{Fault, Gate, Sequel, TaskSet, TaskSpec};
 use crate::cluster::Presence;
 use crate::context::Context;
 use crate::{
-    Config, Demand, Event, ExecutorId, JobId, Location, NodeName, StageId, TaskDescription, TaskId, Time, ZoneName,
+    Config, Demand, Event, ExecutorId, Footprint, JobId, Location, NodeName, StageId, TaskDescription, TaskId, Time,
+    ZoneName,
 };
 
 pub(crate) struct TaskScheduler {
@@ -121,9 +122,9 @@ impl TaskScheduler {
         self.attempts.kill(cx, stage, 0..=u32::MAX);
     }
 
-    /// Gives no new task to any executor that still runs a killed one, until that has ended.
-    pub fn fence_killed_attempts(&mut self) {
-        for task in self.attempts.killed() {
+    /// Gives no new task to any executor that still runs a killed one older than `before`, until that has ended.
+    pub fn fence_killed_attempts(&mut self, before: TaskId) {
+        for task in self.attempts.killed().into_iter().take_while(|task| task.id < before) {
             self.slots.fence(task.executor, task.id);
         }
     }
@@ -190,6 +191,15 @@ impl TaskScheduler {
         self.sets.get(&stage).is_some_and(|set| set.finished() == set.len())
     }
 
+    pub fn launching_stages(&self) -> impl Iterator<Item = StageId> {
+        self.sets.keys().copied()
+    }
+
+    /// Whether a stage's launching set has this task, waiting or running.
+    pub fn is_unfinished(&self, stage: StageId, key: u32) -> bool {
+        self.sets.get(&stage).is_some_and(|set| set.is_unfinished(key))
+    }
+
     pub fn pending_partitions(&self, stage: StageId) -> impl Iterator<Item = u32> {
         self.sets.get(&stage).into_iter().flat_map(TaskSetManager::pending_partitions)
     }
@@ -235,6 +245,12 @@ impl TaskScheduler {
             }
         }
         demand
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        footprint.work += self.sets.len() + self.queue.len() + self.startup_hold.as_ref().map_or(0, BTreeSet::len);
+        self.attempts.measure(footprint);
+        self.slots.measure(footprint);
     }
 
     /// Has every free executor offered to a set in the next round.

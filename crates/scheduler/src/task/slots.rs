@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::hash::Map;
-use crate::{ExecutorId, TaskId};
+use crate::{ExecutorId, Footprint, TaskId};
 
 struct ExecutorSlots {
     capacity: usize,
@@ -124,6 +124,11 @@ impl Slots {
             }
             (true, Some(_)) | (false, None) => {}
         }
+    }
+
+    pub fn measure(&self, footprint: &mut Footprint) {
+        footprint.work += self.executors.values().map(|slots| slots.tasks.len() + slots.fences.len()).sum::<usize>();
+        footprint.cluster += self.executors.len() + self.free.len() + self.fresh.len();
     }
 
     /// The next number of a SplitMix64 sequence, scaled to the bound.

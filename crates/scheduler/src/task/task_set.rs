@@ -133,6 +133,10 @@ impl TaskSetManager {
         self.finished
     }
 
+    pub fn is_unfinished(&self, key: u32) -> bool {
+        self.index_of(key).is_some_and(|index| !matches!(self.tasks[index].state, TaskState::Finished(_)))
+    }
+
     pub fn wants_slots(&self) -> bool {
         let has_tasks = self.pending.len() > 0 || !self.retries.is_empty();
         match self.gate {

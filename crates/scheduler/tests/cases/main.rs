@@ -10,6 +10,7 @@ mod locality;
 mod map_outputs;
 mod offers;
 mod reducer_locality;
+mod regressions;
 mod speculation;
 mod stages;
 mod task_failures;
