@@ -3,11 +3,13 @@
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
 pub mod block;
+pub mod block_file;
 mod compression;
 mod error;
 pub mod files;
 pub mod input;
 mod memory;
+pub mod output;
 mod parts;
 mod scratch;
 

@@ -60,6 +60,11 @@ impl Reservation {
         self.try_resize(Use { working: 0, kept: bytes }, |used, _| used.kept <= half)
     }
 
+    /// Holds as much of `bytes` as is free, for memory that is in use whatever the budget says.
+    pub fn take_up_to(&mut self, bytes: usize) {
+        self.try_resize(Use { working: bytes.min(self.budget.free()), kept: 0 }, |_, _| true);
+    }
+
     /// Gives everything back.
     pub fn release(&mut self) {
         self.try_resize(Use::default(), |_, _| true);

@@ -6,6 +6,7 @@
 mod cloud;
 mod local;
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, Write};
 use std::sync::Arc;
 
@@ -119,4 +120,10 @@ pub fn canonical_prefix(path: &str) -> Result<String> {
     };
     let absolute = std::path::absolute(local).context("find", path)?;
     absolute.into_os_string().into_string().map_err(|name| Error::Refused(format!("{name:?} is not UTF-8")))
+}
+
+/// Sixteen hexadecimal digits that no other process will choose.
+pub fn unique_name() -> String {
+    // The standard hasher's keys come from the system's random source, and differ for each new state.
+    format!("{:016x}", RandomState::new().hash_one(()))
 }

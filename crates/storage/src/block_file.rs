@@ -1,0 +1,65 @@
+//! Blocks in a file that outlives its executor: each is a length and then the sealed block. Only the application that
+//! wrote such a file reads it, so the format has no version.
+
+use std::io::{ErrorKind, Read};
+
+use bytes::Bytes;
+
+use crate::error::Context;
+use crate::files::{Entry, FileInfo, canonical, file_system, join, unique_name};
+use crate::{Result, block};
+
+/// A folder, perhaps in an object store, that is deleted when this is dropped.
+#[derive(Debug)]
+pub struct TemporaryFolder(String);
+
+impl TemporaryFolder {
+    /// Makes a new folder inside `parent`, whose name says its `purpose`.
+    pub fn create(parent: &str, purpose: &str) -> Result<Self> {
+        let path = join(&canonical(parent)?, &format!("firesteel-{purpose}-{}", unique_name()));
+        file_system(&path)?.put(&join(&path, ".begun"), b"")?;
+        Ok(Self(path))
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Drop for TemporaryFolder {
+    fn drop(&mut self) {
+        // Nothing could be done about a failure.
+        let _ = file_system(&self.0).and_then(|files| files.delete(&Entry::Folder(self.0.clone())));
+    }
+}
+
+/// Writes sealed blocks to a new file.
+pub fn write(folder: &str, name: &str, blocks: impl Iterator<Item = Result<Bytes>>) -> Result<FileInfo> {
+    let path = join(folder, name);
+    let (mut file, mut bytes) = (file_system(&path)?.create(&path)?, 0);
+    for sealed in blocks {
+        let sealed = sealed?;
+        let length = (sealed.len() as u32).to_le_bytes();
+        file.write_all(&length).and_then(|()| file.write_all(&sealed)).context("write", &path)?;
+        bytes += (length.len() + sealed.len()) as u64;
+    }
+    file.finish()?;
+    Ok(FileInfo { path, bytes, version: None })
+}
+
+/// The raw blocks of a file. One that is shorter than it was written is an error.
+pub fn read(file: &FileInfo) -> Result<impl Iterator<Item = Result<Vec<u8>>> + use<>> {
+    let path = file.path.clone();
+    let mut rest = file_system(&path)?.open(file, 0, file.bytes)?.take(file.bytes);
+    Ok(std::iter::from_fn(move || {
+        (rest.limit() > 0).then(|| {
+            let mut length = [0; 4];
+            rest.read_exact(&mut length).context("read", &path)?;
+            let length = Some(u32::from_le_bytes(length)).filter(|&length| u64::from(length) <= rest.limit());
+            let mut sealed = vec![0; length.ok_or(ErrorKind::UnexpectedEof).context("read", &path)? as usize];
+            rest.read_exact(&mut sealed).context("read", &path)?;
+            block::open(&sealed).map_err(std::io::Error::other).context("read", &path)
+        })
+    }))
+}
