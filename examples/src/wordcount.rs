@@ -2,14 +2,17 @@
 
 use firesteel::{Result, SparkContext};
 
-pub fn run(sc: &SparkContext, input: &str) -> Result<()> {
-    let counts = sc
+pub fn run(sc: &SparkContext, input: &str, output: Option<String>) -> Result<()> {
+    let lines = sc
         .text_file(input)
         .flat_map(|line| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>())
         .map(|word| (word, 1u64))
         .reduce_by_key(|a, b| a + b)
         .sort_by_key()
-        .collect()?;
+        .map(|(word, count)| format!("{word}\t{count}"));
 
-    crate::print::lines(counts.into_iter().map(|(word, count)| format!("{word}\t{count}")))
+    match output {
+        Some(folder) => lines.save_as_text_file(folder),
+        None => crate::print::lines(lines.collect()?),
+    }
 }

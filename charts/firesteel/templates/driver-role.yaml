@@ -6,10 +6,10 @@ metadata:
   labels:
     {{- include "firesteel.labels" . | nindent 4 }}
 rules:
-# It runs its executors, and reports progress in an annotation on its own pod.
+# It runs its executors, reports progress in an annotation on its own pod, and reads that pod before it publishes.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, create, patch, delete, deletecollection]
+  verbs: [get, list, watch, create, patch, delete, deletecollection]
 # It hands its executors their credentials.
 - apiGroups: [""]
   resources: [secrets]

@@ -50,7 +50,10 @@ mod builder;
 mod command_line;
 
 pub use builder::Builder;
-pub use firesteel_rdd::{Data, Locality, Location, Rdd, Records, SparkContext, TaskContext};
+pub use firesteel_rdd::{
+    Accumulator, Broadcast, CsvOptions, Data, Group, GroupValues, HashPartitioner, Locality, Location, Output,
+    Partitioner, RangePartitioner, Rdd, Records, SparkContext, TaskContext,
+};
 pub use firesteel_runtime::{Error, Result, StorageLevel};
 
 /// Runs `program` as the driver, with `--master` and `--conf KEY=VALUE` taken from the command line. In an executor,

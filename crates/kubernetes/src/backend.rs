@@ -50,6 +50,7 @@ impl SchedulerBackend for PodBackend {
 enum Answer {
     Allocator(Input),
     Annotated(Result<(), Refusal>),
+    Confirmed,
 }
 
 struct Supervisor<'a> {
@@ -86,20 +87,27 @@ impl<'a> Supervisor<'a> {
             let deadline = self.allocator.deadline().into_iter().chain(self.reporter.deadline()).min();
             let wake_at = self.started + deadline.unwrap_or_default().0;
             let input = tokio::select! {
-                biased;
-                order = self.link.orders.recv() => match order {
-                    Some(Order::Remove(executor)) => Some(Input::Remove(executor)),
-                    None => return Ok(()),
-                },
-                Some(answer) = self.under_way.next() => self.answered(answer),
-                Some(event) = zones.next() => self.zones_changed(event),
-                // The allocator creates nothing until pods have been listed, so no executor registers before this.
-                Some(event) = pods.next(), if self.zones.has_reported() => pods_changed(event),
-                () = sleep_until(wake_at), if deadline.is_some() => Some(Input::Tick),
-                Ok(()) = self.link.wanted.changed() => Some(Input::Wanted(self.link.wanted.borrow().executors)),
-                // While a write is waiting its turn, there is no need to wake for every task.
-                Ok(()) = self.link.progress.changed(), if self.reporter.deadline().is_none() => None,
-            };
+                           biased;
+                           order = self.link.orders.recv() => match order {
+                               Some(Order::Remove(executor)) => Some(Input::Remove(executor)),
+                               Some(Order::Confirm(reply)) => {
+                                   self.start(self.calls.confirm_in_charge().map(move |verdict| {
+            // The thread that asked waits for this, unless the process is ending.
+            let _ = reply.send(verdict);
+            Answer::Confirmed }));
+                                   None
+                               }
+                               None => return Ok(()),
+                           },
+                           Some(answer) = self.under_way.next() => self.answered(answer),
+                           Some(event) = zones.next() => self.zones_changed(event),
+                           // The allocator creates nothing until pods have been listed, so no executor registers before this.
+                           Some(event) = pods.next(), if self.zones.has_reported() => pods_changed(event),
+                           () = sleep_until(wake_at), if deadline.is_some() => Some(Input::Tick),
+                           Ok(()) = self.link.wanted.changed() => Some(Input::Wanted(self.link.wanted.borrow().executors)),
+                           // While a write is waiting its turn, there is no need to wake for every task.
+                           Ok(()) = self.link.progress.changed(), if self.reporter.deadline().is_none() => None,
+                       };
             if let Some(input) = input {
                 self.decide(input)?;
             }
@@ -142,6 +150,7 @@ impl<'a> Supervisor<'a> {
                 }
                 Some(input)
             }
+            Answer::Confirmed => None,
             Answer::Annotated(result) => {
                 let result = result.inspect_err(|refusal| warn!("cannot report progress: {refusal}"));
                 self.reporter.written(self.now(), result.is_ok());

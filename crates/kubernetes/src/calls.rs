@@ -23,6 +23,7 @@ use tokio::sync::OnceCell;
 use crate::Cluster;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const CONFIRM_RETRY: Duration = Duration::from_secs(2);
 /// An executor that the driver deletes has nothing left to save. Zero would not wait for its process to end.
 const GRACE_SECONDS: u32 = 1;
 
@@ -113,6 +114,27 @@ impl Calls {
     pub async fn annotate(&self, progress: &Progress) -> Result<(), Refusal> {
         let patch = Patch::Merge(json!({"metadata": {"annotations": {PROGRESS_ANNOTATION: progress.encode()}}}));
         answer(self.api::<Pod>().patch_metadata(&self.launch.driver_pod, &PatchParams::default(), &patch)).await
+    }
+
+    /// Whether this driver's pod still exists and is not being deleted. The operator starts no other attempt while that
+    /// holds. If the API server does not answer, this waits: publishing unasked could race with such an attempt.
+    pub async fn confirm_in_charge(&self) -> Result<(), String> {
+        loop {
+            let read =
+                tokio::time::timeout(CALL_TIMEOUT, self.api::<Pod>().get_metadata_opt(&self.launch.driver_pod)).await;
+            match read.map(|read| read.map(|pod| pod.map(|pod| pod.metadata)).map_err(Refusal::from)) {
+                Ok(Ok(Some(pod))) if pod.uid.as_ref() == Some(&self.driver_uid) && pod.deletion_timestamp.is_none() => {
+                    return Ok(());
+                }
+                Ok(Ok(_)) => return Err("the driver's pod has been deleted, so it publishes nothing".into()),
+                Ok(Err(refusal)) if refusal.kind == RefusalKind::MissingRight => {
+                    return Err(format!("the driver may not read its own pod, so it publishes nothing: {refusal}"));
+                }
+                Ok(Err(refusal)) => tracing::warn!("waiting for the API server before publishing output: {refusal}"),
+                Err(_) => tracing::warn!("waiting for the API server before publishing output"),
+            }
+            tokio::time::sleep(CONFIRM_RETRY).await;
+        }
     }
 
     fn pod_name(&self, executor: ExecutorId) -> String {

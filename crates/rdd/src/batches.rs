@@ -62,6 +62,15 @@ pub fn from_results<T: Data>(task: &Task, mut records: impl Iterator<Item = Task
     })
 }
 
+/// One input after another, each opened when it is reached.
+pub fn chain<T: 'static>(inputs: impl Iterator<Item = TaskResult<Batches<T>>> + 'static) -> Batches<T> {
+    Box::new(inputs.flat_map(|input| input.unwrap_or_else(|error| Box::new(iter::once(Err(error))))))
+}
+
+pub fn count<T>(input: Batches<T>) -> TaskResult<u64> {
+    input.map(|batch| Ok(batch?.len() as u64)).sum()
+}
+
 /// Passes each batch through an iterator adapter.
 pub fn adapt<T: 'static, I: Iterator<Item: Data> + 'static>(
     task: &Task,
@@ -96,6 +105,10 @@ impl BlockWriter {
     pub fn write<T: serde::Serialize>(&mut self, record: &T) -> TaskResult<()> {
         codec::encode_into(&mut self.block, record)?;
         if self.block.len() >= block::TARGET_BYTES { self.seal() } else { Ok(()) }
+    }
+
+    pub fn write_all<T: serde::Serialize>(&mut self, mut input: Batches<T>) -> TaskResult<()> {
+        input.try_for_each(|batch| batch?.iter().try_for_each(|record| self.write(record)))
     }
 
     fn seal(&mut self) -> TaskResult<()> {
@@ -145,6 +158,13 @@ impl<T: Data, B: Iterator<Item = TaskResult<Vec<u8>>>> Iterator for Decoded<T, B
 /// The records of one partition, read as they are needed.
 ///
 /// If they cannot be read, the task unwinds and is retried. The iterator never just ends early.
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// let largest = sc.range(0..6, 2).map_partitions(|_, records: firesteel::Records<u64>| records.max());
+/// assert_eq!(largest.collect()?, [2, 5]);
+/// # Ok(()) }).unwrap();
+/// ```
 pub struct Records<T> {
     batches: iter::Fuse<Batches<T>>,
     batch: vec::IntoIter<T>,

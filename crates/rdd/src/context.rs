@@ -5,6 +5,16 @@ use std::sync::Arc;
 use firesteel_runtime::Driver;
 
 /// Where datasets come from. It can be cloned, and shared between threads, until `firesteel::run` returns.
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// let counts = std::thread::scope(|scope| {
+///     let jobs = [10, 20].map(|end| scope.spawn(move || sc.range(0..end, 2).count()));
+///     jobs.map(|job| job.join().unwrap().unwrap())
+/// });
+/// assert_eq!(counts, [10, 20]);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct SparkContext {
     pub(crate) driver: Driver,
@@ -18,16 +28,40 @@ pub fn new_context(driver: Driver, args: Vec<String>) -> SparkContext {
 
 impl SparkContext {
     /// The command line, without the program's name, `--master` and `--conf`.
+    ///
+    /// ```
+    /// firesteel::Builder::new().args(["in.txt"]).run(|sc| {
+    ///     assert_eq!(sc.args(), ["in.txt"]);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
     pub fn args(&self) -> &[String] {
         &self.args
     }
 
     /// The value of a setting that was given in `sparkConf` or with `--conf`. Keys of your own are kept too.
+    ///
+    /// ```
+    /// firesteel::Builder::new().conf("app.day", "monday").run(|sc| {
+    ///     assert_eq!(sc.conf("app.day"), Some("monday"));
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
     pub fn conf(&self, key: &str) -> Option<&str> {
         self.driver.settings().given.get(key).map(String::as_str)
     }
 
     /// A good number of partitions: `spark.default.parallelism`, or else the number of task slots.
+    ///
+    /// ```
+    /// firesteel::Builder::new().master("local[3]").run(|sc| {
+    ///     assert_eq!(sc.default_parallelism(), 3);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
     pub fn default_parallelism(&self) -> usize {
         self.driver.settings().split_sizes.parallelism as usize
     }

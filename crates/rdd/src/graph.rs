@@ -56,7 +56,7 @@ pub struct Shape {
     pub hints: Vec<Vec<Location>>,
     pub rerun: Rerun,
     /// What must be kept as long as the node can be computed.
-    pub leases: Vec<Lease>,
+    pub leases: Vec<Box<dyn Send + Sync>>,
 }
 
 impl Shape {
@@ -78,7 +78,7 @@ pub struct Node {
     recipe: Recipe,
     chain: u32,
     cache: Mutex<Option<Cache>>,
-    _leases: Vec<Lease>,
+    _leases: Vec<Box<dyn Send + Sync>>,
 }
 
 /// What a node has while it is persisted.

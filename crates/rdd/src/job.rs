@@ -14,10 +14,14 @@ use crate::graph::{Node, Shape, Site};
 use crate::plan::{Recipe, Step};
 use crate::{Data, Rdd, job_group};
 
-/// Which partitions a job computes.
-pub enum Partitions {
+/// Which partitions a job computes, and what for.
+pub enum Scope {
     All,
     Some(Range<u32>),
+    /// All, to learn something for planning. Accumulators wait for the job that computes the data in earnest.
+    Probe,
+    /// All, for effects that cannot be taken back.
+    SideEffects,
 }
 
 /// The last step of each of a job's stages.
@@ -40,7 +44,7 @@ impl<T: Data> Rdd<T> {
     pub(crate) fn run_raw<S: Data>(
         &self,
         site: &Site,
-        partitions: Partitions,
+        scope: Scope,
         state: &S,
         action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<Bytes> + Send + Sync + 'static,
     ) -> Result<Vec<Bytes>> {
@@ -54,14 +58,12 @@ impl<T: Data> Rdd<T> {
         let job = Job {
             name: Arc::clone(&site.0),
             lineage: lineage.iter().map(|node| node.described()).collect(),
-            // Nothing is done with a result until all have come, so the scheduler may take them back.
+            is_probe: matches!(scope, Scope::Probe),
             target: Target::Result {
                 dataset: node.dataset.id,
-                partitions: match partitions {
-                    Partitions::All => (0..node.dataset.partitions).collect(),
-                    Partitions::Some(range) => range.collect(),
-                },
-                revocable: true,
+                // Nothing is done with a result until all have come, so the scheduler may take them back.
+                revocable: !matches!(scope, Scope::SideEffects),
+                partitions: if let Scope::Some(range) = scope { range } else { 0..node.dataset.partitions }.collect(),
             },
             group: job_group::current(),
             code: Box::new(Ends { action, writers }),
@@ -69,17 +71,17 @@ impl<T: Data> Rdd<T> {
         self.driver.submit(job).wait()
     }
 
-    /// Runs `action` on every partition, and gives the value that each returns.
+    /// Runs `action` on some partitions, and gives the value that each returns.
     pub(crate) fn run<S: Data, R: Data>(
         &self,
         site: &Site,
+        scope: Scope,
         state: &S,
         action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<R> + Send + Sync + 'static,
     ) -> Result<Vec<R>> {
         let action = Code::new(action);
-        let results = self.run_raw(site, Partitions::All, state, move |state, step, input| {
-            Ok(codec::encode(&action(state, step, input)?)?)
-        })?;
+        let results = self
+            .run_raw(site, scope, state, move |state, step, input| Ok(codec::encode(&action(state, step, input)?)?))?;
         results.iter().map(|bytes| codec::decode(bytes).map_err(|error| site.error(error))).collect()
     }
 
@@ -87,12 +89,12 @@ impl<T: Data> Rdd<T> {
     pub(crate) fn collect_from<S: Data, I: Iterator<Item: Data>>(
         &self,
         site: &Site,
-        partitions: Partitions,
+        scope: Scope,
         state: &S,
         select: impl Fn(&S, Batches<T>) -> I + Send + Sync + 'static,
     ) -> Result<Vec<I::Item>> {
         let select = Code::new(select);
-        let results = self.run_raw(site, partitions, state, move |state, step, input| {
+        let results = self.run_raw(site, scope, state, move |state, step, input| {
             let (mut bytes, limit) = (Vec::new(), step.task.settings().max_result_size);
             for record in select(state, input) {
                 codec::encode_into(&mut bytes, &record)?;

@@ -17,7 +17,9 @@ macro_rules! captures_nothing {
     }};
 }
 
+mod accumulator;
 mod batches;
+mod broadcast;
 mod context;
 mod graph;
 mod job;
@@ -30,8 +32,12 @@ mod shuffle;
 mod spill;
 mod task_context;
 
+pub use accumulator::Accumulator;
 pub use batches::Records;
+pub use broadcast::Broadcast;
 pub use context::{SparkContext, new_context};
-pub use ops::Location;
+pub use ops::{CsvOptions, Location, Output};
+pub use partitioner::{HashPartitioner, Partitioner, RangePartitioner};
 pub use rdd::{Data, Rdd};
+pub use spill::{Group, GroupValues};
 pub use task_context::{Locality, TaskContext};

@@ -13,7 +13,23 @@ use serde::{Deserialize, Serialize};
 use crate::graph::Site;
 use crate::{Data, Rdd};
 
-/// Decides which partition a key belongs to. It must give the same answer in every process.
+/// Decides which partition a key belongs to. It must give the same answer in every process. Two partitioners
+/// of one type that encode alike are taken to be the same.
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Parity;
+///
+/// impl firesteel::Partitioner<u64> for Parity {
+///     fn num_partitions(&self) -> usize { 2 }
+///     fn partition(&self, key: &u64) -> usize { (key % 2) as usize }
+/// }
+///
+/// let keys = sc.range(0..4, 1).map(|n| (n, ())).partition_by(Parity).keys();
+/// assert_eq!(keys.glom().collect()?, [[0, 2], [1, 3]]);
+/// # Ok(()) }).unwrap();
+/// ```
 pub trait Partitioner<K>: Data {
     /// How many partitions there are.
     fn num_partitions(&self) -> usize;
@@ -21,9 +37,28 @@ pub trait Partitioner<K>: Data {
     fn partition(&self, key: &K) -> usize;
 }
 
-/// Spreads keys evenly by their hash.
+/// Spreads keys evenly by their hash. The hash is the same in every process of one binary, but it is not Spark's,
+/// and it may change between releases.
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// let pairs = sc.range(0..100, 1).map(|n| (n, ())).partition_by(firesteel::HashPartitioner::new(3));
+/// assert_eq!(pairs.num_partitions()?, 3);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct HashPartitioner(pub usize);
+pub struct HashPartitioner(usize);
+
+impl HashPartitioner {
+    /// A partitioner into so many partitions.
+    ///
+    /// ```
+    /// let partitioner = firesteel::HashPartitioner::new(200);
+    /// ```
+    pub fn new(partitions: usize) -> Self {
+        Self(partitions)
+    }
+}
 
 impl<K: Hash> Partitioner<K> for HashPartitioner {
     fn num_partitions(&self) -> usize {
@@ -37,10 +72,32 @@ impl<K: Hash> Partitioner<K> for HashPartitioner {
 }
 
 /// Puts keys in ascending ranges. Each bound is the greatest key of its partition.
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// let ranges = firesteel::RangePartitioner::from_bounds([1]);
+/// assert_eq!(sc.range(0..4, 1).map(|n| (n, ())).partition_by(ranges).keys().glom().collect()?, [[0, 1], [2, 3]]);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RangePartitioner<K>(Vec<K>);
 
 impl<K: Data + Ord> RangePartitioner<K> {
+    /// Ranges that end at the given keys, and one more for what is greater. [`Rdd::range_partitioner`] finds bounds that
+    /// suit a dataset.
+    ///
+    /// ```
+    /// use firesteel::{Partitioner, RangePartitioner};
+    ///
+    /// assert_eq!(RangePartitioner::from_bounds(['h', 'p']).partition(&'k'), 1);
+    /// ```
+    pub fn from_bounds(bounds: impl IntoIterator<Item = K>) -> Self {
+        let mut bounds: Vec<K> = bounds.into_iter().collect();
+        bounds.sort_unstable();
+        bounds.dedup();
+        Self(bounds)
+    }
+
     /// At most `partitions` ranges of like weight, from keys and how many records each stands for.
     pub(crate) fn from_sample(mut sample: Vec<(K, f64)>, partitions: usize) -> Self {
         sample.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -96,6 +153,11 @@ impl<K: Data> Router<K> {
         self.kind == other.kind && self.state == other.state
     }
 
+    /// Whether it has the number of partitions that was asked for, if any was.
+    pub fn suits(&self, asked: Option<usize>) -> bool {
+        asked.is_none_or(|asked| asked == self.partitions as usize)
+    }
+
     /// A key's partition, worked out on the driver.
     pub fn partition_of(&self, site: &Site, key: &K) -> Result<u32> {
         let partition = self.entry.call(self.state.clone()).map_err(|error| site.error(error))?(key);
@@ -147,6 +209,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     }
 
     pub(crate) fn routed_by(mut self, router: Result<Arc<Router<K>>>) -> Self {
+        self.asked_width = None;
         self.partitioning = router.ok().map(|router| router as _);
         self
     }
@@ -154,7 +217,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     /// How many partitions a shuffle of this dataset makes.
     pub(crate) fn shuffle_width(&self) -> Result<usize> {
         let own = self.num_partitions()?.max(1);
-        Ok(self.driver.settings().parallelism.map_or(own, |set| set as usize))
+        Ok(self.asked_width.or(self.driver.settings().parallelism.map(|set| set as usize)).unwrap_or(own))
     }
 
     /// The partitioning for an operator that brings equal keys together: the present one, or else by hash.
@@ -162,7 +225,9 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     where
         K: Hash,
     {
-        self.router().map_or_else(|| Router::new(site, &HashPartitioner(self.shuffle_width()?)), Ok)
+        self.router()
+            .filter(|router| router.suits(self.asked_width))
+            .map_or_else(|| Router::new(site, &HashPartitioner(self.shuffle_width()?)), Ok)
     }
 }
 

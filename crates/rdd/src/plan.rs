@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_runtime::shipping::{Code, Entry};
-use firesteel_runtime::{Error, Payload, Result, StageBody, Task, TaskError, TaskOutput, TaskResult, codec};
+use firesteel_runtime::{Error, Lease, Payload, Result, StageBody, Task, TaskError, TaskOutput, TaskResult, codec};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::batches::Batches;
+use crate::broadcast;
 
 /// Computes one partition of a step. It gives `Batches` of the step's record type, or a stage's `TaskOutput`.
 type Operator = Box<dyn Fn(&Step) -> TaskResult<Box<dyn Any>> + Send + Sync>;
@@ -19,6 +20,9 @@ type Operator = Box<dyn Fn(&Step) -> TaskResult<Box<dyn Any>> + Send + Sync>;
 pub struct Recipe {
     entry: Entry<Bytes, TaskResult<Operator>>,
     state: Bytes,
+    /// Keeps the broadcasts that the state refers to.
+    #[serde(skip)]
+    _leases: Vec<Arc<Lease>>,
 }
 
 impl Recipe {
@@ -36,7 +40,8 @@ impl Recipe {
             let state = Arc::new(codec::decode::<S>(&state)?);
             Ok(Box::new(move |step: &Step| Ok(Box::new(compute(&state, step)?) as Box<dyn Any>)) as Operator)
         });
-        Ok(Self { entry, state: codec::encode(state).map_err(Error::msg)? })
+        let (state, _leases) = broadcast::with_leases(|| codec::encode(state));
+        Ok(Self { entry, state: state.map_err(Error::msg)?, _leases })
     }
 }
 

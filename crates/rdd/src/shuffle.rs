@@ -30,7 +30,7 @@ impl<T: Data> Rdd<T> {
                 deal(state, step, step.input(0)?, &mut writer)?;
                 writer.finish()
             })?;
-            let shape = Shape { leases: vec![lease], ..Shape::like(&parent, Rerun::LikeInput) };
+            let shape = Shape { leases: vec![Box::new(lease)], ..Shape::like(&parent, Rerun::LikeInput) };
             let writer = Node::new(&self.driver, site, shape, write)?;
             let shuffle = Shuffle { id, name: Arc::clone(&site.0), parent: parent.dataset.id, reducers };
             Ok((Shape { parents: vec![Parent::Shuffle(writer, shuffle)], ..Shape::source(reducers as usize) }, id))
@@ -53,7 +53,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     /// The same pairs, partitioned by `router`.
     pub(crate) fn route(&self, site: &Site, router: Result<Arc<Router<K>>>) -> Self {
         if self.is_routed_by(&router) {
-            return self.clone();
+            return self.clone().routed_by(router);
         }
         let planned = router.clone().map(|router| (router.partitions, router.ship()));
         let shuffled = self.shuffle(site, planned, |router: &ShippedRouter<K>, _, input, writer| {

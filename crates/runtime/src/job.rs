@@ -19,6 +19,8 @@ pub struct Job {
     pub target: Target,
     /// A label by which several jobs can be cancelled together.
     pub group: Option<Arc<str>>,
+    /// Whether it only looks at data that a later job computes again, so that its result tasks' accumulators are ignored.
+    pub is_probe: bool,
     /// The code of its stages. The driver keeps this, and so whatever it holds, until the job ends.
     pub code: Box<dyn JobCode>,
 }

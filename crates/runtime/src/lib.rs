@@ -18,10 +18,11 @@ pub mod shipping;
 mod signals;
 mod transport;
 
-pub use driver::{Application, Cancel, Driver, Lease};
+pub use driver::{AccumulatorId, Application, Cancel, Driver, Lease, Ledger};
 pub use error::{Error, Result};
 pub use executor::{
-    ShuffleReader, ShuffleWriter, StorageLevel, Task, TaskError, TaskResult, abort_task, serve_if_executor,
+    BroadcastSource, ShuffleReader, ShuffleWriter, StorageLevel, Task, TaskError, TaskResult, abort_task, accumulate,
+    serve_if_executor,
 };
 pub use job::{BlobId, Job, JobCode, JobHandle, Payload, StageBody, TaskOutput};
 pub use progress::Progress;

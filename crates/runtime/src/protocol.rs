@@ -10,7 +10,7 @@ use firesteel_scheduler::{
 use serde::{Deserialize, Serialize};
 
 use crate::event::TaskMetrics;
-use crate::{BlobId, Payload};
+use crate::{AccumulatorId, BlobId, Payload};
 
 /// A stage attempt, whose tasks share one payload.
 pub type PayloadKey = (StageId, u32);
@@ -34,10 +34,12 @@ pub enum ToDriver {
     Ask(u64, Question),
     Cached(TaskId, DatasetId, u32),
     Evicted(DatasetId, u32),
+    /// What was added to accumulators while a partition was computed for the cache.
+    Accumulated(DatasetId, u32, Vec<(AccumulatorId, Bytes)>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct TaskReport(pub TaskId, pub Outcome, pub Bytes, pub TaskMetrics);
+pub struct TaskReport(pub TaskId, pub Outcome, pub Bytes, pub TaskMetrics, pub Vec<(AccumulatorId, Bytes)>);
 
 #[derive(Serialize, Deserialize)]
 pub enum Question {
@@ -71,6 +73,7 @@ pub enum ToExecutor {
     ForgetPeer(ExecutorId),
     DropShuffle(ShuffleId),
     DropCache(DatasetId),
+    DropBroadcast(BlobId),
     Goodbye,
 }
 

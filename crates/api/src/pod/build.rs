@@ -13,6 +13,7 @@ use crate::{InvalidSpec, Memory, PullPolicy, SparkJobSpec};
 const SCRATCH_VOLUME: &str = "scratch";
 const SCRATCH_PATH: &str = "/var/lib/firesteel/scratch";
 const LOCAL_DIRS_ENV: &str = "SPARK_LOCAL_DIRS";
+const RUN_ID_SETTING: &str = "spark.firesteel.runId";
 /// Linux starts no process that has a variable of more than 128 KiB.
 const MAX_LAUNCH_BYTES: usize = 127 * 1024;
 
@@ -55,7 +56,7 @@ impl JobPods {
             job: attempt.job.clone(),
             namespace: attempt.namespace.clone(),
             driver_pod: attempt.driver_name(),
-            settings: spec.settings(),
+            settings: [(RUN_ID_SETTING.to_owned(), attempt.job_uid.clone())].into_iter().chain(spec.settings()).collect(),
             executor_pod: pod_for(Role::Executor, spec, attempt, image)?,
             executor_prefix: attempt.executor_prefix(),
             executor_selector: attempt.executor_selector(),

@@ -15,6 +15,11 @@ pub fn processes() -> Builder {
     threads().master("local-cluster[2,1,256]")
 }
 
+/// Processes that are given up on after a short silence.
+pub fn quick_to_give_up() -> Builder {
+    processes().conf("spark.network.timeout", "4s").conf("spark.executor.heartbeatInterval", "100ms")
+}
+
 /// Threads with about 60 KiB for records, so that everything spills.
 pub fn cramped() -> Builder {
     threads()

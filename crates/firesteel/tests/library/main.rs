@@ -16,16 +16,30 @@ macro_rules! tests {
 }
 
 mod caching;
+mod chains;
 mod failures;
 mod harness;
 mod jobs;
 mod operators;
+mod readers;
 mod recovery;
+mod saving;
+mod shared_values;
 
 fn main() {
     if std::env::var_os("FIRESTEEL_EXECUTOR").is_some() {
         firesteel::run(|_| Ok(())).unwrap();
     }
-    let trials = [operators::trials, jobs::trials, caching::trials, failures::trials, recovery::trials];
+    let trials = [
+        operators::trials,
+        chains::trials,
+        readers::trials,
+        saving::trials,
+        shared_values::trials,
+        jobs::trials,
+        caching::trials,
+        failures::trials,
+        recovery::trials,
+    ];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.iter().flat_map(|list| list()).collect()).exit();
 }

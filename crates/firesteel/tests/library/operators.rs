@@ -101,6 +101,80 @@ tests! {
         }).unwrap();
     }
 
+    fn datasets_that_are_partitioned_alike_join_with_no_shuffle() {
+        threads().run(|sc| {
+            let shuffles = |text: String| text.matches("shuffle of").count();
+            let by_key = |parts| sc.range(0..100, 2).map(|n| (n, n)).partition_by(firesteel::HashPartitioner::new(parts));
+            let (left, alike, unlike) = (by_key(3), by_key(3).map_values(|n| n + 1).filter(|_| true), by_key(4));
+            let joined = left.join(&alike).reduce_by_key(|a, _| a).cogroup(&left);
+            assert_eq!((shuffles(joined.to_debug_string()?), joined.count()?), (2, 100));
+            for other in [unlike, alike.map(|pair| pair)] {
+                assert_eq!((shuffles(left.join(&other).to_debug_string()?), left.join(&other).count()?), (3, 100));
+            }
+            Ok(())
+        }).unwrap();
+    }
+
+    fn an_outer_join_tells_a_missing_match_from_an_empty_one() {
+        let joined = threads().run(|sc| {
+            let right = sc.parallelize([(1, None::<u8>)], 1);
+            sc.parallelize([(1, ()), (2, ())], 2).left_outer_join(&right).sort_by_key().values().values().collect()
+        });
+        assert_eq!(joined.unwrap(), [Some(None), None]);
+    }
+
+    fn a_sample_is_fair_and_follows_its_seed() {
+        threads().run(|sc| {
+            let numbers = sc.range(0..100_000, 4);
+            for (with_replacement, fraction) in [(false, 0.0), (false, 0.3), (false, 1.0), (true, 0.0), (true, 0.3), (true, 2.5)] {
+                let count = numbers.sample(with_replacement, fraction, 1).count()? as f64;
+                assert!((count - fraction * 1e5).abs() <= fraction * 2e3, "{count} for {fraction}");
+            }
+            let [a, again, b] = [1, 1, 2].map(|seed| numbers.sample(false, 0.01, seed).collect().unwrap());
+            assert!(a == again && a != b);
+            assert_contains(numbers.sample(false, 1.5, 0).count().unwrap_err(), &["from 0 to 1"]);
+            Ok(())
+        }).unwrap();
+    }
+
+    fn a_zip_of_unlike_datasets_and_a_wild_partitioner_are_refused() {
+        #[derive(Serialize, Deserialize)]
+        struct Wild;
+        impl firesteel::Partitioner<u64> for Wild {
+            fn num_partitions(&self) -> usize { 2 }
+            fn partition(&self, key: &u64) -> usize { *key as usize }
+        }
+        threads().run(|sc| {
+            assert_contains(sc.range(0..4, 2).zip(&sc.range(0..4, 3)).count().unwrap_err(), &["2 partitions, and the other 3"]);
+            assert_contains(sc.range(0..4, 2).zip(&sc.range(0..5, 2)).count().unwrap_err(), &["differ in length"]);
+            assert_contains(sc.range(0..3, 1).key_by(|n| *n).partition_by(Wild).count().unwrap_err(), &["chose partition 2"]);
+            Ok(())
+        }).unwrap();
+    }
+
+    fn a_long_loop_leaves_nothing_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = || {
+            let folders = std::fs::read_dir(folder.path()).unwrap();
+            folders.filter_map(|inner| std::fs::read_dir(inner.unwrap().path()).ok()).map(Iterator::count).sum::<usize>()
+        };
+        // With no memory at all, every block is a file.
+        processes().conf("spark.local.dir", folder.path().display()).conf("spark.memory.fraction", 0).run(|sc| {
+            let mut counts = sc.range(0..10, 2).map(|key| (key, 0));
+            for round in 1..=200 {
+                let step = sc.broadcast(1)?;
+                counts = counts.map_with(step, |step, (key, n)| (key, n + **step)).reduce_by_key(|a, b| a + b).persist(firesteel::StorageLevel::DiskOnly);
+                counts.count()?;
+                if round % 10 == 0 {
+                    counts = counts.checkpoint()?;
+                    wait_until("only the latest checkpoint is left", || files() == 3);
+                }
+            }
+            assert_eq!(counts.values().collect()?, [200; 10]);
+            Ok(())
+        }).unwrap();
+    }
+
     fn shuffle_files_go_with_the_last_handle() {
         let folder = tempfile::tempdir().unwrap();
         let files = || {

@@ -47,8 +47,7 @@ tests! {
     }
 
     fn a_frozen_executor_is_given_up_on_and_ended() {
-        let quick = processes().conf("spark.network.timeout", "4s").conf("spark.executor.heartbeatInterval", "100ms");
-        only_lost_maps_run_again(quick, "STOP");
+        only_lost_maps_run_again(quick_to_give_up(), "STOP");
     }
 
     fn being_killed_from_outside_never_counts_against_a_task() {
@@ -78,6 +77,23 @@ tests! {
             });
             assert_right(&sums, 600);
             assert!(!board.first("crash"));
+            Ok(())
+        }).unwrap();
+    }
+
+    fn a_repartition_after_a_shuffle_is_rolled_back_rather_than_mixed() {
+        let folder = tempfile::tempdir().unwrap();
+        let board = Board::new(&folder);
+        processes().run(|sc| {
+            // The sums come out of a hash table in another order each time, and so are dealt out differently.
+            let dealt = sums(sc, &board, 6_000).repartition(4).map_partitions_with(board.clone(), |board, task, pairs| {
+                if task.partition() == 3 && board.first("kill") {
+                    signal("KILL", std::process::id().into());
+                }
+                pairs
+            });
+            assert_right(&dealt, 6_000);
+            assert!(!board.first("kill"));
             Ok(())
         }).unwrap();
     }

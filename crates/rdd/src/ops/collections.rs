@@ -14,16 +14,31 @@ use crate::{Data, Rdd, SparkContext};
 const INLINE_BYTES: usize = 256;
 
 /// A node or a zone in which a partition would rather be computed.
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// let near = firesteel::Location::node("node-1");
+/// assert_eq!(sc.parallelize_with_locations([(vec![1, 2], vec![near])]).count()?, 2);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location(firesteel_scheduler::Location);
 
 impl Location {
     /// A Kubernetes node, by name. Failing that, its zone is preferred.
+    ///
+    /// ```
+    /// let place = firesteel::Location::node("node-1");
+    /// ```
     pub fn node(name: &str) -> Self {
         Self(firesteel_scheduler::Location::Node(name.into()))
     }
 
     /// A zone, by the value of the nodes' zone label.
+    ///
+    /// ```
+    /// let place = firesteel::Location::zone("zone-a");
+    /// ```
     pub fn zone(name: &str) -> Self {
         Self(firesteel_scheduler::Location::Zone(name.into()))
     }
@@ -42,6 +57,12 @@ pub(crate) fn cut(total: u64, shares: u32, index: u32) -> u64 {
 
 impl SparkContext {
     /// A dataset of `records`, cut in order into `partitions` of like size.
+    ///
+    /// ```
+    /// # firesteel::run(|sc| {
+    /// assert_eq!(sc.parallelize([1, 2, 3, 4], 2).glom().collect()?, [[1, 2], [3, 4]]);
+    /// # Ok(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn parallelize<T: Data>(&self, records: impl IntoIterator<Item = T>, partitions: usize) -> Rdd<T> {
         let site = Site::of("parallelize");
@@ -54,6 +75,15 @@ impl SparkContext {
     }
 
     /// A dataset with one partition for each entry: its records, and where it would rather be computed.
+    ///
+    /// ```
+    /// # firesteel::run(|sc| {
+    /// use firesteel::Location;
+    ///
+    /// let shards = [(vec![1], vec![Location::zone("zone-a")]), (vec![2], vec![Location::zone("zone-b")])];
+    /// assert_eq!(sc.parallelize_with_locations(shards).collect()?, [1, 2]);
+    /// # Ok(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn parallelize_with_locations<T: Data>(
         &self,
@@ -67,6 +97,12 @@ impl SparkContext {
     }
 
     /// A dataset of the numbers in `range`, cut in order into `partitions`. The driver never holds them.
+    ///
+    /// ```
+    /// # firesteel::run(|sc| {
+    /// assert_eq!(sc.range(5..8, 2).collect()?, [5, 6, 7]);
+    /// # Ok(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn range(&self, range: Range<u64>, partitions: usize) -> Rdd<u64> {
         let site = Site::of("range");
@@ -94,7 +130,7 @@ impl SparkContext {
                 Slice::Inline(bytes.into())
             } else {
                 let (blob, lease) = self.driver.new_blob(bytes.into_boxed_slice().into());
-                leases.push(lease);
+                leases.push(Box::new(lease) as _);
                 Slice::OnDriver(blob)
             });
         }

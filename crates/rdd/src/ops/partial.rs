@@ -3,7 +3,7 @@
 use firesteel_runtime::Result;
 
 use crate::graph::Site;
-use crate::job::Partitions;
+use crate::job::Scope;
 use crate::{Data, Rdd, Records};
 
 /// How many times more partitions each further job of a `take` tries.
@@ -41,9 +41,8 @@ impl<T: Data> Rdd<T> {
             let next = scanned..partitions.min(scanned + (scanned * SCALE_UP).max(1));
             scanned = next.end;
             let wanted = count - taken.len();
-            let heads = self.collect_from(site, Partitions::Some(next), &wanted, |wanted, input| {
-                Records::new(input).take(*wanted)
-            })?;
+            let heads =
+                self.collect_from(site, Scope::Some(next), &wanted, |wanted, input| Records::new(input).take(*wanted))?;
             taken.extend(heads.into_iter().take(wanted));
         }
         Ok(taken)
@@ -63,8 +62,8 @@ impl<K: Data + Eq, V: Data> Rdd<(K, V)> {
     pub fn lookup(&self, key: K) -> Result<Vec<V>> {
         let site = Site::of("lookup");
         let partitions = match self.router() {
-            Some(router) => router.partition_of(&site, &key).map(|only| Partitions::Some(only..only + 1))?,
-            None => Partitions::All,
+            Some(router) => router.partition_of(&site, &key).map(|only| Scope::Some(only..only + 1))?,
+            None => Scope::All,
         };
         self.collect_from(&site, partitions, &std::sync::Arc::new(key), |key, input| {
             let key = std::sync::Arc::clone(key);

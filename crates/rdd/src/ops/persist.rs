@@ -37,9 +37,7 @@ impl<T: Data> Rdd<T> {
                 let (dataset, level) = **state;
                 let blocks = step.task.cached((dataset, step.partition), level, |parts| {
                     let mut writer = BlockWriter::new(&step.task, parts);
-                    for batch in step.input::<T>(0)? {
-                        batch?.iter().try_for_each(|record| writer.write(record))?;
-                    }
+                    writer.write_all::<T>(step.input(0)?)?;
                     writer.finish()
                 })?;
                 Ok(batches::from_results::<T>(&step.task, Decoded::new(blocks)))

@@ -13,6 +13,15 @@ use crate::Data;
 use crate::batches::{self, BATCH_BYTES, BATCH_RECORDS, Batches, BlockWriter};
 
 /// The values of one key, in no fixed order. A large group is on disk, and is read as it is iterated.
+///
+/// Reduce a large group before the next shuffle, cache or `collect`: there it is one record, which must fit in memory.
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// let groups = sc.range(0..4, 2).group_by(|_| ()).values();
+/// assert_eq!(groups.map(|group| group.into_iter().max()).collect()?, [Some(3)]);
+/// # Ok(()) }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct Group<V> {
     on_disk: Option<Arc<Parts>>,
@@ -21,7 +30,41 @@ pub struct Group<V> {
 }
 
 impl<V: Data> Group<V> {
-    /// Whether there are none.
+    /// How many values there are.
+    ///
+    /// ```
+    /// # firesteel::run(|sc| {
+    /// let groups = sc.range(0..4, 2).group_by(|_| ()).values();
+    /// assert_eq!(groups.map(|group| group.len()).collect()?, [4]);
+    /// # Ok(()) }).unwrap();
+    /// ```
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Copies of the values, as often as you like.
+    ///
+    /// ```
+    /// # firesteel::run(|sc| {
+    /// let groups = sc.range(0..4, 2).group_by(|_| ()).values();
+    /// assert_eq!(groups.map(|group| (group.iter().min(), group.iter().max())).collect()?, [(Some(0), Some(3))]);
+    /// # Ok(()) }).unwrap();
+    /// ```
+    pub fn iter(&self) -> impl Iterator<Item = V>
+    where
+        V: Clone,
+    {
+        self.disk_values().chain(self.in_memory.iter().cloned())
+    }
+
+    /// Whether there are none, as on one side of a `cogroup`.
+    ///
+    /// ```
+    /// # firesteel::run(|sc| {
+    /// let groups = sc.range(0..4, 2).group_by(|_| ()).values();
+    /// assert_eq!(groups.map(|group| group.is_empty()).collect()?, [false]);
+    /// # Ok(()) }).unwrap();
+    /// ```
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -42,7 +85,20 @@ impl<V: Data> Iterator for DiskValues<V> {
     }
 }
 
+impl<V> std::fmt::Debug for Group<V> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Group").field("len", &self.len).finish_non_exhaustive()
+    }
+}
+
 /// The values of a [`Group`].
+///
+/// ```
+/// # firesteel::run(|sc| {
+/// let groups = sc.range(0..4, 2).group_by(|_| ()).values();
+/// assert_eq!(groups.flat_map(|group| group.into_iter()).count()?, 4);
+/// # Ok(()) }).unwrap();
+/// ```
 pub struct GroupValues<V>(std::iter::Chain<DiskValues<V>, std::vec::IntoIter<V>>);
 
 impl<V: Data> Iterator for GroupValues<V> {

@@ -12,7 +12,8 @@ use firesteel_storage::Reservation;
 use serde::Serialize;
 
 pub use combiner::{combine, combine_partly};
-pub use group::cogroup;
+pub use group::{Cogroup, Group, GroupValues, cogroup};
+pub use runs::read_spill;
 pub use sorter::sort;
 
 /// An operator's share of the budget.

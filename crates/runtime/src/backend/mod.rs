@@ -60,10 +60,12 @@ pub struct Wanted {
 }
 
 /// From the driver to its backend.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum Order {
     /// The driver has given up on an executor. It no longer counts as one of those wanted: end it and replace it.
     Remove(ExecutorId),
+    /// The driver is about to publish output. Answer once it is certain whether this attempt is still the current one.
+    Confirm(std::sync::mpsc::Sender<Result<(), String>>),
 }
 
 /// From a backend to the driver.

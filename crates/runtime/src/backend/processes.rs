@@ -57,6 +57,7 @@ impl Processes {
                 biased;
                 order = link.orders.recv() => match order {
                     Some(Order::Remove(executor)) => drop(leashes.remove(&executor)),
+                    Some(Order::Confirm(reply)) => drop(reply.send(Ok(()))),
                     None => return Ok(()),
                 },
                 Some(Ok((executor, loss))) = children.join_next() => {

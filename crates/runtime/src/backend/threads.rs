@@ -19,12 +19,20 @@ impl Threads {
         let (near, far) = Link::pair();
         tokio::spawn(self.0.serve_executor(far));
         let hello = Hello { executor: ExecutorId(1), name: "threads".into(), node: "localhost".into(), address: None };
+        let obey = async {
+            loop {
+                match orders.recv().await {
+                    Some(Order::Remove(_)) => {
+                        return Err("the executor inside the driver's process stopped answering".into());
+                    }
+                    Some(Order::Confirm(reply)) => drop(reply.send(Ok(()))),
+                    None => return Ok(()),
+                }
+            }
+        };
         tokio::select! {
             ended = executor::serve(near, Setup::alone(hello)) => ended,
-            order = orders.recv() => match order {
-                Some(Order::Remove(_)) => Err("the executor inside the driver's process stopped answering".into()),
-                None => Ok(()),
-            },
+            ended = obey => ended,
         }
     }
 }

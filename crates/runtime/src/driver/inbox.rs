@@ -5,18 +5,20 @@ use std::sync::{Arc, mpsc as blocking};
 
 use bytes::Bytes;
 use firesteel_scheduler::{DatasetId, ExecutorId, JobId, ShuffleId};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::job::JobUpdate;
 use crate::protocol::{Hello, ToDriver, ToExecutor};
 use crate::transport::{Arrival, Link, Outgoing};
-use crate::{BlobId, Job};
+use crate::{AccumulatorId, BlobId, Job, Ledger};
 
 #[derive(Clone, Copy)]
 pub enum Resource {
     Shuffle(ShuffleId),
     Cache(DatasetId),
     Blob(BlobId),
+    Broadcast(BlobId),
 }
 
 /// Which jobs to cancel.
@@ -37,6 +39,8 @@ pub enum Message {
     Cancel(Cancel),
     Hold(BlobId, Bytes),
     Release(Resource),
+    OpenLedger(AccumulatorId, Arc<Mutex<Ledger>>),
+    Confirm(blocking::Sender<Result<(), String>>),
     Attached(Hello, Connection),
     From(ExecutorId, ToDriver),
     Detached(ExecutorId),

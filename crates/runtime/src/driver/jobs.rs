@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::mpsc;
 
-use firesteel_scheduler::{ExecutorId, JobId, TaskDescription, TaskKind};
+use firesteel_scheduler::{ExecutorId, JobError, JobId, JobOutput, TaskDescription, TaskKind};
 
 use crate::job::JobUpdate;
 use crate::protocol::PayloadKey;
@@ -12,6 +12,7 @@ use crate::{Error, JobCode, Payload, Result};
 
 struct Active {
     code: Box<dyn JobCode>,
+    is_probe: bool,
     caller: mpsc::Sender<JobUpdate>,
 }
 
@@ -22,8 +23,8 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn add(&mut self, job: JobId, code: Box<dyn JobCode>, caller: mpsc::Sender<JobUpdate>) {
-        self.active.insert(job, Active { code, caller });
+    pub fn add(&mut self, job: JobId, code: Box<dyn JobCode>, is_probe: bool, caller: mpsc::Sender<JobUpdate>) {
+        self.active.insert(job, Active { code, is_probe, caller });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -34,14 +35,20 @@ impl Jobs {
         self.active.keys().copied().collect()
     }
 
-    pub fn tell(&mut self, job: JobId, update: JobUpdate) {
-        let finished = matches!(update, JobUpdate::Finished(_));
-        if let Some(active) = self.active.get(&job) {
-            // A caller that has gone away wants nothing more.
-            let _ = active.caller.send(update);
-        }
-        if finished {
-            self.active.remove(&job);
+    pub fn is_probe(&self, job: JobId) -> bool {
+        self.active.get(&job).is_some_and(|active| active.is_probe)
+    }
+
+    /// A caller that has gone away wants nothing more, so a failure to send is ignored.
+    pub fn tell(&self, job: JobId, update: JobUpdate) {
+        let _ = self.active.get(&job).map(|active| active.caller.send(update));
+    }
+
+    pub fn finish(&mut self, job: JobId, outcome: Result<JobOutput, JobError>) {
+        if let Some(Active { code, caller, .. }) = self.active.remove(&job) {
+            // First, so that the caller has the last handle on its datasets, and their clean-up is not done on this loop.
+            drop(code);
+            let _ = caller.send(JobUpdate::Finished(outcome));
         }
     }
 

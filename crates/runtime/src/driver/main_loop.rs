@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use firesteel_scheduler::{
-    Command, ExecutorId, Input, JobError, JobSpec, Loss, LossKind, Outcome, Scheduler, TaskDescription, TaskId, Time,
+    Command, EndReason, ExecutorId, Input, JobError, JobSpec, Loss, LossKind, Outcome, Scheduler, TaskDescription,
+    TaskId, TaskKind, Time,
 };
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
@@ -16,11 +17,12 @@ use super::crashes::CrashBudget;
 use super::executors::Executors;
 use super::inbox::{Cancel, Message, Resource};
 use super::jobs::Jobs;
+use super::ledgers::{Ledgers, Work};
 use crate::backend::{Order, Report, Wanted};
 use crate::event::{Event, Listener, SchedulerEvent, TaskMetrics};
 use crate::job::JobUpdate;
 use crate::protocol::{Answer, Question, TaskReport, ToDriver, ToExecutor};
-use crate::{BlobId, Settings};
+use crate::{AccumulatorId, BlobId, Settings};
 
 /// How often silence is counted and the backend is told what waits.
 const TICK: Duration = Duration::from_millis(250);
@@ -47,6 +49,7 @@ pub struct MainLoop {
     executors: Executors,
     jobs: Jobs,
     blobs: HashMap<BlobId, Bytes>,
+    ledgers: Ledgers,
     crashes: CrashBudget,
     /// Whether any job has been submitted.
     has_worked: bool,
@@ -60,6 +63,7 @@ struct InHand {
     task: TaskId,
     result: Bytes,
     metrics: Option<TaskMetrics>,
+    sums: Vec<(AccumulatorId, Bytes)>,
 }
 
 impl MainLoop {
@@ -74,6 +78,7 @@ impl MainLoop {
             executors: Executors::default(),
             jobs: Jobs::default(),
             blobs: HashMap::new(),
+            ledgers: Ledgers::default(),
             has_worked: false,
             starved: Duration::ZERO,
             broken: None,
@@ -119,9 +124,9 @@ impl MainLoop {
     fn on_message(&mut self, message: Message) {
         match message {
             Message::Submit(id, job, caller) => {
-                self.jobs.add(id, job.code, caller);
+                self.jobs.add(id, job.code, job.is_probe, caller);
                 if let Some(cause) = &self.broken {
-                    return self.jobs.tell(id, JobUpdate::Finished(Err(JobError::Failed(cause.clone()))));
+                    return self.jobs.finish(id, Err(JobError::Failed(cause.clone())));
                 }
                 let spec = JobSpec { id, name: job.name, lineage: job.lineage, target: job.target, group: job.group };
                 self.feed(Input::Submit(spec));
@@ -138,15 +143,23 @@ impl MainLoop {
             }
             Message::Release(Resource::Cache(dataset)) => {
                 self.feed(Input::ReleaseDataset(dataset));
+                self.ledgers.settle(Work::Cache(dataset));
                 self.executors.broadcast(&ToExecutor::DropCache(dataset));
             }
             Message::Hold(blob, bytes) => drop(self.blobs.insert(blob, bytes)),
             Message::Release(Resource::Blob(blob)) => drop(self.blobs.remove(&blob)),
             Message::Release(Resource::Shuffle(shuffle)) => {
                 self.feed(Input::ReleaseShuffle(shuffle));
+                self.ledgers.settle(Work::Stage(TaskKind::ShuffleMap(shuffle)));
                 self.executors.broadcast(&ToExecutor::DropShuffle(shuffle));
                 self.emit(&Event::ShuffleReleased(shuffle));
             }
+            Message::Release(Resource::Broadcast(blob)) => {
+                self.blobs.remove(&blob);
+                self.executors.broadcast(&ToExecutor::DropBroadcast(blob));
+            }
+            Message::OpenLedger(id, ledger) => self.ledgers.open(id, &ledger),
+            Message::Confirm(reply) => drop(self.backend.orders.send(Order::Confirm(reply))),
             Message::Attached(hello, connection) => {
                 if self.executors.admit(&hello, connection) {
                     let (executor, cores) = (hello.executor, self.settings.executor_cores);
@@ -166,14 +179,17 @@ impl MainLoop {
         match message {
             ToDriver::Running(task) => self.feed(Input::TaskRunning(task)),
             ToDriver::Ended(report) => {
-                let TaskReport(task, outcome, result, metrics) = *report;
-                self.step(Input::TaskEnded(task, outcome), Some(InHand { task, result, metrics: Some(metrics) }));
+                let TaskReport(task, outcome, result, metrics, sums) = *report;
+                self.step(Input::TaskEnded(task, outcome), Some(InHand { task, result, metrics: Some(metrics), sums }));
             }
             ToDriver::Ask(number, question) => {
                 self.executors.send(executor, ToExecutor::Answer(number, Arc::new(self.answer(question))));
             }
             ToDriver::Cached(task, dataset, partition) => self.feed(Input::BlockCached(task, dataset, partition)),
             ToDriver::Evicted(dataset, partition) => self.feed(Input::BlockEvicted(executor, dataset, partition)),
+            ToDriver::Accumulated(dataset, partition, sums) => {
+                self.ledgers.enter(Work::Cache(dataset), partition, sums)
+            }
             ToDriver::Hello(_) | ToDriver::Heartbeat => {}
         }
     }
@@ -255,11 +271,25 @@ impl MainLoop {
         let mut inputs = vec![input];
         while let Some(input) = inputs.pop() {
             self.scheduler.handle(Time(self.started.elapsed()), input);
+            let mut finished = Vec::new();
             while let Some(command) = self.scheduler.poll_command() {
-                inputs.extend(self.obey(command, in_hand.as_ref()));
+                match command {
+                    Command::Finish(job, outcome) => finished.push((job, outcome)),
+                    command => inputs.extend(self.obey(command, in_hand.as_ref())),
+                }
             }
             while let Some(event) = self.scheduler.poll_event() {
                 self.on_event(event, in_hand.as_mut());
+            }
+            // Last, so that a caller finds its accumulators up to date.
+            for (job, outcome) in finished {
+                let work = Work::Stage(TaskKind::Result(job));
+                if self.jobs.is_probe(job) {
+                    self.ledgers.void(work)
+                } else {
+                    self.ledgers.settle(work)
+                }
+                self.jobs.finish(job, outcome);
             }
         }
     }
@@ -276,9 +306,12 @@ impl MainLoop {
                 };
                 self.jobs.tell(job, update);
             }
-            Command::Retract(job) => self.jobs.tell(job, JobUpdate::Retract),
+            Command::Retract(job) => {
+                self.ledgers.void(Work::Stage(TaskKind::Result(job)));
+                self.jobs.tell(job, JobUpdate::Retract);
+            }
             Command::DropCache(dataset) => self.executors.broadcast(&ToExecutor::DropCache(dataset)),
-            Command::Finish(job, outcome) => self.jobs.tell(job, JobUpdate::Finished(outcome)),
+            Command::Finish(job, outcome) => self.jobs.finish(job, outcome),
         }
         None
     }
@@ -303,9 +336,13 @@ impl MainLoop {
                     self.executors.send(executor, ToExecutor::ForgetPayload(key));
                 }
             }
-            SchedulerEvent::TaskEnd(task, _) => {
-                if let Some(metrics) = in_hand.filter(|held| held.task == task.id).and_then(|held| held.metrics.take())
+            SchedulerEvent::TaskEnd(task, reason) => {
+                if let Some(held) = in_hand.filter(|held| held.task == task.id)
+                    && let Some(metrics) = held.metrics.take()
                 {
+                    if *reason == EndReason::Success {
+                        self.ledgers.enter(Work::Stage(task.kind), task.partition, std::mem::take(&mut held.sums));
+                    }
                     let read = self.executors.classify(task.executor, &metrics.shuffle_sources);
                     self.emit(&Event::TaskMetrics(*task, metrics, read));
                 }

@@ -6,19 +6,24 @@ mod crashes;
 mod executors;
 mod inbox;
 mod jobs;
+mod ledgers;
 mod main_loop;
+mod writes;
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
 use bytes::Bytes;
 use firesteel_scheduler::{DatasetId, JobId, ShuffleId};
+use parking_lot::Mutex;
 
 use crate::{BlobId, Job, JobHandle, Settings};
 pub use application::Application;
 pub use inbox::Cancel;
 pub(crate) use inbox::Inbox;
 use inbox::{Message, Resource};
+pub use ledgers::{AccumulatorId, Ledger};
+use writes::Writes;
 
 /// A handle on a running driver, for front ends.
 #[derive(Clone)]
@@ -30,13 +35,15 @@ struct Handle {
     jobs: AtomicU32,
     datasets: AtomicU32,
     shuffles: AtomicU32,
-    blobs: AtomicU64,
+    /// Numbers blobs and accumulators.
+    values: AtomicU64,
+    writes: Writes,
 }
 
 impl Driver {
     fn new(inbox: Inbox, settings: Settings) -> Self {
-        let [jobs, datasets, shuffles] = Default::default();
-        Self(Arc::new(Handle { inbox, settings, jobs, datasets, shuffles, blobs: AtomicU64::new(0) }))
+        let (jobs, datasets, shuffles, values, writes) = Default::default();
+        Self(Arc::new(Handle { inbox, settings, jobs, datasets, shuffles, values, writes }))
     }
 
     /// The application's settings.
@@ -62,9 +69,32 @@ impl Driver {
 
     /// Holds bytes for tasks to ask for, as long as the lease.
     pub fn new_blob(&self, bytes: Bytes) -> (BlobId, Lease) {
-        let blob = BlobId(self.0.blobs.fetch_add(1, Relaxed));
+        self.hold(bytes, Resource::Blob)
+    }
+
+    /// Like [`new_blob`](Self::new_blob), for bytes that executors keep too, as long as the lease.
+    pub fn new_broadcast(&self, bytes: Bytes) -> (BlobId, Lease) {
+        self.hold(bytes, Resource::Broadcast)
+    }
+
+    fn hold(&self, bytes: Bytes, resource: fn(BlobId) -> Resource) -> (BlobId, Lease) {
+        let blob = BlobId(self.0.values.fetch_add(1, Relaxed));
         self.0.inbox.send(Message::Hold(blob, bytes));
-        (blob, self.lease(Resource::Blob(blob)))
+        (blob, self.lease(resource(blob)))
+    }
+
+    /// A new accumulator. What tasks add to it is entered in the ledger, as long as that is held.
+    pub fn new_accumulator(&self) -> (AccumulatorId, Arc<Mutex<Ledger>>) {
+        let (id, ledger) = (AccumulatorId(self.0.values.fetch_add(1, Relaxed)), Arc::default());
+        self.0.inbox.send(Message::OpenLedger(id, Arc::clone(&ledger)));
+        (id, ledger)
+    }
+
+    /// Waits until the backend has confirmed that no other attempt at this program has taken over.
+    fn confirm_in_charge(&self) -> Result<(), String> {
+        let (reply, answer) = mpsc::channel();
+        self.0.inbox.send(Message::Confirm(reply));
+        answer.recv().unwrap_or_else(|_| Err("the driver has stopped".into()))
     }
 
     /// Starts a job.

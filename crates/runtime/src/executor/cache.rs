@@ -119,7 +119,12 @@ impl Task {
         let shared = Arc::clone(self.shared());
         let residence =
             if level == StorageLevel::DiskOnly { Residence::Disk } else { Residence::MemoryUpTo(usize::MAX) };
+        let outer_sums = self.sums().take();
         let parts = compute(self.parts_writer(residence).making_room(move || shared.evict_for(key.0)))?;
+        let sums = self.sums().replace(outer_sums).encode()?;
+        if !sums.is_empty() {
+            self.shared().driver.send(ToDriver::Accumulated(key.0, key.1, sums));
+        }
         if parts.in_memory() || level != StorageLevel::MemoryOnly {
             let Contents { partitions, clock } = &mut *self.shared().store.cache.0.lock();
             *clock += 1;

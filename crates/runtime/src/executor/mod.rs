@@ -1,5 +1,7 @@
 //! The executor: takes orders from its driver, runs tasks on its own threads, and keeps their outputs.
 
+mod accumulators;
+mod broadcasts;
 mod cache;
 mod pool;
 mod process;
@@ -23,6 +25,9 @@ use tokio_util::sync::CancellationToken;
 use crate::Settings;
 use crate::protocol::{Answer, Hello, PayloadKey, Question, ToDriver, ToExecutor};
 use crate::transport::{Arrival, Link, Outgoing, Peers};
+pub use accumulators::accumulate;
+pub use broadcasts::BroadcastSource;
+use broadcasts::Broadcasts;
 pub use cache::StorageLevel;
 use pool::{Pool, Stage};
 pub use process::serve_if_executor;
@@ -55,6 +60,7 @@ struct Shared {
     scratch: Scratch,
     budget: MemoryBudget,
     store: Arc<OutputStore>,
+    broadcasts: Broadcasts,
     peers: Option<Peers>,
     runtime: tokio::runtime::Handle,
     driver: Outgoing<ToDriver>,
@@ -98,6 +104,7 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
         budget: MemoryBudget::new(settings.memory_budget),
         settings,
         store: setup.store,
+        broadcasts: Broadcasts::default(),
         peers: setup.peers,
         runtime: tokio::runtime::Handle::current(),
         driver: link.outgoing,
@@ -155,6 +162,7 @@ impl Executor {
             ToExecutor::ForgetPeer(executor) => shared.peers.iter().for_each(|peers| peers.forget(executor)),
             ToExecutor::DropShuffle(shuffle) => drop_elsewhere(shared.store.remove_shuffle(shuffle)),
             ToExecutor::DropCache(dataset) => drop_elsewhere(shared.store.cache.remove_dataset(dataset)),
+            ToExecutor::DropBroadcast(blob) => drop_elsewhere(shared.broadcasts.remove(blob)),
             ToExecutor::Welcome(..) | ToExecutor::Goodbye => {}
         }
         Ok(())
@@ -169,6 +177,7 @@ fn drop_elsewhere(garbage: impl Send + 'static) {
 impl Drop for Executor {
     fn drop(&mut self) {
         self.shared.running.lock().values().for_each(CancellationToken::cancel);
+        self.shared.unanswered.lock().clear();
         self.shared.scratch.remove();
     }
 }

@@ -63,10 +63,15 @@ fn run(shared: &Arc<Shared>, (description, stage, killed): Assignment) {
     shared.driver.send(ToDriver::Running(description.id));
     let started = Instant::now();
     let task = Task::new(description, Arc::clone(shared), killed);
-    let output = unwinding::catch(|| {
-        let stage = stage;
-        task.check_killed()?;
-        stage.run(&task)
+    let mut sums = Vec::new();
+    let output = task.as_current(|| {
+        unwinding::catch(|| {
+            let stage = stage;
+            task.check_killed()?;
+            let output = stage.run(&task)?;
+            sums = task.sums().take().encode()?;
+            Ok(output)
+        })
     });
     let mut result = Bytes::new();
     let outcome = match output {
@@ -83,5 +88,5 @@ fn run(shared: &Arc<Shared>, (description, stage, killed): Assignment) {
     let mut metrics = std::mem::take(&mut *task.metrics());
     metrics.run_time = started.elapsed();
     shared.running.lock().remove(&description.id);
-    shared.driver.send(ToDriver::Ended(Box::new(TaskReport(description.id, outcome, result, metrics))));
+    shared.driver.send(ToDriver::Ended(Box::new(TaskReport(description.id, outcome, result, metrics, sums))));
 }

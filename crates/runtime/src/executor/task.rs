@@ -10,6 +10,7 @@ use firesteel_storage::{MemoryBudget, PartsWriter, Residence};
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
+use super::accumulators::Sums;
 use crate::event::TaskMetrics;
 use crate::protocol::{Answer, Question};
 use crate::{BlobId, Settings, codec};
@@ -55,11 +56,38 @@ struct State {
     killed: CancellationToken,
     metrics: RefCell<TaskMetrics>,
     input: RefCell<Option<String>>,
+    sums: RefCell<Sums>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Task>> = const { RefCell::new(None) };
 }
 
 impl Task {
     pub(super) fn new(description: TaskDescription, shared: Arc<Shared>, killed: CancellationToken) -> Self {
-        Self(Rc::new(State { description, shared, killed, metrics: RefCell::default(), input: RefCell::default() }))
+        let (metrics, input, sums) = Default::default();
+        Self(Rc::new(State { description, shared, killed, metrics, input, sums }))
+    }
+
+    /// Calls `body`, which must not unwind, with this as the thread's task.
+    pub(super) fn as_current<R>(&self, body: impl FnOnce() -> R) -> R {
+        CURRENT.set(Some(self.clone()));
+        let outcome = body();
+        CURRENT.set(None);
+        outcome
+    }
+
+    pub(super) fn with_current<R>(body: impl FnOnce(&Self) -> R) -> Option<R> {
+        CURRENT.with_borrow(|task| task.as_ref().map(body))
+    }
+
+    pub(super) fn sums(&self) -> &RefCell<Sums> {
+        &self.0.sums
+    }
+
+    /// The most bytes that one line or one whole file may have.
+    pub fn max_record_bytes(&self) -> usize {
+        (self.budget().total() / 4).max(1 << 20)
     }
 
     pub(super) fn shared(&self) -> &Arc<Shared> {

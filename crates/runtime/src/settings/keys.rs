@@ -29,6 +29,12 @@ keys! {
     LOCAL_DIR "spark.local.dir" ""
         "The folder for shuffle files and spills. The variable `SPARK_LOCAL_DIRS` overrides it, and the default is \
          the system's temporary folder. Of a list, the first is used.";
+    CHECKPOINT_DIR "spark.checkpoint.dir" ""
+        "Where `checkpoint` writes: an object store, or a volume that all pods share. Outside a cluster the default is \
+         `spark.local.dir`.";
+    RUN_ID "spark.firesteel.runId" ""
+        "Names a run across its attempts, so that a retry finishes or skips each save that was published. In a \
+         cluster the default is the SparkJob's UID.";
     EXECUTORS "spark.executor.instances" "2" "The number of executors.";
     EXECUTOR_CORES "spark.executor.cores" "1" "Task slots on each executor.";
     EXECUTOR_MEMORY "spark.executor.memory" "1g" "All of an executor's memory. A bare number is in MiB.";

@@ -44,6 +44,9 @@ pub struct Settings {
     pub data_locations: DataLocations,
     /// The most bytes that a job may return, or zero.
     pub max_result_size: u64,
+    /// Where checkpoints go, if there is such a place.
+    pub checkpoint_dir: Option<String>,
+    pub(crate) run_id: Option<String>,
     pub(crate) in_cluster: bool,
     pub(crate) app_name: String,
     pub(crate) log_level: LevelFilter,
@@ -92,6 +95,8 @@ impl Settings {
             .unwrap_or(driver_memory.map_or(u64::MAX, |memory| memory / 4).clamp(1, 1024 * MIB));
         let parallelism = read.optional(keys::PARALLELISM, units::count)?;
         let local_dirs = std::env::var("SPARK_LOCAL_DIRS").or_else(|_| read.get(keys::LOCAL_DIR, units::text))?;
+        let local_dir =
+            local_dirs.split(',').find(|dir| !dir.is_empty()).map_or_else(std::env::temp_dir, PathBuf::from);
         let settings = Self {
             master,
             parallelism,
@@ -105,7 +110,11 @@ impl Settings {
             in_cluster,
             app_name: read.get(keys::APP_NAME, units::text)?,
             log_level: read.get(keys::LOG_LEVEL, units::log_level)?,
-            local_dir: local_dirs.split(',').find(|dir| !dir.is_empty()).map_or_else(std::env::temp_dir, PathBuf::from),
+            checkpoint_dir: read
+                .optional(keys::CHECKPOINT_DIR, units::text)?
+                .or_else(|| (!in_cluster).then(|| local_dir.display().to_string())),
+            run_id: read.optional(keys::RUN_ID, units::identifier)?,
+            local_dir,
             executors,
             executor_cores,
             driver_cores: read.get(keys::DRIVER_CORES, units::count)?,

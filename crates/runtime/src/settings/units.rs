@@ -72,6 +72,11 @@ pub fn text(text: &str) -> Parsed<String> {
     Ok(text.to_owned())
 }
 
+pub fn identifier(text: &str) -> Parsed<String> {
+    let fits = (1..=100).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    fits.then(|| text.to_owned()).ok_or("1 to 100 letters, digits, hyphens and underscores")
+}
+
 pub fn log_level(text: &str) -> Parsed<tracing::level_filters::LevelFilter> {
     match text.to_ascii_uppercase().as_str() {
         "ALL" => "TRACE",

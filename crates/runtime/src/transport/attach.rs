@@ -178,7 +178,7 @@ mod tests {
         let (address, mut accepted) = driver([127, 0, 0, 1].into(), &for_driver);
         let executor = attach(address, &for_executor, "abc").await.unwrap();
         let result: Bytes = (0..9u32 << 20).map(|n| (n % 251) as u8).collect();
-        let report = TaskReport(TaskId(1), Outcome::Result(0), result.clone(), Default::default());
+        let report = TaskReport(TaskId(1), Outcome::Result(0), result.clone(), Default::default(), Vec::new());
         executor.outgoing.send(ToDriver::Ended(Box::new(report)));
 
         let mut link = accepted.recv().await.unwrap();

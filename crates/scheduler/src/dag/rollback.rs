@@ -72,7 +72,7 @@ impl DagScheduler {
                 let problem = format!(
                     " had delivered results when output of {origin} was lost\n  \
                      that stage can give different output when it is run again, and the two must not be mixed\n  \
-                     checkpoint or save its input first, or sort it so that the stage is repeatable"
+                     checkpoint or save its input first"
                 );
                 return self.abort_stage(cx, id, &problem);
             }

@@ -1,0 +1,98 @@
+//! A save is whole or absent, whatever befalls its tasks.
+
+use std::path::Path;
+
+use firesteel::{Output, SparkContext};
+
+use crate::harness::*;
+
+fn names(folder: &Path) -> Vec<String> {
+    sorted(std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect())
+}
+
+fn saved(sc: &SparkContext, path: &str) -> Vec<u64> {
+    sorted(sc.json_lines(path).collect().unwrap())
+}
+
+tests! {
+    fn an_output_that_exists_is_refused_before_any_task_runs() {
+        let folder = tempfile::tempdir().unwrap();
+        let (board, out) = (Board::new(&folder), folder.path().join("out"));
+        let path = out.to_str().unwrap();
+        threads().run(|sc| {
+            sc.range(0..2, 3).save_as_text_file(path)?;
+            assert_eq!(names(&out), ["_SUCCESS", "part-00000", "part-00001", "part-00002"]);
+            let watched = sc.range(5..7, 1).map_with(board.clone(), |board, n| {
+                board.post("ran", n);
+                n
+            });
+            let file = format!("{path}/part-00001");
+            assert_contains(watched.save_as_text_file(path).unwrap_err(), &[path, "already exists"]);
+            assert_contains(watched.save_as_text_file(Output::new(&file).overwrite()).unwrap_err(), &[&file, "is a file"]);
+            assert_contains(watched.save_as_text_file(format!("{file}/inner")).unwrap_err(), &["cannot create", &file]);
+            assert_eq!((board.read("ran"), saved(sc, path)), (vec![], vec![0, 1]));
+            Ok(())
+        }).unwrap();
+    }
+
+    fn a_folder_can_be_appended_to_and_overwritten_from_itself() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().to_str().unwrap();
+        threads().run(|sc| {
+            for start in [0, 2] {
+                sc.range(start..start + 2, 2).save_as_text_file(Output::new(path).append())?;
+            }
+            sc.json_lines::<u64>(path).map(|n| n * 10).coalesce(1).save_as_text_file(Output::new(path).overwrite())?;
+            assert_eq!((saved(sc, path), names(folder.path()).len()), (vec![0, 10, 20, 30], 2));
+            Ok(())
+        }).unwrap();
+    }
+
+    fn a_failed_save_changes_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let [old, new] = ["old", "new"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+        threads().run(|sc| {
+            sc.range(0..3, 1).save_as_text_file(&old)?;
+            let failing = sc.range(0..9, 3).coalesce(1).try_map(|n| if n == 8 { Err("the last one") } else { Ok(n) });
+            for output in [Output::new(&new), Output::new(&old).overwrite(), Output::new(&old).append()] {
+                assert_contains(failing.save_as_text_file(output).unwrap_err(), &["try_map at", "failed: the last one"]);
+            }
+            assert_eq!((names(folder.path()), saved(sc, &old)), (vec!["old".to_owned()], vec![0, 1, 2]));
+            assert_eq!(names(Path::new(&old)), ["_SUCCESS", "part-00000"]);
+            Ok(())
+        }).unwrap();
+    }
+
+    fn a_rerun_with_the_same_run_id_appends_nothing_twice() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().to_str().unwrap();
+        for (run, expected) in [("a", vec![7]), ("a", vec![7]), ("b", vec![7, 7])] {
+            threads().conf("spark.firesteel.runId", run).run(|sc| {
+                sc.parallelize([7], 1).save_as_text_file(Output::new(path).append())?;
+                assert_eq!(saved(sc, path), expected);
+                Ok(())
+            }).unwrap();
+        }
+    }
+
+    fn an_executor_killed_or_frozen_in_mid_save_leaves_no_row_twice_or_in_part() {
+        for signal_name in ["KILL", "STOP"] {
+            let folder = tempfile::tempdir().unwrap();
+            let (board, out) = (Board::new(&folder), folder.path().join("out"));
+            quick_to_give_up().run(|sc| {
+                let numbers = sc.range(0..400_000, 4).map_with((board.clone(), signal_name.to_owned()), |(board, name), n| {
+                    // By now the task has written more than its buffers hold.
+                    if n == 190_000 && board.first("signal") {
+                        signal(name, std::process::id().into());
+                    }
+                    n
+                });
+                numbers.save_as_text_file(out.to_str().unwrap())?;
+                assert!(!board.first("signal"));
+                assert!(saved(sc, out.to_str().unwrap()).into_iter().eq(0..400_000));
+                assert_eq!(names(&out), ["_SUCCESS", "part-00000", "part-00001", "part-00002", "part-00003"]);
+                Ok(())
+            }).unwrap();
+        }
+    }
+}
