@@ -8,6 +8,14 @@ cluster() { scripts/testcluster run "$@"; }
 
 median() { printf '%s\n' "$@" | sort -g | sed -n "$((($# + 1) / 2))p"; }
 
+# Seconds from the first job's start to the last one's end, which includes starting the executors.
+job_seconds() { # LOG
+    local first last
+    first=$(awk '/ job [0-9]+ started/ { print $1; exit }' <<<"$1")
+    last=$(awk '/ job [0-9]+ succeeded/ { time = $1 } END { print time }' <<<"$1")
+    awk -v from="$(date -d "$first" +%s.%N)" -v to="$(date -d "$last" +%s.%N)" 'BEGIN { printf "%.2f\n", to - from }'
+}
+
 # Runs a job to its end and prints the driver's log. The arguments are pieces of YAML in flow style.
 run_job() { # PROGRAM ARGUMENTS EXECUTORS MEMORY CONF SPEC_FIELDS EXECUTOR_POD_FIELDS
     local volumes="volumes: [{name: shared, hostPath: {path: $shared}}]"

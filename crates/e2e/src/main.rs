@@ -4,23 +4,27 @@
 
 mod checkpoint;
 mod distinct;
+mod large;
 mod locality;
+mod memory;
+mod object_store;
 mod panicking;
 mod shuffle;
-
-const USAGE: &str =
-    "usage: firesteel-e2e (shuffle PARTITIONS NUMBERS KEYS | locality PARTITIONS NODE | distinct INPUT | panicking)";
 
 fn main() -> firesteel::Result<()> {
     firesteel::run(|sc| match sc.args().iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["shuffle", partitions, numbers, keys] => shuffle::run(sc, parse(partitions)?, parse(numbers)?, parse(keys)?),
         ["locality", partitions, node] => locality::run(sc, parse(partitions)?, node),
         ["distinct", input] => distinct::run(sc, input),
+        ["generate", lines, folder] => large::generate(sc, parse(lines)?, folder),
+        ["large", operator, lines, folder] => large::run(sc, operator, parse(lines)?, folder),
+        ["looping", rounds] => memory::looping(sc, parse(rounds)?),
+        ["object-store", folder] => object_store::run(sc, folder),
         ["panicking"] => panicking::run(sc),
-        _ => Err(firesteel::Error::msg(USAGE)),
+        _ => Err(firesteel::Error::msg(format!("no scenario takes the arguments {:?}", sc.args()))),
     })
 }
 
 fn parse<T: std::str::FromStr>(number: &str) -> firesteel::Result<T> {
-    number.parse().map_err(|_| firesteel::Error::msg(format!("{number:?} is not a count; {USAGE}")))
+    number.parse().map_err(|_| firesteel::Error::msg(format!("{number:?} is not a count")))
 }

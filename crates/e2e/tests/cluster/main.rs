@@ -9,6 +9,8 @@ mod harness;
 mod data_locations;
 mod deletion;
 mod executor_loss;
+mod larger_than_memory;
 mod locality;
+mod object_store;
 mod task_panic;
 mod wordcount;

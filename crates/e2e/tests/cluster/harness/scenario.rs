@@ -45,6 +45,24 @@ impl Scenario {
         self
     }
 
+    /// Sets a field of both main containers.
+    pub fn containers(mut self, name: &str, value: Value) -> Self {
+        for role in ["driver", "executor"] {
+            self.spec[role]["template"]["spec"]["containers"][0][name] = value.clone();
+        }
+        self
+    }
+
+    pub fn executor_memory(mut self, memory: &str) -> Self {
+        self.spec["executor"]["memory"] = json!(memory);
+        self
+    }
+
+    pub fn executor_volume(mut self, volume: Value) -> Self {
+        self.spec["executor"]["template"]["spec"]["volumes"].as_array_mut().unwrap().push(volume);
+        self
+    }
+
     pub fn one_executor_on_each(mut self, nodes: &[&str]) -> Self {
         self.spec["executor"]["instances"] = json!(nodes.len());
         self.spec["executor"]["template"]["spec"]["affinity"] = json!({

@@ -23,11 +23,19 @@ pub fn helm(arguments: &[&str]) -> Tool {
     cluster_client("helm", arguments)
 }
 
-/// The `firesteel` command, from the folder that `scripts/build-image` packs.
 pub fn firesteel(arguments: &[&str]) -> Tool {
+    built("firesteel", arguments)
+}
+
+pub fn scenario_program(arguments: &[&str]) -> Tool {
+    built("firesteel-e2e", arguments)
+}
+
+/// A program from the folder that `scripts/build-image` packs.
+fn built(name: &str, arguments: &[&str]) -> Tool {
     let program = match env::var_os("FIRESTEEL_BIN_DIR") {
-        Some(folder) => repository().join(folder).join("firesteel"),
-        None => Path::new(env!("CARGO_BIN_EXE_firesteel-e2e")).with_file_name("firesteel"),
+        Some(folder) => repository().join(folder).join(name),
+        None => Path::new(env!("CARGO_BIN_EXE_firesteel-e2e")).with_file_name(name),
     };
     Tool::new(&program, arguments)
 }
@@ -49,10 +57,15 @@ fn cluster_client(program: &str, arguments: &[&str]) -> Tool {
 }
 
 impl Tool {
-    fn new(program: &Path, arguments: &[&str]) -> Self {
+    pub(super) fn new(program: &Path, arguments: &[&str]) -> Self {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(repository()).stdin(Stdio::null());
         Self(command)
+    }
+
+    pub fn with_environment(mut self, variables: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+        self.0.envs(variables);
+        self
     }
 
     /// Gives the program `text` as its standard input.

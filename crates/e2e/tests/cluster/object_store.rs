@@ -1,0 +1,75 @@
+//! Reading and writing a real S3 server, from local processes and from pods.
+
+use serde_json::json;
+
+use crate::harness::{Checkpoint, Namespace, S3, Scenario, scenario_program};
+
+const SETTINGS: [(&str, &str); 2] =
+    [("spark.files.maxPartitionBytes", "9m"), ("spark.checkpoint.dir", "s3a://data/checkpoints")];
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn s3_is_read_and_written_locally_and_from_pods() {
+    let s3 = S3::start();
+    from_local_processes(&s3);
+    from_pods(&s3);
+    assert_eq!(s3.files("checkpoints"), [""; 0]);
+    faults_are_named_before_any_task_runs(&s3);
+}
+
+fn local(s3: &S3, secret_key: &str, arguments: &[&str]) -> Result<String, String> {
+    let settings = SETTINGS.map(|(key, value)| format!("--conf={key}={value}"));
+    let options = [&settings[0], &settings[1], "--master=local-cluster[2,1,256]", "--conf=spark.log.level=INFO"];
+    scenario_program(&[arguments, &options].concat()).with_environment(s3.environment(secret_key)).try_run()
+}
+
+#[track_caller]
+fn assert_round_trip(output: &str, folder: &str) {
+    for line in [
+        "saved (4, 250000, 31249875000)\n",
+        &format!("the output s3://data/{folder} already exists"),
+        "appended (2, 10, 45)\n",
+        "overwritten (1, 10, 45)\n",
+        "marked 1\n",
+    ] {
+        assert!(output.contains(line), "{line:?} is not in: {output}");
+    }
+}
+
+fn from_local_processes(s3: &S3) {
+    let output = local(s3, "test-secret", &["object-store", "s3://data/local/é = 100%"]);
+    assert_round_trip(&output.unwrap(), "local/é = 100%");
+    let files = s3.files("local");
+    assert!(matches!(&files[..], [mark, part] if mark == "_SUCCESS" && part.ends_with(".zst")), "{files:?}");
+}
+
+fn from_pods(s3: &S3) {
+    let namespace = Namespace::create("s3");
+    let literals = s3.environment("test-secret").map(|(name, value)| format!("--from-literal={name}={value}"));
+    namespace
+        .kubectl(&[&["create", "secret", "generic", "s3"][..], &literals.each_ref().map(String::as_str)].concat())
+        .run();
+    let shared = Checkpoint::closed();
+    let scenario = Scenario::new("object-store s3://data/pods", &shared)
+        .containers("envFrom", json!([{"secretRef": {"name": "s3"}}]));
+    let job = SETTINGS.iter().fold(scenario, |scenario, (key, value)| scenario.conf(key, value)).apply(&namespace);
+
+    job.expect_success();
+
+    assert_round_trip(&job.driver_log(), "pods");
+}
+
+fn faults_are_named_before_any_task_runs(s3: &S3) {
+    for (secret_key, arguments, cause) in [
+        ("wrong-secret", ["distinct", "s3://data/pods"], "SignatureDoesNotMatch"),
+        ("wrong-secret", ["object-store", "s3://data/new"], "SignatureDoesNotMatch"),
+        ("test-secret", ["distinct", "s3://data/absent"], "no such file or folder"),
+        ("test-secret", ["distinct", "s3://data/pods/*.csv"], "no file matches"),
+        ("test-secret", ["distinct", "s3://absent/pods"], "NoSuchBucket"),
+    ] {
+        let failure = local(s3, secret_key, &arguments).unwrap_err();
+        let (_, output) = failure.split_once('\n').unwrap();
+        assert!(output.contains(arguments[1]) && output.contains(cause), "{output}");
+        assert!(!output.contains("job 0 started") && !output.contains(secret_key), "{output}");
+    }
+}
