@@ -23,6 +23,29 @@ pub fn with_leases<R>(encode: impl FnOnce() -> R) -> (R, Vec<Arc<Lease>>) {
     (encoded, MET.replace(outer).unwrap_or_default())
 }
 
+/// The leases for bytes that are encoded already. Encoding this passes them on to whoever keeps the result.
+#[derive(Clone, Default)]
+pub struct Leases(pub Vec<Arc<Lease>>);
+
+impl Leases {
+    fn report(&self) {
+        MET.with_borrow_mut(|met| met.iter_mut().for_each(|met| met.extend_from_slice(&self.0)));
+    }
+}
+
+impl Serialize for Leases {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.report();
+        serializer.serialize_unit()
+    }
+}
+
+impl<'de> Deserialize<'de> for Leases {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <()>::deserialize(deserializer).map(|()| Self::default())
+    }
+}
+
 /// A read-only value that is passed to operators as state, and that derefs to the value on the driver and in tasks.
 ///
 /// An executor fetches and decodes it the first time that a task reads it, and keeps it until no `Broadcast` or `Rdd`
@@ -43,7 +66,8 @@ pub struct Broadcast<T> {
 
 #[derive(Clone)]
 enum Home {
-    Driver(Arc<Lease>),
+    /// Its own lease, and those of the broadcasts inside it.
+    Driver(Leases),
     Executor(BroadcastSource),
 }
 
@@ -60,8 +84,10 @@ impl SparkContext {
     #[track_caller]
     pub fn broadcast<T: Data>(&self, value: T) -> Result<Broadcast<T>> {
         let site = Site::of("broadcast");
-        let (blob, lease) = self.driver.new_broadcast(codec::encode(&value).map_err(|error| site.error(error))?);
-        Ok(Broadcast { blob, value: Arc::new(value).into(), home: Home::Driver(Arc::new(lease)) })
+        let (bytes, mut leases) = with_leases(|| codec::encode(&value));
+        let (blob, lease) = self.driver.new_broadcast(bytes.map_err(|error| site.error(error))?);
+        leases.push(Arc::new(lease));
+        Ok(Broadcast { blob, value: Arc::new(value).into(), home: Home::Driver(Leases(leases)) })
     }
 }
 
@@ -91,8 +117,8 @@ impl<T> fmt::Debug for Broadcast<T> {
 
 impl<T> Serialize for Broadcast<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if let Home::Driver(lease) = &self.home {
-            MET.with_borrow_mut(|met| met.iter_mut().for_each(|met| met.push(Arc::clone(lease))));
+        if let Home::Driver(leases) = &self.home {
+            leases.report();
         }
         self.blob.serialize(serializer)
     }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_runtime::shipping::Entry;
-use firesteel_runtime::{Result, TaskError, TaskResult, codec};
+use firesteel_runtime::{Lease, Result, TaskError, TaskResult, codec};
 use foldhash::quality::FixedState;
 use serde::{Deserialize, Serialize};
 
+use crate::broadcast::{self, Leases};
 use crate::graph::Site;
 use crate::{Data, Rdd};
 
@@ -133,18 +134,25 @@ pub(crate) struct Router<K> {
     pub partitions: u32,
     entry: Entry<Bytes, Result<Route<K>, codec::Error>>,
     state: Bytes,
+    route: Route<K>,
+    /// Keeps the broadcasts that the state refers to.
+    leases: Vec<Arc<Lease>>,
+}
+
+fn route_of<K>(partitioner: impl Partitioner<K>) -> Route<K> {
+    Box::new(move |key| partitioner.partition(key))
 }
 
 impl<K: Data> Router<K> {
-    pub fn new<P: Partitioner<K>>(site: &Site, partitioner: &P) -> Result<Arc<Self>> {
+    pub fn new<P: Partitioner<K>>(site: &Site, partitioner: P) -> Result<Arc<Self>> {
+        let (state, leases) = broadcast::with_leases(|| codec::encode(&partitioner));
         Ok(Arc::new(Self {
             kind: TypeId::of::<P>(),
             partitions: site.partitions(partitioner.num_partitions())?,
-            entry: Entry::new(|state: Bytes| {
-                let partitioner: P = codec::decode(&state)?;
-                Ok(Box::new(move |key: &K| partitioner.partition(key)) as Route<K>)
-            }),
-            state: codec::encode(partitioner).map_err(|error| site.error(error))?,
+            entry: Entry::new(|state: Bytes| codec::decode::<P>(&state).map(route_of)),
+            state: state.map_err(|error| site.error(error))?,
+            route: route_of(partitioner),
+            leases,
         }))
     }
 
@@ -160,7 +168,7 @@ impl<K: Data> Router<K> {
 
     /// A key's partition, worked out on the driver.
     pub fn partition_of(&self, site: &Site, key: &K) -> Result<u32> {
-        let partition = self.entry.call(self.state.clone()).map_err(|error| site.error(error))?(key);
+        let partition = (self.route)(key);
         let in_range = u32::try_from(partition).ok().filter(|&partition| partition < self.partitions);
         in_range.ok_or_else(|| site.error(out_of_range(partition, self.partitions as usize)))
     }
@@ -171,6 +179,7 @@ impl<K: Data> Router<K> {
             entry: self.entry,
             state: self.state.clone(),
             route: Default::default(),
+            leases: Leases(self.leases.clone()),
         }
     }
 }
@@ -186,6 +195,7 @@ pub(crate) struct ShippedRouter<K> {
     pub partitions: u32,
     entry: Entry<Bytes, Result<Route<K>, codec::Error>>,
     state: Bytes,
+    leases: Leases,
     #[serde(skip)]
     route: std::sync::OnceLock<TaskResult<Route<K>>>,
 }
@@ -227,7 +237,7 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     {
         self.router()
             .filter(|router| router.suits(self.asked_width))
-            .map_or_else(|| Router::new(site, &HashPartitioner(self.shuffle_width()?)), Ok)
+            .map_or_else(|| Router::new(site, HashPartitioner(self.shuffle_width()?)), Ok)
     }
 }
 

@@ -100,18 +100,13 @@ impl<T: Data> Rdd<T> {
     ) -> Rdd<U> {
         let compute = Code::new(compute);
         let planned = self.node.clone().and_then(|parent| Ok((Shape::like(&parent, rerun), state?)));
-        Rdd::new(&self.driver, site, planned, move |state, step| compute(state, step, step.input(0)?))
+        let derived = Rdd::new(&self.driver, site, planned, move |state, step| compute(state, step, step.input(0)?));
+        Rdd { asked_width: self.asked_width, ..derived }
     }
 
     /// Says that the records' keys are still where they were in `parent`.
     pub(crate) fn partitioned_like<P>(mut self, parent: &Rdd<P>) -> Self {
         self.partitioning.clone_from(&parent.partitioning);
-        self
-    }
-
-    /// Passes on what `shuffle_partitions` asked, through a step that is part of the shuffling operator.
-    pub(crate) fn widened_like<P>(mut self, parent: &Rdd<P>) -> Self {
-        self.asked_width = parent.asked_width;
         self
     }
 

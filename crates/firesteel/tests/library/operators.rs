@@ -115,6 +115,28 @@ tests! {
         }).unwrap();
     }
 
+    fn readers_of_a_folded_dataset_agree_on_its_order() {
+        everywhere(|sc| {
+            let words = sc.range(0..9_000, 3).map(|n| n % 3_000).distinct();
+            assert_eq!(words.zip(&words).filter(|(a, b)| a == b).count()?, 3_000);
+            let train = words.sample(false, 0.8, 1);
+            assert_eq!(words.subtract(&train).intersection(&train).count()?, 0);
+            Ok(())
+        });
+    }
+
+    fn a_shuffle_is_as_wide_as_asked_or_as_its_widest_input() {
+        threads().run(|sc| {
+            let (wide, narrow) = (sc.range(0..50, 50).key_by(|n| *n), sc.range(0..5, 1).key_by(|n| *n).reduce_by_key(|a, _| a));
+            assert_eq!((wide.join(&narrow).num_partitions()?, wide.join(&narrow).count()?), (50, 5));
+            let asked = wide.shuffle_partitions(7).filter(|_| true).reduce_by_key(|a, _| a);
+            assert_eq!(asked.num_partitions()?, 7);
+            assert_eq!(asked.join(&wide.repartition(60)).num_partitions()?, 7);
+            assert_eq!(asked.values().union(&wide.values()).distinct().num_partitions()?, 57);
+            Ok(())
+        }).unwrap();
+    }
+
     fn an_outer_join_tells_a_missing_match_from_an_empty_one() {
         let joined = threads().run(|sc| {
             let right = sc.parallelize([(1, None::<u8>)], 1);

@@ -65,6 +65,14 @@ tests! {
         assert_eq!(read(content, 5, |sc, path| sc.csv_with_options(path, CsvOptions::new().multi_line(true))), expected);
     }
 
+    fn any_delimiter_gives_just_the_files_rows() {
+        for delimiter in *b" \t;n" {
+            let content = "a,b\nc,d\n".replace(',', &char::from(delimiter).to_string());
+            let options = CsvOptions::new().header(false).delimiter(delimiter);
+            assert_eq!(read(content, 1000, |sc, path| sc.csv_with_options(path, options.clone())), Ok(vec![('a', 'b'), ('c', 'd')]));
+        }
+    }
+
     fn a_malformed_csv_row_is_named() {
         for (content, message) in [
             (&b"id,item,price\n1,a,\n\nx,b,"[..], "/f, line 4: column id is \"x\": invalid digit"),

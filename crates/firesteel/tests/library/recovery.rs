@@ -85,8 +85,9 @@ tests! {
         let folder = tempfile::tempdir().unwrap();
         let board = Board::new(&folder);
         processes().run(|sc| {
-            // The sums come out of a hash table in another order each time, and so are dealt out differently.
-            let dealt = sums(sc, &board, 6_000).repartition(4).map_partitions_with(board.clone(), |board, task, pairs| {
+            // A `HashMap` gives another order each time, so the sums are dealt out differently.
+            let unordered = sums(sc, &board, 6_000).map_partitions(|_, pairs| pairs.collect::<std::collections::HashMap<_, _>>());
+            let dealt = unordered.repartition(4).map_partitions_with(board.clone(), |board, task, pairs| {
                 if task.partition() == 3 && board.first("kill") {
                     signal("KILL", std::process::id().into());
                 }

@@ -75,6 +75,27 @@ tests! {
         }
     }
 
+    fn a_rerun_meets_again_the_failure_that_its_program_went_on_from() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().to_str().unwrap();
+        for bad_day in [1, 0] {
+            threads().conf("spark.firesteel.runId", "a").run(|sc| {
+                let saves = [1, 2].map(|day| {
+                    let rows = sc.parallelize([day], 1).try_map_with(bad_day, |bad, day| if day == *bad { Err("bad") } else { Ok(day) });
+                    rows.save_as_text_file(Output::new(path).append()).is_ok()
+                });
+                assert_eq!((saves, saved(sc, path)), ([false, true], vec![2]));
+                Ok(())
+            }).unwrap();
+        }
+    }
+
+    fn json_refuses_a_number_that_it_would_turn_into_null() {
+        let folder = tempfile::tempdir().unwrap();
+        let saved = threads().run(|sc| sc.parallelize([(1, [f64::NAN])], 1).save_as_json_lines(folder.path().to_str().unwrap()));
+        assert_contains(saved.unwrap_err(), &["NaN"]);
+    }
+
     fn an_executor_killed_or_frozen_in_mid_save_leaves_no_row_twice_or_in_part() {
         for signal_name in ["KILL", "STOP"] {
             let folder = tempfile::tempdir().unwrap();

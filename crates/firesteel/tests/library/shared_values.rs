@@ -33,6 +33,25 @@ tests! {
         }).unwrap();
     }
 
+    fn a_broadcast_is_kept_wherever_it_is_put() {
+        #[derive(Serialize, Deserialize)]
+        struct ByTable(firesteel::Broadcast<Vec<usize>>);
+        impl firesteel::Partitioner<u64> for ByTable {
+            fn num_partitions(&self) -> usize { 2 }
+            fn partition(&self, key: &u64) -> usize { self.0[*key as usize] }
+        }
+        threads().run(|sc| {
+            let routed = sc.range(0..3, 1).key_by(|n| *n).partition_by(ByTable(sc.broadcast(vec![1, 0, 1])?));
+            assert_eq!(routed.lookup(2)?, [2]);
+            let keys = routed.keys();
+            drop(routed);
+            let nested = keys.map_with(sc.broadcast(sc.broadcast(10)?)?, |ten, n| n + ***ten);
+            let in_records = sc.parallelize([sc.broadcast(5)?], 1).map(|five| *five);
+            assert_eq!(nested.union(&in_records).collect()?, [11, 10, 12, 5]);
+            Ok(())
+        }).unwrap();
+    }
+
     fn a_retried_task_counts_once_with_or_without_a_cache() {
         everywhere(|sc| {
             for cached in [false, true] {

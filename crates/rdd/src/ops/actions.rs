@@ -231,7 +231,7 @@ impl<T: Data> Rdd<T> {
         T: Hash + Eq,
     {
         let site = Site::of("count_by_value");
-        self.convert(&site, (), |(), record| (record, ())).widened_like(self).count_keys(&site)
+        self.convert(&site, (), |(), record| (record, ())).count_keys(&site)
     }
 }
 

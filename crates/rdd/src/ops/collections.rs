@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batches::{self, Decoded};
 use crate::graph::{Shape, Site};
-use crate::{Data, Rdd, SparkContext};
+use crate::{Data, Rdd, SparkContext, broadcast};
 
 /// A partition up to this size travels with its stage. A larger one goes only to the executor that computes it.
 const INLINE_BYTES: usize = 256;
@@ -122,10 +122,10 @@ impl SparkContext {
         let (mut slices, mut leases) = (Vec::new(), Vec::new());
         for records in partitions {
             let mut bytes = Vec::new();
-            records
-                .iter()
-                .try_for_each(|record| codec::encode_into(&mut bytes, record))
-                .map_err(|error| site.error(error))?;
+            let (encoded, broadcasts) =
+                broadcast::with_leases(|| records.iter().try_for_each(|record| codec::encode_into(&mut bytes, record)));
+            encoded.map_err(|error| site.error(error))?;
+            leases.extend(broadcasts.into_iter().map(|lease| Box::new(lease) as _));
             slices.push(if bytes.len() <= INLINE_BYTES {
                 Slice::Inline(bytes.into())
             } else {

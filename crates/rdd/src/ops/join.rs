@@ -3,6 +3,7 @@
 #![expect(clippy::type_complexity, reason = "aliases would hide the records' shapes from the docs")]
 
 use std::hash::Hash;
+use std::sync::Arc;
 
 use firesteel_scheduler::Rerun;
 
@@ -25,7 +26,7 @@ impl<T: Data> Rdd<T> {
     pub fn group_by<K: Data + Hash + Eq, F: Fn(&T) -> K + Send + Sync + 'static>(&self, f: F) -> Rdd<(K, Group<T>)> {
         let f = captures_nothing!(f: F, "use `key_by_with` and `group_by_key`");
         let site = Site::of("group_by");
-        self.convert(&site, (), move |(), record| (f(&record), record)).widened_like(self).group_at(&site)
+        self.convert(&site, (), move |(), record| (f(&record), record)).group_at(&site)
     }
 }
 
@@ -69,13 +70,14 @@ impl<K: Data + Hash + Eq, V: Data> Rdd<(K, V)> {
 
     pub(super) fn cogroup_at<W: Data>(&self, site: &Site, other: &Rdd<(K, W)>) -> Rdd<Cogroup<K, V, W>> {
         let asked = self.asked_width.or(other.asked_width);
-        let fitting = [other.router(), self.router()].into_iter().flatten().filter(|router| router.suits(asked));
-        let router = fitting.max_by_key(|router| router.partitions).map(Ok).unwrap_or_else(|| {
-            let width = asked.map_or_else(
-                || Ok(self.shuffle_width()?.max(other.shuffle_width()?)),
-                Ok::<_, firesteel_runtime::Error>,
-            );
-            Router::new(site, &HashPartitioner::new(width?))
+        let width = asked.map_or_else(|| self.shuffle_width().and_then(|own| Ok(own.max(other.shuffle_width()?))), Ok);
+        let router = width.and_then(|width| {
+            // Saving one side's shuffle is not worth squeezing a much wider side into its few partitions.
+            let is_fit = |router: &Arc<Router<K>>| router.suits(asked) && router.partitions as usize * 10 > width;
+            let fitting = [other.router(), self.router()].into_iter().flatten().filter(is_fit);
+            fitting
+                .max_by_key(|router| router.partitions)
+                .map_or_else(|| Router::new(site, HashPartitioner::new(width)), Ok)
         });
         let (left, right) = (self.route(site, router.clone()), other.route(site, router.clone()));
         let planned = left.beside(&right, site, Rerun::Unordered).map(|shape| (shape, ()));

@@ -38,7 +38,7 @@ impl<T: Data> Rdd<T> {
     }
 
     /// Sets how many partitions the next operator that shuffles makes. It stands for the `numPartitions` argument that
-    /// such operators have in Spark, and applies only to an operator called directly on its result.
+    /// such operators have in Spark, and is passed on by maps and filters.
     ///
     /// ```
     /// # firesteel::run(|sc| {
@@ -66,6 +66,6 @@ impl<K: Data, V: Data> Rdd<(K, V)> {
     #[track_caller]
     pub fn partition_by(&self, partitioner: impl Partitioner<K>) -> Self {
         let site = Site::of("partition_by");
-        self.route(&site, Router::new(&site, &partitioner))
+        self.route(&site, Router::new(&site, partitioner))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use firesteel_runtime::shipping::Code;
-use firesteel_runtime::{Result, TaskError};
+use firesteel_runtime::{Result, TaskError, codec};
 use firesteel_storage::Compression;
 use firesteel_storage::output::{PartWriter, SaveMode};
 
@@ -131,6 +131,10 @@ impl<T: Data> Rdd<T> {
     #[track_caller]
     pub fn save_as_json_lines(&self, output: impl Into<Output>) -> Result<()> {
         self.save(&Site::of("save_as_json_lines"), output.into(), ".json", |bytes, record| {
+            if codec::has_non_finite(record) {
+                // serde_json would write `null`, which is another value.
+                return Err(std::io::Error::other("it holds a NaN or an infinity, which JSON cannot"));
+            }
             Ok(serde_json::to_writer(bytes, record)?)
         })
     }

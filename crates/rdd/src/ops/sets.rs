@@ -56,7 +56,7 @@ impl<T: Data + Hash + Eq> Rdd<T> {
     }
 
     fn as_keys(&self, site: &Site) -> Rdd<(T, ())> {
-        self.convert(site, (), |(), record| (record, ())).widened_like(self)
+        self.convert(site, (), |(), record| (record, ()))
     }
 }
 

@@ -26,7 +26,7 @@ impl<T: Data> Rdd<T> {
     pub fn sort_by<K: Data + Ord, F: Fn(&T) -> K + Send + Sync + 'static>(&self, f: F) -> Self {
         let f = captures_nothing!(f: F, "use `key_by_with` and `sort_by_key`");
         let site = Site::of("sort_by");
-        let keyed = self.convert(&site, (), move |(), record| (f(&record), record)).widened_like(self);
+        let keyed = self.convert(&site, (), move |(), record| (f(&record), record));
         keyed.sort_at(&site).convert(&site, (), |(), (_, record)| record)
     }
 }
@@ -59,7 +59,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
     #[track_caller]
     pub fn repartition_and_sort_within_partitions(&self, partitioner: impl Partitioner<K>) -> Self {
         let site = Site::of("repartition_and_sort_within_partitions");
-        self.route(&site, Router::new(&site, &partitioner)).sort_partitions(&site)
+        self.route(&site, Router::new(&site, partitioner)).sort_partitions(&site)
     }
 
     /// Runs a job that samples the keys, and gives up to `partitions` ranges that hold like shares of them.
@@ -77,7 +77,7 @@ impl<K: Data + Ord, V: Data> Rdd<(K, V)> {
 
     fn sort_at(&self, site: &Site) -> Self {
         let ranges = self.shuffle_width().and_then(|partitions| self.sample_ranges(site, partitions));
-        self.route(site, ranges.and_then(|ranges| Router::new(site, &ranges))).sort_partitions(site)
+        self.route(site, ranges.and_then(|ranges| Router::new(site, ranges))).sort_partitions(site)
     }
 
     fn sort_partitions(&self, site: &Site) -> Self {

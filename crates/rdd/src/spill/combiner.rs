@@ -58,9 +58,9 @@ impl<K: Data + Hash + Eq, C: Data> Table<K, C> {
             self.average = owned / self.entries.len().clamp(1, SAMPLE);
             self.next_weighing = self.folded + self.folded / 10;
         }
-        // The table doubles when it is full, and both copies exist while it does.
+        // The table doubles when it is full, and both copies exist while it does. Sorting it takes one copy too.
         let may_grow = self.entries.len() + BATCH_RECORDS > self.entries.capacity();
-        let slots = self.entries.capacity() / 7 * 8 * if may_grow { 3 } else { 1 };
+        let slots = self.entries.capacity() / 7 * 8 * if may_grow { 3 } else { 2 };
         self.allowance.permits(slots * (size_of::<(K, C)>() + 1) + self.entries.len() * self.average)
     }
 
@@ -69,12 +69,14 @@ impl<K: Data + Hash + Eq, C: Data> Table<K, C> {
         std::mem::take(&mut self.entries).into_iter()
     }
 
-    fn spill(&mut self, runs: &mut Runs) -> TaskResult<()> {
-        let mut entries: Vec<_> = self.entries.iter().map(|entry| (key_order(entry.0), entry)).collect();
+    fn take_sorted(&mut self) -> Vec<(u64, (K, C))> {
+        let mut entries: Vec<_> = self.take().map(|entry| (key_order(&entry.0), entry)).collect();
         entries.sort_unstable_by_key(|&(order, _)| order);
-        runs.add(entries.into_iter().map(Ok))?;
-        drop(self.take());
-        Ok(())
+        entries
+    }
+
+    fn spill(&mut self, runs: &mut Runs) -> TaskResult<()> {
+        runs.add(self.take_sorted().into_iter().map(Ok))
     }
 }
 
@@ -102,7 +104,8 @@ pub fn combine_partly<K: Data + Hash + Eq, V: 'static, C: Data>(
     })
 }
 
-/// Combines all values of each key, which comes out once.
+/// Combines all values of each key, which comes out once. Keys come in the same order every time, so that two
+/// readers of the result that go by position, such as `sample` and `zip`, agree.
 pub fn combine<K: Data + Hash + Eq, C: Data>(
     task: &Task,
     mut input: Batches<(K, C)>,
@@ -114,7 +117,7 @@ pub fn combine<K: Data + Hash + Eq, C: Data>(
         table.spill(&mut runs)?;
     }
     if runs.is_empty() {
-        let entries = table.take();
+        let entries = table.take_sorted().into_iter().map(|(_, entry)| entry);
         return Ok(batches::from_iter(task, table.allowance.hold_for(entries)));
     }
     table.spill(&mut runs)?;

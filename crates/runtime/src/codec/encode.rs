@@ -11,6 +11,7 @@ pub trait Sink {
     fn put(&mut self, bytes: &[u8]);
     /// This piece of the value takes about this much memory.
     fn takes(&mut self, bytes: usize);
+    fn float(&mut self, _is_finite: bool) {}
     fn mark(&self) -> usize;
     /// What was put since `mark` is the content of a `Some`.
     fn wrap_in_some(&mut self, mark: usize);
@@ -39,15 +40,22 @@ impl Sink for Vec<u8> {
 }
 
 #[derive(Default)]
-pub struct Weight(pub usize);
+pub struct Survey {
+    pub bytes: usize,
+    pub has_non_finite: bool,
+}
 
-impl Sink for Weight {
+impl Sink for Survey {
     #[inline]
     fn put(&mut self, _: &[u8]) {}
 
     #[inline]
     fn takes(&mut self, bytes: usize) {
-        self.0 += bytes;
+        self.bytes += bytes;
+    }
+
+    fn float(&mut self, is_finite: bool) {
+        self.has_non_finite |= !is_finite;
     }
 
     fn mark(&self) -> usize {
@@ -179,12 +187,14 @@ impl<S: Sink> ser::Serializer for &mut Encoder<'_, S> {
 
     fn serialize_f32(self, n: f32) -> Done {
         self.0.takes(4);
+        self.0.float(n.is_finite());
         self.tagged(tag::F32, n.to_le_bytes())
     }
 
     #[inline]
     fn serialize_f64(self, n: f64) -> Done {
         self.0.takes(8);
+        self.0.float(n.is_finite());
         self.tagged(tag::F64, n.to_le_bytes())
     }
 

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use decode::Decoder;
-use encode::{Encoder, Weight};
+use encode::{Encoder, Survey};
 
 /// The first byte of each value. A byte below `SHORT_STR` is that unsigned number.
 mod tag {
@@ -114,10 +114,18 @@ pub fn decode_all<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Error> {
 /// An estimate of the memory that a value takes, with all that it owns, from what it encodes.
 #[inline]
 pub fn weigh<T: Serialize>(value: &T) -> usize {
-    let mut weight = Weight::default();
-    if std::mem::needs_drop::<T>() {
-        // A value that cannot be encoded is reported when it is. Until then, what could be walked is the estimate.
-        let _ = value.serialize(&mut Encoder(&mut weight));
-    }
-    weight.0.max(size_of::<T>())
+    if std::mem::needs_drop::<T>() { survey(value).bytes.max(size_of::<T>()) } else { size_of::<T>() }
+}
+
+/// Whether a value holds a NaN or an infinity.
+pub fn has_non_finite<T: Serialize>(value: &T) -> bool {
+    survey(value).has_non_finite
+}
+
+#[inline]
+fn survey<T: Serialize>(value: &T) -> Survey {
+    let mut survey = Survey::default();
+    // A value that cannot be encoded is reported when it is. Until then, what could be walked will do.
+    let _ = value.serialize(&mut Encoder(&mut survey));
+    survey
 }

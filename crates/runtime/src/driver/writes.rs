@@ -13,8 +13,14 @@ use crate::{Error, Result};
 pub struct Writes {
     /// Stands in for `spark.firesteel.runId`.
     own_run: String,
-    /// How many writes to each folder have succeeded. A write holds its folder's lock from start to end.
-    made: Mutex<HashMap<String, Arc<Mutex<u32>>>>,
+    /// A write holds its folder's lock from start to end.
+    made: Mutex<HashMap<String, Arc<Mutex<History>>>>,
+}
+
+#[derive(Default)]
+struct History {
+    writes: u32,
+    failed: Vec<u32>,
 }
 
 impl Default for Writes {
@@ -41,9 +47,13 @@ impl Driver {
         let id = WriteId {
             run: run.unwrap_or(&self.0.writes.own_run).clone(),
             may_be_retried: run.is_some(),
-            ordinal: *made,
+            ordinal: made.writes,
+            failed: made.failed.clone(),
             source: source.to_owned(),
         };
+        // It counts as failed until it has succeeded.
+        made.failed.push(id.ordinal);
+        made.writes += 1;
         let fence = || self.confirm_in_charge().map_err(firesteel_storage::Error::Refused);
         match file_system(&folder)
             .and_then(|files| Publication::begin(files, &folder, mode, id, &fence))
@@ -55,7 +65,7 @@ impl Driver {
             }
             None => tracing::warn!("{source}: an earlier attempt made this write to {folder}, so it is not made again"),
         }
-        *made += 1;
+        made.failed.pop();
         Ok(())
     }
 }

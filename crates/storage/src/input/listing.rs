@@ -5,10 +5,29 @@ use crate::{Error, Result, compression};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
-/// The files that a file's path, a folder's path or a glob names, in name order, each of them once.
+/// The files that a file's path, a folder's path or a glob names, in name order, each of them once. Several of these
+/// may be joined by commas.
 ///
 /// A name that starts with `_` or `.` is read only if it is spelt out. Naming nothing that exists is an error.
-pub fn list(pattern: &str) -> Result<Vec<FileInfo>> {
+pub fn list(patterns: &str) -> Result<Vec<FileInfo>> {
+    let mut depth = 0;
+    let pieces: Vec<_> = patterns
+        .split(|c| {
+            depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
+            c == ',' && depth == 0
+        })
+        .collect();
+    // A comma is a part of a name, if there is such a name.
+    let mut found = match list_one(patterns) {
+        Err(_) if pieces.len() > 1 => pieces.into_iter().map(list_one).collect::<Result<Vec<_>>>()?.concat(),
+        whole => whole?,
+    };
+    found.sort();
+    found.dedup();
+    Ok(found)
+}
+
+fn list_one(pattern: &str) -> Result<Vec<FileInfo>> {
     let path = canonical(pattern)?;
     let files = file_system(&path)?;
     let refuse = |why: &str| Error::Refused(format!("cannot read {pattern}: {why}"));
@@ -36,8 +55,6 @@ pub fn list(pattern: &str) -> Result<Vec<FileInfo>> {
             }
         }
     }
-    found.sort();
-    found.dedup();
     Ok(found)
 }
 
@@ -49,7 +66,6 @@ fn is_visible(name: &str) -> bool {
 fn expand(files: &dyn FileSystem, path: &str) -> Result<Vec<Entry>> {
     let (root, rest) = split_root(path);
     let mut parts: Vec<&str> = rest.split('/').filter(|part| !part.is_empty()).collect();
-    let recursive = parts.contains(&"**");
     parts.extend(parts.ends_with(&["**"]).then_some("*"));
     let literal = parts.iter().take_while(|part| !part.contains(WILDCARDS)).count();
 
@@ -61,7 +77,9 @@ fn expand(files: &dyn FileSystem, path: &str) -> Result<Vec<Entry>> {
         let mut folders: Vec<String> = matched.drain(..).filter_map(into_folder).collect();
         if *part == "**" {
             while let Some(folder) = folders.pop() {
-                folders.extend(files.list(&folder, &is_visible)?.into_iter().filter_map(into_folder));
+                // A link such as `latest` would lead to the same files twice.
+                let inner = files.list(&folder, &is_visible)?.into_iter().filter_map(into_folder);
+                folders.extend(inner.filter(|inner| !std::path::Path::new(inner).is_symlink()));
                 matched.push(Entry::Folder(folder));
             }
             continue;
@@ -73,7 +91,7 @@ fn expand(files: &dyn FileSystem, path: &str) -> Result<Vec<Entry>> {
         }
     }
     // `**` has been through the folders already.
-    matched.retain(|entry| !recursive || matches!(entry, Entry::File(_)));
+    matched.retain(|entry| !parts.ends_with(&["**", "*"]) || matches!(entry, Entry::File(_)));
     Ok(matched)
 }
 
@@ -95,7 +113,11 @@ mod tests {
         for name in names.split(' ').filter(|name| pattern.starts_with('z') || !name.starts_with('z')) {
             file_system(root).unwrap().put(&join(root, name), b"x").unwrap();
         }
-        let files = list(&join(root, pattern)).map_err(|error| error.to_string().replace(root, ""))?;
+        if pattern.ends_with("**") {
+            std::os::unix::fs::symlink("c", join(root, "b/latest")).unwrap();
+        }
+        let files =
+            list(&join(root, &pattern.replace("ROOT", root))).map_err(|error| error.to_string().replace(root, ""))?;
         Ok(files.iter().map(|file| &file.path[root.len() + 1..]).collect::<Vec<_>>().join(" "))
     }
 
@@ -111,6 +133,8 @@ mod tests {
             ("b/**", "b/3.txt b/c/4.txt"),
             ("b/**/**/*", "b/3.txt b/c/4.txt"),
             ("**/*.txt", "a/1.txt b/3.txt b/c/4.txt top.txt x[1]/7.txt"),
+            ("**/c", "b/c/4.txt"),
+            ("top.txt,ROOT/{a,b}/?.csv,ROOT/top.txt", "a/2.csv top.txt"),
             ("x[1]", "x[1]/7.txt"),
             ("_temporary/*", "_temporary/5.txt"),
         ] {

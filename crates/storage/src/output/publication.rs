@@ -34,8 +34,10 @@ pub struct WriteId {
     pub run: String,
     /// Whether a later attempt could have the same `run`. If not, no record of a finished write is kept.
     pub may_be_retried: bool,
-    /// How many of the run's writes to this folder have succeeded.
+    /// How many of the run's writes to this folder came before.
     pub ordinal: u32,
+    /// Those of them that failed.
+    pub failed: Vec<u32>,
     /// The call that makes it.
     pub source: String,
 }
@@ -119,17 +121,13 @@ impl Publication {
         let pending = Pending { moves: moves.collect(), deletes: deletes.collect() };
 
         self.recorded = true;
-        self.record(Some(pending.clone())).write(&*self.files, &self.folder)?;
+        Record::new(&self.id, Some(pending.clone())).write(&*self.files, &self.folder)?;
         self.complete(&pending)
             .map_err(|error| Error::Refused(format!("{error}\n  {}", self.how_to_finish(&self.id.run))))
     }
 
     fn staging_name(&self) -> String {
         format!("{TEMPORARY}/{}.{}", self.id.run, self.token)
-    }
-
-    fn record(&self, pending: Option<Pending>) -> Record {
-        Record::new(&self.id.run, self.id.ordinal, &self.id.source, pending)
     }
 
     fn how_to_finish(&self, run: &str) -> String {
@@ -160,6 +158,13 @@ impl Publication {
         let Some(record) = survey.own.as_ref().filter(|record| record.ordinal >= self.id.ordinal) else {
             return Ok(false);
         };
+        // The program must meet what it met before, or its later writes would not be the ones that were recorded.
+        if record.failed.contains(&self.id.ordinal) {
+            return Err(Error::Refused(format!(
+                "this write to {} failed in an earlier attempt, which then went on",
+                self.folder
+            )));
+        }
         if record.ordinal > self.id.ordinal {
             return Ok(true);
         }
@@ -180,7 +185,8 @@ impl Publication {
     }
 
     fn check(&self, survey: &Survey) -> Result<()> {
-        if let Some(other) = &survey.interrupted {
+        let own = survey.own.as_ref().filter(|own| own.pending.is_some() && self.mode != SaveMode::Overwrite);
+        if let Some(other) = survey.interrupted.as_ref().or(own) {
             return Err(Error::Refused(self.how_to_finish(&other.run)));
         }
         let has_data = survey.entries.iter().any(|entry| !entry.is_hidden() || entry.name() == SUCCESS);
@@ -199,7 +205,7 @@ impl Publication {
         in_parallel(&pending.moves, |(from, to)| self.files.rename(&inside(from), &inside(to)))?;
         in_parallel(&pending.deletes, |name| self.remove(name))?;
         if self.id.may_be_retried {
-            self.record(None).write(&*self.files, &self.folder)?;
+            Record::new(&self.id, None).write(&*self.files, &self.folder)?;
         } else {
             self.remove(&Record::name(&self.id.run))?;
         }

@@ -6,6 +6,7 @@ use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 
+use super::WriteId;
 use crate::error::Context;
 use crate::files::{Entry, FileSystem, join};
 use crate::{Error, Result};
@@ -19,6 +20,9 @@ pub struct Record {
     pub run: String,
     /// How many writes of this run to this folder came before.
     pub ordinal: u32,
+    /// Those of them that failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<u32>,
     /// The call that made it.
     pub source: String,
     /// What is still to be done. Every step can be done twice.
@@ -34,8 +38,9 @@ pub struct Pending {
 }
 
 impl Record {
-    pub fn new(run: &str, ordinal: u32, source: &str, pending: Option<Pending>) -> Self {
-        Self { version: VERSION, run: run.into(), ordinal, source: source.into(), pending }
+    pub fn new(id: &WriteId, pending: Option<Pending>) -> Self {
+        let WriteId { run, ordinal, failed, source, .. } = id.clone();
+        Self { version: VERSION, run, ordinal, failed, source, pending }
     }
 
     pub fn name(run: &str) -> String {

@@ -57,7 +57,13 @@ impl Folder {
     /// Saves one line in each partition, with a second attempt at each that is never published.
     fn save(&self, run: &str, ordinal: u32, mode: SaveMode, lines: &str, changes: i32) -> Result<()> {
         let files = Arc::new(Mortal { files: file_system(&self.0)?, changes_left: changes.into() });
-        let id = WriteId { run: run.into(), may_be_retried: true, ordinal, source: "save at main.rs:1".into() };
+        let id = WriteId {
+            run: run.into(),
+            may_be_retried: true,
+            ordinal,
+            failed: vec![],
+            source: "save at main.rs:1".into(),
+        };
         let Some(write) = Publication::begin(files, &self.0, mode, id, &|| Ok(()))? else { return Ok(()) };
         let mut staged = Vec::new();
         for (partition, line) in (0..).zip(lines.chars()) {
@@ -147,7 +153,7 @@ fn another_run_cannot_mark_an_interrupted_write_as_complete() {
 #[test]
 fn a_fence_that_refuses_leaves_the_folder_as_it_was() {
     let folder = Folder::new();
-    let id = WriteId { run: "run".into(), may_be_retried: false, ordinal: 0, source: String::new() };
+    let id = WriteId { run: "run".into(), may_be_retried: false, ordinal: 0, failed: vec![], source: String::new() };
     let write = Publication::begin(file_system("/").unwrap(), &folder.0, SaveMode::Overwrite, id, &|| Ok(()));
     write.unwrap().unwrap().publish(&[], &|| Err(Error::Refused("replaced".into()))).unwrap_err();
     assert!(!folder.has(""));

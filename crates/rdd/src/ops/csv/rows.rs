@@ -8,7 +8,7 @@ use firesteel_storage::input::{Lines, Split};
 
 /// A row that is added after the split's last. The parser accepts a quote that is never closed, and would swallow the
 /// rest of the file into one field without a word. It then swallows this too, which shows.
-const END: &str = "\0end of split\0";
+const END: &str = "end";
 
 /// Hands the parser one line at a time, so that the place of the latest line is the place of the latest row.
 struct Feed {
@@ -90,12 +90,13 @@ impl Rows {
             if let Some(failure) = self.parser.get_mut().failure.take() {
                 return Err(failure);
             }
-            if !read.map_err(|_| self.error("it is not UTF-8; save the file as UTF-8"))? || self.row.as_slice() == END {
+            let found = read.map_err(|_| self.error("it is not UTF-8; save the file as UTF-8"))?;
+            let (text, has_end) = (self.row.as_slice(), self.parser.get_ref().ended);
+            if !found || has_end && !text.contains('\n') {
                 self.task.metrics().input_bytes += self.position() - self.start;
                 return Ok(None);
             }
-            let text = self.row.as_slice();
-            if self.parser.get_ref().ended && text.contains(END) {
+            if has_end {
                 return Err(self.error(&format!("the row at byte {place_before} opens a quote that is never closed")));
             }
             if !self.is_whole && text.contains('\n') {
