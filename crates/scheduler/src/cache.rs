@@ -34,6 +34,7 @@ pub(crate) struct Swept {
 pub(crate) struct CacheTracker {
     datasets: Map<DatasetId, CachedDataset>,
     by_executor: Map<ExecutorId, BTreeSet<(DatasetId, u32)>>,
+    times_emptied: u64,
 }
 
 impl CacheTracker {
@@ -81,6 +82,15 @@ impl CacheTracker {
         self.datasets.get(&id).and_then(|dataset| dataset.locations.get(&partition)).map_or(&[], Vec::as_slice)
     }
 
+    pub fn holds_any(&self, executor: ExecutorId) -> bool {
+        self.by_executor.get(&executor).is_some_and(|blocks| !blocks.is_empty())
+    }
+
+    /// How often an executor has been left with no cached partition.
+    pub fn times_emptied(&self) -> u64 {
+        self.times_emptied
+    }
+
     /// Whether every partition is cached somewhere.
     pub fn is_whole(&self, id: DatasetId) -> bool {
         self.datasets.get(&id).is_some_and(|dataset| dataset.locations.len() == dataset.partitions as usize)
@@ -104,6 +114,7 @@ impl CacheTracker {
     pub fn remove(&mut self, executor: ExecutorId, id: DatasetId, partition: u32) -> bool {
         let held = self.by_executor.get_mut(&executor).is_some_and(|blocks| blocks.remove(&(id, partition)));
         if held {
+            self.times_emptied += u64::from(!self.holds_any(executor));
             self.unlist(executor, id, partition);
         }
         held
@@ -115,6 +126,7 @@ impl CacheTracker {
         for &(id, partition) in &blocks {
             self.unlist(executor, id, partition);
         }
+        self.times_emptied += u64::from(!blocks.is_empty());
         !blocks.is_empty()
     }
 
@@ -125,6 +137,7 @@ impl CacheTracker {
             for executor in executors {
                 if let Some(blocks) = self.by_executor.get_mut(&executor) {
                     blocks.remove(&(id, partition));
+                    self.times_emptied += u64::from(blocks.is_empty());
                 }
             }
         }
@@ -142,7 +155,7 @@ impl CacheTracker {
     }
 
     pub fn measure(&self, footprint: &mut Footprint) {
-        let Self { datasets, by_executor } = self;
+        let Self { datasets, by_executor, times_emptied: _ } = self;
         footprint.data += datasets.len() + by_executor.values().map(BTreeSet::len).sum::<usize>();
         footprint.cluster += by_executor.len();
     }

@@ -20,12 +20,23 @@ pub(crate) enum Presence {
     Lost,
 }
 
+/// Why an executor was decommissioned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Departure {
+    /// Something outside is taking it away.
+    Drained,
+    /// The scheduler found it idle.
+    Retiring,
+}
+
 struct Executor {
     name: String,
     node: NodeName,
     /// How many executors joined before it.
     ordinal: u64,
     presence: Presence,
+    /// This outlasts the executor, to judge its loss.
+    departure: Option<Departure>,
 }
 
 #[derive(Default)]
@@ -39,6 +50,7 @@ pub(crate) struct Cluster {
     per_node: Map<NodeName, usize>,
     per_zone: Map<ZoneName, usize>,
     schedulable: usize,
+    staying: u32,
     joined: u64,
 }
 
@@ -48,7 +60,10 @@ impl Cluster {
         if self.executors.contains_key(&id) || self.losses.contains_key(&id) {
             return false;
         }
-        self.executors.insert(id, Executor { name, node, ordinal: self.joined, presence: Presence::Unschedulable });
+        let executor =
+            Executor { name, node, ordinal: self.joined, presence: Presence::Unschedulable, departure: None };
+        self.executors.insert(id, executor);
+        self.staying += 1;
         self.joined += 1;
         if schedulable {
             self.set_presence(id, Presence::Schedulable);
@@ -56,7 +71,21 @@ impl Cluster {
         true
     }
 
+    /// Returns whether the executor had been staying.
+    pub fn decommission(&mut self, id: ExecutorId, departure: Departure) -> bool {
+        if !self.is_staying(id) {
+            return false;
+        }
+        self.set_presence(id, Presence::Unschedulable);
+        self.executors.entry(id).and_modify(|executor| executor.departure = Some(departure));
+        self.staying -= 1;
+        true
+    }
+
     pub fn set_presence(&mut self, id: ExecutorId, presence: Presence) {
+        if matches!(presence, Presence::Disconnected | Presence::Lost) && self.is_staying(id) {
+            self.staying -= 1;
+        }
         let Some(executor) = self.executors.get_mut(&id) else { return };
         let before = std::mem::replace(&mut executor.presence, presence);
         let change = isize::from(presence == Presence::Schedulable) - isize::from(before == Presence::Schedulable);
@@ -101,6 +130,19 @@ impl Cluster {
 
     pub fn is_connected(&self, id: ExecutorId) -> bool {
         matches!(self.presence(id), Some(Presence::Schedulable | Presence::Unschedulable))
+    }
+
+    /// Whether it is connected and has not been decommissioned.
+    pub fn is_staying(&self, id: ExecutorId) -> bool {
+        self.is_connected(id) && self.departure(id).is_none()
+    }
+
+    pub fn staying(&self) -> u32 {
+        self.staying
+    }
+
+    pub fn departure(&self, id: ExecutorId) -> Option<Departure> {
+        self.executors.get(&id)?.departure
     }
 
     pub fn loss(&self, id: ExecutorId) -> Option<&Loss> {
@@ -163,7 +205,8 @@ impl Cluster {
     }
 
     pub fn measure(&self, footprint: &mut Footprint) {
-        let Self { executors, losses, loss_order, zones, per_node, per_zone, schedulable: _, joined: _ } = self;
+        let Self { executors, losses, loss_order, zones, per_node, per_zone, schedulable: _, staying: _, joined: _ } =
+            self;
         footprint.cluster += executors.len() + losses.len() + loss_order.len();
         footprint.cluster += zones.len() + per_node.len() + per_zone.len();
     }

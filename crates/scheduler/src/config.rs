@@ -30,6 +30,8 @@ pub struct Config {
     pub loss_wait: Duration,
     /// When to start a second copy of a slow task, if ever.
     pub speculation: Option<Speculation>,
+    /// How the number of executors follows the work, if it does.
+    pub allocation: Option<Allocation>,
     /// Decides the order in which executors are offered work.
     pub seed: u64,
 }
@@ -49,6 +51,7 @@ impl Default for Config {
             startup_wait: Duration::from_secs(30),
             loss_wait: Duration::from_secs(20),
             speculation: None,
+            allocation: None,
             seed: 0,
         }
     }
@@ -79,4 +82,27 @@ impl Default for Speculation {
             threshold: None,
         }
     }
+}
+
+/// Dynamic allocation.
+#[derive(Clone, Debug)]
+pub struct Allocation {
+    /// The fewest executors to keep.
+    pub min: u32,
+    /// The most to ask for. It counts as at least 1, and overrides `min` and `initial`.
+    pub max: u32,
+    /// How many to ask for until the first task, or the first idle timeout.
+    pub initial: u32,
+    /// How many tasks an executor runs at once.
+    pub slots: u32,
+    /// `spark.dynamicAllocation.schedulerBacklogTimeout`.
+    pub backlog_timeout: Duration,
+    /// `spark.dynamicAllocation.sustainedSchedulerBacklogTimeout`.
+    pub sustained_backlog_timeout: Duration,
+    /// `spark.dynamicAllocation.executorAllocationRatio`.
+    pub ratio: f64,
+    /// `spark.dynamicAllocation.executorIdleTimeout`.
+    pub idle_timeout: Duration,
+    /// `spark.dynamicAllocation.cachedExecutorIdleTimeout`. With `None`, cached partitions keep an executor for good.
+    pub cached_idle_timeout: Option<Duration>,
 }

@@ -63,6 +63,15 @@ named! {
     ZoneName;
 }
 
+/// Something that has the bytes of a map output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Holder {
+    /// The executor that wrote it, or one that copied it.
+    Executor(ExecutorId),
+    /// The store at `spark.firesteel.shuffle.backupPath`.
+    Backup,
+}
+
 /// A moment, as the time since the driver started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(pub Duration);

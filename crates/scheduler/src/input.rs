@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DatasetId, ExecutorId, JobId, JobSpec, NodeName, ShuffleId, StageId, TaskId, ZoneName};
+use crate::{DatasetId, ExecutorId, Holder, JobId, JobSpec, NodeName, ShuffleId, StageId, TaskId, ZoneName};
 
 /// Something that happened outside the scheduler. Inputs about things that it does not know, or knows to be over,
 /// change nothing.
@@ -36,7 +36,9 @@ pub enum Input {
         /// How many task slots it has.
         cores: u32,
     },
-    /// An executor's connection dropped. Its outputs are gone, and its tasks are settled by `ExecutorLost`.
+    /// An executor is about to go. It gets no new tasks, but those that it has may finish, and it still serves blocks.
+    ExecutorDecommissioning(ExecutorId),
+    /// An executor's connection dropped. Its copies of outputs are gone, and its tasks are settled by `ExecutorLost`.
     ExecutorDisconnected(ExecutorId),
     /// An executor is gone for good.
     ExecutorLost(ExecutorId, Loss),
@@ -46,6 +48,18 @@ pub enum Input {
     TaskRunning(TaskId),
     /// A task ended and its slot is free.
     TaskEnded(TaskId, Outcome),
+    /// A map output has one more holder. This is ignored unless the attempt is still the registered output and the
+    /// holder is connected.
+    OutputCopied {
+        /// The shuffle.
+        shuffle: ShuffleId,
+        /// The map partition.
+        map: u32,
+        /// The attempt whose bytes were copied.
+        task: TaskId,
+        /// Who has them now.
+        to: Holder,
+    },
     /// A task put a partition in its executor's cache.
     BlockCached(TaskId, DatasetId, u32),
     /// An executor dropped a partition from its cache.
@@ -82,8 +96,8 @@ pub struct FetchFailure {
     pub shuffle: ShuffleId,
     /// The map partition.
     pub map: u32,
-    /// The executor that was asked and the attempt whose output it should have had. `None` if no location was known.
-    pub source: Option<(ExecutorId, TaskId)>,
+    /// The holder that was asked and the attempt whose output it should have had. `None` if no location was known.
+    pub source: Option<(Holder, TaskId)>,
     /// What went wrong.
     pub message: String,
 }
@@ -106,4 +120,6 @@ pub enum LossKind {
     Crashed,
     /// It was evicted, preempted or deleted, or fell silent. This does not.
     Disrupted,
+    /// The driver removed it on purpose. This does not count either, nor as a loss without progress.
+    Retired,
 }

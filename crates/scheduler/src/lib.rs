@@ -3,6 +3,7 @@
 //!
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
+mod allocation;
 mod cache;
 mod cluster;
 mod config;
@@ -19,9 +20,9 @@ mod plan;
 mod scheduler;
 mod task;
 
-pub use config::{Config, Speculation};
+pub use config::{Allocation, Config, Speculation};
 pub use footprint::Footprint;
-pub use ids::{DatasetId, ExecutorId, JobId, NodeName, ShuffleId, StageId, TaskId, Time, ZoneName};
+pub use ids::{DatasetId, ExecutorId, Holder, JobId, NodeName, ShuffleId, StageId, TaskId, Time, ZoneName};
 pub use input::{FetchFailure, Input, Loss, LossKind, Outcome};
 pub use lineage::{Dataset, Dependency, JobSpec, Location, Mapping, Rerun, Shuffle, Target};
 pub use output::{

@@ -27,6 +27,9 @@ pub enum Command {
     Retract(JobId),
     /// Tell every executor to drop a dataset's cached partitions, which came from input that has been rolled back.
     DropCache(DatasetId),
+    /// An idle executor has been marked as decommissioning. Move its [sole outputs](crate::Scheduler::sole_outputs) to
+    /// a peer, stop it, and report it lost as [`Retired`](crate::LossKind::Retired).
+    Retire(ExecutorId),
     /// A job is over. Every submitted job gets exactly one of these.
     Finish(JobId, Result<JobOutput, JobError>),
 }
@@ -195,7 +198,7 @@ pub struct MapBlock {
     pub map: u32,
     /// The attempt that wrote it.
     pub task: TaskId,
-    /// Its size, to within about a tenth. Never zero.
+    /// Its size, to within about a tenth. Zero only where it stands for a whole output that is empty.
     pub bytes: u64,
 }
 

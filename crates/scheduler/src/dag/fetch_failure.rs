@@ -6,11 +6,11 @@ use super::DagScheduler;
 use super::completion::times;
 use super::loss::explain;
 use super::stage::StageState;
-use crate::cluster::Presence;
+use crate::cluster::{Cluster, Departure, Presence};
 use crate::context::Context;
 use crate::map_output::Absence;
 use crate::task::Attempt;
-use crate::{ExecutorId, FetchFailure, LossKind, StageId, Time};
+use crate::{ExecutorId, FetchFailure, Holder, LossKind, StageId, Time};
 
 const RESUBMISSION_PAUSE: Duration = Duration::from_millis(200);
 
@@ -46,13 +46,17 @@ impl DagScheduler {
             self.to_review.insert(id);
         }
 
-        if let Some(source @ (executor, _)) = source {
-            if cx.cluster.is_connected(executor) && !self.outputs.dropped_since(executor, attempt.epoch) {
+        match source {
+            Some((Holder::Executor(executor), _))
+                if cx.cluster.is_connected(executor) && !self.outputs.dropped_since(executor, attempt.epoch) =>
+            {
                 self.drop_holdings(cx, executor);
-            } else if self.outputs.unregister(shuffle, map, source) {
-                self.outputs_lost(cx, executor, [(shuffle, map)]);
+            }
+            Some(source @ (holder, _)) if self.outputs.discredit(shuffle, map, source) => {
+                self.outputs_lost(cx, holder, [(shuffle, map)]);
                 self.review_active_stages();
             }
+            _ => {}
         }
         // Rolling back now, and not after the pause, keeps zombie tasks from delivering results in between.
         let still_reads = self.stages.get(&id).is_some_and(|stage| !matches!(stage.state, StageState::Idle));
@@ -61,28 +65,35 @@ impl DagScheduler {
         }
     }
 
-    /// `None` if the failure is the scheduler's own doing.
+    /// `None` if the failure is the scheduler's own doing, or is excused from the start.
     fn strike_for(&self, cx: &Context, attempt: &Attempt, failure: FetchFailure) -> Option<Strike> {
         let suspect = match failure.source {
             // An executor that was gone before the launch excuses nothing, or the failure could recur for ever.
-            Some((executor, _)) => Some(executor).filter(|&executor| {
+            Some((Holder::Executor(executor), _)) => Some(executor).filter(|&executor| {
                 cx.cluster.is_connected(executor) || self.outputs.dropped_since(executor, attempt.epoch)
             }),
+            // Bad backups come to light one at a time, so a few would use up the attempts of a job that can recover.
+            Some((Holder::Backup, _))
+                if !self.outputs.backup_failed_by(failure.shuffle, failure.map, attempt.epoch) =>
+            {
+                return None;
+            }
+            Some((Holder::Backup, _)) => None,
             None => match self.outputs.explain_absence(failure.shuffle, failure.map, attempt.epoch) {
-                Absence::Foreseen => return None,
-                Absence::LostFrom(executor) => Some(executor),
+                Absence::Foreseen | Absence::LostFrom(Holder::Backup) => return None,
+                Absence::LostFrom(Holder::Executor(executor)) => Some(executor),
                 Absence::Unexplained => None,
             },
         };
-        Some(Strike { at: cx.now, suspect, failure })
+        let was_leaving = suspect.is_some_and(|suspect| cx.cluster.departure(suspect).is_some());
+        (!was_leaving).then_some(Strike { at: cx.now, suspect, failure })
     }
 
     /// Refunds the strikes that disruptions caused. If too many remain, aborts the stage, or has it wait while a
     /// refund may yet come.
     pub(super) fn judge_strikes(&mut self, cx: &mut Context, id: StageId) {
         let Some(stage) = self.stages.get_mut(&id) else { return };
-        let loss = |strike: &Strike| cx.cluster.loss(strike.suspect?);
-        stage.strikes.retain(|strike| loss(strike).is_none_or(|loss| loss.kind == LossKind::Crashed));
+        stage.strikes.retain(|strike| !strike.suspect.is_some_and(|suspect| was_disrupted(&cx.cluster, suspect)));
         if stage.strikes.len() < cx.config.max_stage_attempts.max(1) as usize {
             if matches!(stage.state, StageState::AwaitingVerdict { .. }) {
                 self.resubmit(cx, id, None);
@@ -112,10 +123,22 @@ impl DagScheduler {
             failure.map,
             self.describe_shuffle(failure.shuffle)
         );
-        if let Some(executor) = suspect.or(failure.source.map(|(executor, _)| executor)) {
-            problem += &format!(" from {}", cx.cluster.describe(executor));
+        match suspect.map(Holder::Executor).or(failure.source.map(|(holder, _)| holder)) {
+            Some(Holder::Executor(executor)) => problem += &format!(" from {}", cx.cluster.describe(executor)),
+            Some(Holder::Backup) => problem += " from spark.firesteel.shuffle.backupPath",
+            None => {}
         }
         let cause = suspect.and_then(|suspect| cx.cluster.loss(suspect)).map_or(failure.message, explain);
         self.abort_stage(cx, id, &format!("{problem}: {cause}"));
+    }
+}
+
+/// Whether what became of an executor explains an earlier failure to fetch from it.
+fn was_disrupted(cluster: &Cluster, executor: ExecutorId) -> bool {
+    match cluster.departure(executor) {
+        Some(Departure::Drained) => true,
+        // Failures leave executors idle. If retiring those refunded the failures, the stage could fail for ever.
+        Some(Departure::Retiring) => false,
+        None => cluster.loss(executor).is_some_and(|loss| loss.kind != LossKind::Crashed),
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::DagScheduler;
+use crate::cluster::Departure;
 use crate::context::Context;
 use crate::task::{Fault, Phase};
-use crate::{EndReason, Event, ExecutorId, JobError, Loss, LossKind, ShuffleId, StageId};
+use crate::{EndReason, Event, ExecutorId, Holder, JobError, Loss, LossKind, ShuffleId, StageId};
 
 /// A job fails when this many waves of executors have been lost with its work, and it has got no further.
 const MAX_FRUITLESS_WAVES: u32 = 16;
@@ -39,6 +40,12 @@ impl Setbacks {
 }
 
 impl DagScheduler {
+    pub fn executor_decommissioning(&mut self, cx: &mut Context, executor: ExecutorId) {
+        if self.tasks.decommission_executor(cx, executor, Departure::Drained) {
+            self.judge_all_strikes(cx);
+        }
+    }
+
     pub fn executor_disconnected(&mut self, cx: &mut Context, executor: ExecutorId) {
         if cx.cluster.is_connected(executor) {
             self.tasks.disconnect_executor(cx, executor);
@@ -64,23 +71,27 @@ impl DagScheduler {
         self.forget_taint_if_unfenced();
 
         let explanation = explain(&loss);
+        let is_to_blame = loss.kind == LossKind::Crashed && cx.cluster.departure(executor).is_none();
         for attempt in attempts.iter().filter(|attempt| attempt.phase != Phase::Killed) {
-            let counted = loss.kind == LossKind::Crashed && attempt.phase == Phase::Running;
+            let counted = is_to_blame && attempt.phase == Phase::Running;
             self.note_culprit(attempt.task.stage, executor);
             self.task_failed(cx, attempt, if counted { Fault::Counted } else { Fault::Uncounted }, &explanation);
         }
-        let struck = self.stages.values().filter(|stage| !stage.strikes.is_empty());
-        for stage in struck.map(|stage| stage.id).collect::<Vec<_>>() {
-            self.judge_strikes(cx, stage);
+        self.judge_all_strikes(cx);
+        if loss.kind == LossKind::Retired {
+            for job in self.jobs.values_mut() {
+                job.setbacks.culprits.remove(&executor);
+            }
+        } else {
+            self.fail_stalled_jobs(cx, executor, ordinal, &explanation);
         }
-        self.fail_stalled_jobs(cx, executor, ordinal, &explanation);
     }
 
-    /// Forgets an executor's map outputs and cached partitions.
+    /// Forgets an executor's copies of map outputs, and its cached partitions.
     pub(super) fn drop_holdings(&mut self, cx: &mut Context, executor: ExecutorId) {
         let outputs = self.outputs.unregister_executor(executor);
         if self.caches.remove_executor(executor) || !outputs.is_empty() {
-            self.outputs_lost(cx, executor, outputs);
+            self.outputs_lost(cx, Holder::Executor(executor), outputs);
             self.review_active_stages();
         }
     }
@@ -89,15 +100,24 @@ impl DagScheduler {
     pub(super) fn outputs_lost(
         &mut self,
         cx: &mut Context,
-        executor: ExecutorId,
+        last_holder: Holder,
         outputs: impl IntoIterator<Item = (ShuffleId, u32)>,
     ) {
         for (shuffle, map) in outputs {
             let Some(&stage) = self.map_stages.get(&shuffle) else { continue };
-            self.note_culprit(stage, executor);
+            if let Holder::Executor(executor) = last_holder {
+                self.note_culprit(stage, executor);
+            }
             if let Some(task) = self.tasks.reopen(stage, map) {
                 cx.event(Event::TaskEnd(task, EndReason::Resubmitted));
             }
+        }
+    }
+
+    fn judge_all_strikes(&mut self, cx: &mut Context) {
+        let struck = self.stages.values().filter(|stage| !stage.strikes.is_empty());
+        for stage in struck.map(|stage| stage.id).collect::<Vec<_>>() {
+            self.judge_strikes(cx, stage);
         }
     }
 

@@ -30,7 +30,7 @@ impl DagScheduler {
         let mut trail = Trail::default();
         for (key, partition) in missing {
             let mut preferences = Vec::new();
-            match self.pull(stage, partition, &mut trail) {
+            match self.pull(cx, stage, partition, &mut trail) {
                 Pull::Places(places) => (preferences, patient) = (places, true),
                 Pull::Shuffles(step, reducer) if cx.config.reduce_locality => {
                     let (indexes, reducers) = readers.entry(step).or_default();
@@ -64,7 +64,7 @@ impl DagScheduler {
     }
 
     /// The first cache or hint within a task's reach, or failing that the first shuffle.
-    fn pull(&self, stage: &Stage, partition: u32, trail: &mut Trail) -> Pull {
+    fn pull(&self, cx: &Context, stage: &Stage, partition: u32, trail: &mut Trail) -> Pull {
         let mut pull = Pull::Nowhere;
         stage.plan.walk_partitions(stage.step, partition, trail, |number, step, partition| {
             if !step.may_prefer {
@@ -72,8 +72,10 @@ impl DagScheduler {
             }
             let dataset = &step.dataset;
             let holders = if dataset.cached { self.caches.locations(dataset.id, partition) } else { &[] };
-            if !holders.is_empty() {
-                pull = Pull::Places(holders.iter().copied().map(Location::Executor).collect());
+            let staying = holders.iter().copied().filter(|&holder| cx.cluster.is_staying(holder));
+            let places: Vec<_> = staying.map(Location::Executor).collect();
+            if !places.is_empty() {
+                pull = Pull::Places(places);
                 return Then::Stop;
             }
             if let Some(hints) = dataset.hints.get(partition as usize).filter(|hints| !hints.is_empty()) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{MapOutputTracker, MapStatus};
 use crate::cluster::Cluster;
-use crate::{Location, NodeName, ShuffleId, ZoneName};
+use crate::{Holder, Location, NodeName, ShuffleId, ZoneName};
 
 /// A node is preferred if it holds this share of a reducer's input, in percent.
 const NODE_SHARE: u128 = 20;
@@ -76,12 +76,19 @@ impl MapOutputTracker {
         cluster: &Cluster,
     ) -> Vec<ReducerPreference> {
         let mut zones: BTreeMap<Option<&ZoneName>, BTreeMap<&NodeName, Vec<&MapStatus>>> = BTreeMap::new();
+        let mut tallies = vec![Tally::default(); reducers.len()];
         for status in shuffles.filter_map(|id| self.shuffles.get(&id)).flat_map(|shuffle| shuffle.statuses()) {
-            if let Some((node, zone)) = cluster.placement(status.location) {
+            if let Some(Holder::Executor(executor)) = status.best_holder(cluster)
+                && let Some((node, zone)) = cluster.placement(executor).filter(|_| cluster.is_staying(executor))
+            {
                 zones.entry(zone).or_default().entry(node).or_default().push(status);
+            } else {
+                // Bytes in the backup, or about to move, are input that no place can claim.
+                for (tally, &reducer) in tallies.iter_mut().zip(reducers) {
+                    tally.total += status.bytes(reducer);
+                }
             }
         }
-        let mut tallies = vec![Tally::default(); reducers.len()];
         let mut on_node = vec![0; reducers.len()];
         for (zone, nodes) in zones {
             for (node, statuses) in nodes {

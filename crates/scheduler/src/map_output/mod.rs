@@ -1,13 +1,16 @@
 //! The table of map outputs: where each one is, how large its blocks are, and when it was lost.
 
+mod copies;
 mod locality;
 mod size;
+mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::size::BlockSize;
+pub(crate) use self::status::MapStatus;
+use crate::cluster::Cluster;
 use crate::hash::Map;
-use crate::{ExecutorId, FetchFailure, Footprint, MapBlock, ShuffleId, TaskId};
+use crate::{ExecutorId, FetchFailure, Footprint, Holder, MapBlock, ShuffleId};
 
 /// A version of the table. It rises when outputs are lost and when a shuffle becomes complete. A task carries the
 /// epoch of its launch, which tells whether its report predates such a change.
@@ -21,23 +24,6 @@ impl Epoch {
     }
 }
 
-/// One map task's output.
-pub(crate) struct MapStatus {
-    location: ExecutorId,
-    task: TaskId,
-    sizes: Box<[BlockSize]>,
-}
-
-impl MapStatus {
-    pub fn new(location: ExecutorId, task: TaskId, sizes: &[u64]) -> Self {
-        Self { location, task, sizes: sizes.iter().copied().map(BlockSize::new).collect() }
-    }
-
-    fn bytes(&self, reducer: u32) -> u64 {
-        self.sizes.get(reducer as usize).map_or(0, |size| size.bytes())
-    }
-}
-
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub maps: u32,
@@ -47,7 +33,7 @@ pub(crate) struct Shape {
 #[derive(Default)]
 struct MapSlot {
     status: Option<MapStatus>,
-    last_loss: Option<(ExecutorId, Epoch)>,
+    last_loss: Option<(Holder, Epoch)>,
 }
 
 struct ShuffleStatus {
@@ -57,6 +43,8 @@ struct ShuffleStatus {
     indeterminate: bool,
     /// When it last became complete. `None` means that nothing can have read the present generation.
     completed_at: Option<Epoch>,
+    /// When a backup of each map partition first proved unreadable.
+    bad_backups: Map<u32, Epoch>,
 }
 
 impl ShuffleStatus {
@@ -73,8 +61,8 @@ impl ShuffleStatus {
 pub(crate) enum Absence {
     /// It was missing before the task was launched, because the task was expected to read a cache instead.
     Foreseen,
-    /// This executor's copy was lost after the launch.
-    LostFrom(ExecutorId),
+    /// Its last copy, which this holder had, was lost after the launch.
+    LostFrom(Holder),
     /// The table has listed it ever since the launch.
     Unexplained,
 }
@@ -85,6 +73,8 @@ pub(crate) struct MapOutputTracker {
     by_executor: Map<ExecutorId, BTreeSet<(ShuffleId, u32)>>,
     /// When all of an executor's outputs were last dropped.
     dropped_at: Map<ExecutorId, Epoch>,
+    /// How many outputs only executors hold.
+    without_backup: usize,
     epoch: Epoch,
 }
 
@@ -100,6 +90,7 @@ impl MapOutputTracker {
             available: 0,
             indeterminate,
             completed_at: None,
+            bad_backups: Map::default(),
         });
         shuffle.indeterminate |= indeterminate;
     }
@@ -114,33 +105,15 @@ impl MapOutputTracker {
         self.take(id, map);
         let Some(shuffle) = self.shuffles.get_mut(&id) else { return };
         let Some(slot) = shuffle.slots.get_mut(map as usize) else { return };
-        self.by_executor.entry(status.location).or_default().insert((id, map));
+        for executor in status.executors() {
+            self.by_executor.entry(executor).or_default().insert((id, map));
+        }
+        self.without_backup += 1;
         slot.status = Some(status);
         shuffle.available += 1;
         if shuffle.is_complete() {
             shuffle.completed_at = Some(self.epoch.advance());
         }
-    }
-
-    /// Removes an output if it is still the one named, and returns whether it was.
-    pub fn unregister(&mut self, id: ShuffleId, map: u32, source: (ExecutorId, TaskId)) -> bool {
-        let status = self.slot(id, map).and_then(|slot| slot.status.as_ref());
-        let named = status.is_some_and(|status| (status.location, status.task) == source);
-        if named {
-            self.epoch.advance();
-            self.lose(id, map);
-        }
-        named
-    }
-
-    /// Removes all of an executor's outputs, and returns them.
-    pub fn unregister_executor(&mut self, executor: ExecutorId) -> BTreeSet<(ShuffleId, u32)> {
-        self.dropped_at.insert(executor, self.epoch.advance());
-        let outputs = self.by_executor.remove(&executor).unwrap_or_default();
-        for &(id, map) in &outputs {
-            self.lose(id, map);
-        }
-        outputs
     }
 
     /// Whether an executor's outputs were dropped after `epoch`.
@@ -196,25 +169,32 @@ impl MapOutputTracker {
     pub fn explain_absence(&self, id: ShuffleId, map: u32, launched: Epoch) -> Absence {
         let complete_at_launch = |shuffle: &ShuffleStatus| shuffle.completed_at.is_some_and(|at| at <= launched);
         match self.slot(id, map).and_then(|slot| slot.last_loss) {
-            Some((executor, lost)) if lost > launched => Absence::LostFrom(executor),
+            Some((holder, lost)) if lost > launched => Absence::LostFrom(holder),
             _ if self.is_complete(id) && self.shuffles.get(&id).is_some_and(complete_at_launch) => Absence::Unexplained,
             _ => Absence::Foreseen,
         }
     }
 
-    pub fn blocks(&self, id: ShuffleId, reduce: u32) -> Result<Vec<(ExecutorId, Vec<MapBlock>)>, FetchFailure> {
+    pub fn blocks(
+        &self,
+        id: ShuffleId,
+        reduce: u32,
+        cluster: &Cluster,
+    ) -> Result<Vec<(Holder, Vec<MapBlock>)>, FetchFailure> {
         let failure = |map, message| FetchFailure { shuffle: id, map, source: None, message };
         let Some(shuffle) = self.shuffles.get(&id).filter(|shuffle| reduce < shuffle.shape.reducers) else {
             return Err(failure(0, format!("the driver knows of no reduce partition {reduce} in shuffle {id}")));
         };
-        let mut blocks: BTreeMap<ExecutorId, Vec<MapBlock>> = BTreeMap::new();
+        let mut blocks: BTreeMap<Holder, Vec<MapBlock>> = BTreeMap::new();
         for (slot, map) in shuffle.slots.iter().zip(0..) {
             let Some(status) = &slot.status else {
                 return Err(failure(map, format!("no executor holds output {map} of shuffle {id}")));
             };
             let bytes = status.bytes(reduce);
-            if bytes > 0 {
-                blocks.entry(status.location).or_default().push(MapBlock { map, task: status.task, bytes });
+            if bytes > 0
+                && let Some(holder) = status.best_holder(cluster)
+            {
+                blocks.entry(holder).or_default().push(MapBlock { map, task: status.task, bytes });
             }
         }
         Ok(blocks.into_iter().collect())
@@ -233,8 +213,8 @@ impl MapOutputTracker {
     }
 
     pub fn measure(&self, footprint: &mut Footprint) {
-        let Self { shuffles, by_executor, dropped_at, epoch: _ } = self;
-        footprint.data += shuffles.len() + by_executor.values().map(BTreeSet::len).sum::<usize>();
+        let Self { shuffles, by_executor, dropped_at, without_backup, epoch: _ } = self;
+        footprint.data += shuffles.len() + without_backup + by_executor.values().map(BTreeSet::len).sum::<usize>();
         footprint.cluster += by_executor.len() + dropped_at.len();
     }
 
@@ -242,22 +222,21 @@ impl MapOutputTracker {
         self.shuffles.get(&id)?.slots.get(map as usize)
     }
 
-    /// Removes an output, and returns its slot and where it was.
-    fn take(&mut self, id: ShuffleId, map: u32) -> Option<(&mut MapSlot, ExecutorId)> {
+    /// Removes an output with all of its copies, and returns its slot.
+    fn take(&mut self, id: ShuffleId, map: u32) -> Option<&mut MapSlot> {
         let shuffle = self.shuffles.get_mut(&id)?;
-        let slot = shuffle.slots.get_mut(map as usize)?;
-        let location = slot.status.take()?.location;
+        let status = shuffle.slots.get_mut(map as usize)?.status.take()?;
         shuffle.available -= 1;
-        if let Some(outputs) = self.by_executor.get_mut(&location) {
-            outputs.remove(&(id, map));
+        self.without_backup -= usize::from(!status.is_backed_up());
+        for executor in status.executors() {
+            self.unlist(executor, id, map);
         }
-        Some((slot, location))
+        self.shuffles.get_mut(&id)?.slots.get_mut(map as usize)
     }
 
-    fn lose(&mut self, id: ShuffleId, map: u32) {
-        let epoch = self.epoch;
-        if let Some((slot, location)) = self.take(id, map) {
-            slot.last_loss = Some((location, epoch));
+    fn unlist(&mut self, executor: ExecutorId, id: ShuffleId, map: u32) {
+        if let Some(outputs) = self.by_executor.get_mut(&executor) {
+            outputs.remove(&(id, map));
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod attempts;
 mod delay;
+mod load;
 mod offer;
 mod pending;
 mod retry;
@@ -14,10 +15,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::attempts::Attempts;
 pub(crate) use self::attempts::{Attempt, Phase};
+use self::load::Backlog;
+pub(crate) use self::load::Load;
 use self::slots::Slots;
 use self::task_set::TaskSetManager;
 pub(crate) use self::task_set::{Fault, Gate, Sequel, TaskSet, TaskSpec};
-use crate::cluster::Presence;
+use crate::cluster::{Departure, Presence};
 use crate::context::Context;
 use crate::{
     Config, Demand, Event, ExecutorId, Footprint, JobId, Location, NodeName, StageId, TaskDescription, TaskId, Time,
@@ -32,6 +35,8 @@ pub(crate) struct TaskScheduler {
     startup_hold: Option<BTreeSet<StageId>>,
     slots: Slots,
     attempts: Attempts,
+    /// The sum of what each set last counted.
+    backlog: Backlog,
     locality_deadline: Option<Time>,
     speculation_deadline: Option<Time>,
 }
@@ -49,7 +54,8 @@ impl TaskScheduler {
             sets: BTreeMap::new(),
             queue: BTreeSet::new(),
             startup_hold: (config.startup_executors > 0).then(BTreeSet::new),
-            slots: Slots::new(config.seed),
+            slots: Slots::new(config.seed, config.allocation.is_some()),
+            backlog: Backlog::default(),
             attempts: Attempts::default(),
             locality_deadline: None,
             speculation_deadline: None,
@@ -65,6 +71,16 @@ impl TaskScheduler {
         cx.event(Event::ExecutorAdded { executor, name, node, zone, cores });
         self.slots.add(executor, capacity as usize);
         self.refresh_ladders(cx, executor);
+    }
+
+    /// Stops offering an executor that is still connected, and returns whether it had been staying.
+    pub fn decommission_executor(&mut self, cx: &mut Context, executor: ExecutorId, departure: Departure) -> bool {
+        let was_staying = cx.cluster.decommission(executor, departure);
+        if was_staying {
+            self.slots.close(executor);
+            self.refresh_ladders(cx, executor);
+        }
+        was_staying
     }
 
     /// Stops offering an executor. Its attempts stay as they are.
@@ -109,6 +125,7 @@ impl TaskScheduler {
     pub fn retire(&mut self, stage: StageId) {
         let Some(set) = self.sets.remove(&stage) else { return };
         self.queue.remove(&(set.priority, stage));
+        self.backlog.replace(set.counted, Backlog::default());
         if let Some(held) = &mut self.startup_hold {
             held.remove(&stage);
         }
@@ -166,6 +183,7 @@ impl TaskScheduler {
         if let Some(set) = self.sets.get_mut(&stage) {
             set.finish(cx, winner);
         }
+        self.recount(stage);
         self.watch_for_slow_tasks(cx, stage);
     }
 
@@ -212,6 +230,15 @@ impl TaskScheduler {
         self.attempts.get(task).map(|attempt| attempt.task.executor)
     }
 
+    pub fn running_on(&self, executor: ExecutorId) -> u32 {
+        u32::try_from(self.slots.taken(executor)).unwrap_or(u32::MAX)
+    }
+
+    /// An executor that may have become idle or ceased to be. These are recorded only under dynamic allocation.
+    pub fn poll_turned(&mut self) -> Option<ExecutorId> {
+        self.slots.poll_turned()
+    }
+
     pub fn next_task_id(&self) -> TaskId {
         self.attempts.next_id()
     }
@@ -224,16 +251,14 @@ impl TaskScheduler {
 
     pub fn demand(&self) -> Demand {
         let narrow = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
-        let mut pending = 0;
         let mut places: BTreeMap<&Location, usize> = BTreeMap::new();
         for set in self.sets.values() {
-            pending += set.pending.len() + set.retries.iter().count() + set.speculatable.len();
             for (place, tasks) in set.pending.demand() {
                 *places.entry(place).or_default() += tasks;
             }
         }
         let mut demand = Demand {
-            pending_tasks: narrow(pending),
+            pending_tasks: narrow(self.backlog.total()),
             running_tasks: narrow(self.attempts.count()),
             ..Demand::default()
         };
@@ -249,12 +274,14 @@ impl TaskScheduler {
 
     pub fn measure(&self, footprint: &mut Footprint) {
         footprint.work += self.sets.len() + self.queue.len() + self.startup_hold.as_ref().map_or(0, BTreeSet::len);
+        footprint.work += self.backlog.total();
         self.attempts.measure(footprint);
         self.slots.measure(footprint);
     }
 
     /// Has every free executor offered to a set in the next round.
     fn wake(&mut self, stage: StageId) {
+        self.recount(stage);
         let held = self.startup_hold.as_ref().is_some_and(|held| held.contains(&stage));
         if let Some(set) = self.sets.get_mut(&stage).filter(|_| !held) {
             set.offered_to = None;
@@ -273,8 +300,8 @@ impl TaskScheduler {
         }
     }
 
-    fn end_startup_if_due(&mut self, cx: &Context) {
-        let due = cx.cluster.joined() >= u64::from(cx.config.startup_executors) || cx.now.0 >= cx.config.startup_wait;
+    fn end_startup_if_due(&mut self, cx: &Context, expected: u32) {
+        let due = cx.cluster.joined() >= u64::from(expected) || cx.now.0 >= cx.config.startup_wait;
         for stage in self.startup_hold.take_if(|_| due).into_iter().flatten() {
             if let Some(set) = self.sets.get_mut(&stage) {
                 set.restart_delay(cx);

@@ -18,9 +18,10 @@ const LADDER: [Locality; 5] =
     [Locality::ProcessLocal, Locality::NodeLocal, Locality::NoPref, Locality::RackLocal, Locality::Any];
 
 impl TaskScheduler {
-    /// Launches whatever can be launched, serving sets by job and then by stage.
-    pub fn offer(&mut self, cx: &mut Context, epoch: Epoch) {
-        self.end_startup_if_due(cx);
+    /// Launches whatever can be launched, serving sets by job and then by stage. Start-up is over once
+    /// `expected` executors have joined.
+    pub fn offer(&mut self, cx: &mut Context, epoch: Epoch, expected: u32) {
+        self.end_startup_if_due(cx, expected);
         self.find_slow_tasks(cx);
         let mut wait_ends = None;
         let mut after = Unbounded;
@@ -38,6 +39,7 @@ impl TaskScheduler {
                 self.queue.remove(&entry);
             }
             if self.attempts.next_id() != next_task {
+                self.recount(stage);
                 self.watch_for_slow_tasks(cx, stage);
             }
         }

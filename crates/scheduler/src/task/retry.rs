@@ -10,17 +10,24 @@ use crate::{ExecutorId, Location};
 #[derive(Default)]
 pub(super) struct Retries {
     groups: BTreeMap<Vec<ExecutorId>, BTreeSet<usize>>,
+    len: usize,
 }
 
 impl Retries {
     pub fn insert(&mut self, failed_on: &[ExecutorId], index: usize) {
-        self.groups.entry(failed_on.to_vec()).or_default().insert(index);
+        self.len += usize::from(self.groups.entry(failed_on.to_vec()).or_default().insert(index));
     }
 
     pub fn remove(&mut self, failed_on: &[ExecutorId], index: usize) {
-        if self.groups.get_mut(failed_on).is_some_and(|group| group.remove(&index) && group.is_empty()) {
+        let Some(group) = self.groups.get_mut(failed_on) else { return };
+        self.len -= usize::from(group.remove(&index));
+        if group.is_empty() {
             self.groups.remove(failed_on);
         }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     pub fn is_empty(&self) -> bool {

@@ -26,19 +26,23 @@ pub(super) struct Slots {
     free: Vec<ExecutorId>,
     /// Those that have joined `free` since the last round of offers.
     fresh: Vec<ExecutorId>,
+    /// Those that have joined, closed, taken a first task or ended their last, if anything asks.
+    turned: Option<Vec<ExecutorId>>,
     widest: usize,
     random: u64,
 }
 
 impl Slots {
-    pub fn new(seed: u64) -> Self {
-        Self { executors: Map::default(), free: Vec::new(), fresh: Vec::new(), widest: 0, random: seed }
+    pub fn new(seed: u64, report_turns: bool) -> Self {
+        let turned = report_turns.then(Vec::new);
+        Self { executors: Map::default(), free: Vec::new(), fresh: Vec::new(), turned, widest: 0, random: seed }
     }
 
     pub fn add(&mut self, id: ExecutorId, capacity: usize) {
         let slots = ExecutorSlots { capacity, tasks: BTreeSet::new(), fences: BTreeSet::new(), position: None };
         self.executors.insert(id, slots);
         self.widest = self.widest.max(capacity);
+        self.note_turn(id);
         self.relist(id);
     }
 
@@ -47,6 +51,7 @@ impl Slots {
         if let Some(slots) = self.executors.get_mut(&id) {
             slots.capacity = 0;
         }
+        self.note_turn(id);
         self.relist(id);
     }
 
@@ -60,6 +65,9 @@ impl Slots {
     pub fn occupy(&mut self, id: ExecutorId, task: TaskId) {
         if let Some(slots) = self.executors.get_mut(&id) {
             slots.tasks.insert(task);
+            if slots.tasks.len() == 1 {
+                self.note_turn(id);
+            }
         }
     }
 
@@ -68,6 +76,9 @@ impl Slots {
         let Some(slots) = self.executors.get_mut(&id) else { return false };
         slots.tasks.remove(&task);
         let lifted = slots.fences.remove(&task) && slots.fences.is_empty();
+        if slots.tasks.is_empty() {
+            self.note_turn(id);
+        }
         self.relist(id);
         lifted
     }
@@ -85,6 +96,14 @@ impl Slots {
 
     pub fn is_free(&self, id: ExecutorId) -> bool {
         self.executors.get(&id).is_some_and(ExecutorSlots::is_free)
+    }
+
+    pub fn taken(&self, id: ExecutorId) -> usize {
+        self.executors.get(&id).map_or(0, |slots| slots.tasks.len())
+    }
+
+    pub fn poll_turned(&mut self) -> Option<ExecutorId> {
+        self.turned.as_mut()?.pop()
     }
 
     pub fn free(&self) -> &[ExecutorId] {
@@ -138,6 +157,12 @@ impl Slots {
         bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         ((u128::from(bits ^ (bits >> 31)) * bound as u128) >> 64) as usize
+    }
+
+    fn note_turn(&mut self, id: ExecutorId) {
+        if let Some(turned) = &mut self.turned {
+            turned.push(id);
+        }
     }
 
     fn note_position(&mut self, position: usize) {

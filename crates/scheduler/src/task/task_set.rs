@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::attempts::Attempt;
 use super::delay::{Delay, WAITING_RUNGS};
+use super::load::Backlog;
 use super::pending::PendingTasks;
 use super::retry::{Avoided, Retries};
 use crate::context::Context;
@@ -86,6 +87,8 @@ pub(super) struct TaskSetManager {
     pub retries: Retries,
     /// Slow tasks that wait for a second copy.
     pub speculatable: BTreeMap<usize, Avoided>,
+    /// Its share of the task scheduler's backlog.
+    pub counted: Backlog,
     pub delay: Delay,
     /// The level down to which every executor that was free in the last round has been offered in vain.
     pub offered_to: Option<Locality>,
@@ -117,6 +120,7 @@ impl TaskSetManager {
             pending,
             retries: Retries::default(),
             speculatable: BTreeMap::new(),
+            counted: Backlog::default(),
             delay,
             offered_to: None,
             durations: Vec::new(),
