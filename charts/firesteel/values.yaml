@@ -4,11 +4,18 @@ image:
   tag: dev
   pullPolicy: IfNotPresent
 
-# For the operator's own pod. A job names its pull secrets in its pod templates.
+# For the chart's own pods. A job names its pull secrets in its pod templates.
 imagePullSecrets: []
+
+# The namespaces whose SparkJobs are run, and the only ones where the operator has rights. Each must exist.
+# Empty means all.
+namespaces: []
 
 # The node label that holds a node's zone. A node without it has no zone.
 zoneLabel: topology.kubernetes.io/zone
+
+# How long after a driver's pod is deleted, with no word that it has ended, the next attempt may start.
+fenceDelaySeconds: 60
 
 # error, warn, info, debug or trace.
 logLevel: info
@@ -22,7 +29,21 @@ rbac:
   # Whoever may create a SparkJob can run any pod in its namespace.
   aggregate: true
 
-# The rest describes the operator's pod.
+metrics:
+  port: 8080
+  podMonitor:
+    # Needs the Prometheus operator's CRDs.
+    enabled: false
+    interval: 30s
+    labels: {}
+
+probes:
+  port: 8081
+
+# One leads, and the others stand by.
+replicas: 2
+
+# The rest describes the pods of the operator and of the chart's hooks.
 resources:
   requests:
     cpu: 50m

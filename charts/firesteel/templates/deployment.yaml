@@ -6,10 +6,7 @@ metadata:
   labels:
     {{- include "firesteel.labels" . | nindent 4 }}
 spec:
-  # The operator elects no leader, so two must not overlap. Running jobs do not need it meanwhile.
-  replicas: 1
-  strategy:
-    type: Recreate
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
       {{- include "firesteel.selectorLabels" . | nindent 6 }}
@@ -26,27 +23,37 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "firesteel.fullname" . }}-operator
-      enableServiceLinks: false
+      {{- include "firesteel.pod" . | nindent 6 }}
+      topologySpreadConstraints:
+      {{- range list .Values.zoneLabel "kubernetes.io/hostname" | uniq }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            {{- include "firesteel.selectorLabels" $ | nindent 12 }}
+      {{- end }}
       containers:
       - name: operator
-        image: {{ include "firesteel.image" . | quote }}
-        imagePullPolicy: {{ .Values.image.pullPolicy }}
-        command: [firesteel-operator]
+        {{- include "firesteel.container" . | nindent 8 }}
         args:
+        {{- include "firesteel.sharedArgs" . | nindent 8 }}
         - --default-image={{ include "firesteel.image" . }}
         - --default-image-pull-policy={{ .Values.image.pullPolicy }}
-        - --driver-cluster-role={{ include "firesteel.fullname" . }}-driver
-        - --zone-label={{ required "zoneLabel is required" .Values.zoneLabel }}
-        - --log-level={{ .Values.logLevel }}
-        terminationMessagePolicy: FallbackToLogsOnError
-        resources:
-          {{- toYaml .Values.resources | nindent 10 }}
-        securityContext:
-          {{- toYaml .Values.securityContext | nindent 10 }}
-      securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- with index $.Values $field }}
-      {{- dict $field . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
+        - --driver-cluster-role={{ include "firesteel.fullname" . }}-running-driver
+        - --zone-label={{ .Values.zoneLabel }}
+        - "--listen-address=::"
+        - --metrics-port={{ .Values.metrics.port }}
+        - --probe-port={{ .Values.probes.port }}
+        ports:
+        - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+        - {name: probes, containerPort: {{ .Values.probes.port }}}
+        livenessProbe:
+          httpGet: {path: /livez, port: probes}
+          periodSeconds: 10
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: probes}
+          periodSeconds: 2
+          timeoutSeconds: 5

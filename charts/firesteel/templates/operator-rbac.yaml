@@ -7,6 +7,7 @@ metadata:
   labels:
     {{- include "firesteel.labels" . | nindent 4 }}
 ---
+# Its rights wherever it runs jobs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -32,9 +33,6 @@ rules:
   verbs: [delete]
 # It copies the nodes' zones into each namespace that has jobs.
 - apiGroups: [""]
-  resources: [nodes]
-  verbs: [list, watch]
-- apiGroups: [""]
   resources: [configmaps]
   resourceNames: [firesteel-zones]
   verbs: [list, watch, create, patch]
@@ -48,20 +46,32 @@ rules:
   verbs: [create, delete]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
-  resourceNames: [{{ include "firesteel.fullname" . }}-driver]
+  resourceNames: [{{ include "firesteel.fullname" . }}-running-driver]
   verbs: [bind]
+{{- $grant := dict "root" . "account" $name }}
+{{- include "firesteel.bindings" (merge (dict "name" $name "kind" "ClusterRole" "namespaces" .Values.namespaces) $grant) }}
 ---
+{{- $nodes := printf "%s-nodes" $name }}
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "firesteel.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ $name }}
-subjects:
-- kind: ServiceAccount
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace }}
+kind: ClusterRole
+{{ include "firesteel.metadata" (dict "root" . "name" $nodes) }}
+rules:
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+{{- include "firesteel.bindings" (merge (dict "name" $nodes "kind" "ClusterRole") $grant) }}
+---
+{{- $lease := printf "%s-lease" $name }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "firesteel.metadata" (dict "root" . "name" $lease "namespace" .Release.Namespace) }}
+rules:
+# RBAC cannot confine a create to one name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ $name }}]
+  verbs: [get, update]
+{{- include "firesteel.bindings" (merge (dict "name" $lease "kind" "Role" "namespaces" (list .Release.Namespace)) $grant) }}

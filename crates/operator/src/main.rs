@@ -2,53 +2,60 @@
 //!
 //! One loop (`jobs`) takes a job to its outcome, and another (`drivers`) tidies up after it. Both read the caches that
 //! `watches` keeps, and leave their decisions to the pure functions of `plan`, `status` and `release`. Every step can
-//! be repeated, so the process may be killed at any point.
+//! be repeated, so the process may be killed at any point. Only the replica that wins the `election` runs the loops.
 
+mod control;
 mod drivers;
+mod election;
+mod endpoints;
+mod health;
 mod jobs;
 mod launch;
+mod metrics;
 mod notices;
 mod plan;
 mod release;
+mod scope;
 mod status;
 mod stored_job;
 #[cfg(test)]
 mod testing;
+mod trial;
+mod uninstall;
 mod watches;
 mod zones;
 
-use std::convert::Infallible;
-use std::fmt::Debug;
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context as _, anyhow, bail};
-use clap::Parser;
+use anyhow::{Context as _, anyhow};
+use clap::{Parser, Subcommand};
 use firesteel_api::PullPolicy;
 use firesteel_api::pod::DefaultImage;
-use futures::{StreamExt, TryFutureExt};
 use k8s_openapi::NamespaceResourceScope;
-use kube::runtime::controller::{self, Action};
+use kube::client::{Body, ClientBuilder};
 use kube::runtime::events::{Recorder, Reporter};
-use kube::runtime::reflector::Store;
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, Config, Resource};
 use tokio::signal::unix::{SignalKind, signal};
+use tower::util::MapRequestLayer;
 use tracing::{Level, info, warn};
 
-use crate::watches::{Caches, Queue};
+use crate::election::Election;
+use crate::health::Health;
+use crate::metrics::Metrics;
+use crate::scope::Scope;
+use crate::watches::Caches;
 
 const NAME: &str = "firesteel-operator";
 const CONCURRENCY: u16 = 16;
-const RECONCILE_TIMEOUT: Duration = Duration::from_secs(60);
-const RETRY_DELAY: Duration = Duration::from_secs(5);
 
-/// Runs the SparkJobs of every namespace.
+/// Runs a cluster's SparkJobs.
 #[derive(Debug, Parser)]
-#[command(name = NAME, version)]
+#[command(name = NAME, version, subcommand_negates_reqs = true)]
 struct Flags {
     /// The image of jobs that name none
-    #[arg(long, value_name = "IMAGE")]
-    default_image: String,
+    #[arg(long, value_name = "IMAGE", required = true)]
+    default_image: Option<String>,
 
     /// When to pull that image: Always, IfNotPresent or Never
     #[arg(long, value_name = "POLICY", default_value = "IfNotPresent")]
@@ -62,9 +69,44 @@ struct Flags {
     #[arg(long, value_name = "KEY", default_value = "topology.kubernetes.io/zone")]
     zone_label: String,
 
+    /// A namespace whose jobs to run. May be repeated; without it, every namespace
+    #[arg(long = "namespace", value_name = "NAME")]
+    namespaces: Vec<String>,
+
+    /// The Lease, in the operator's own namespace, by which the replicas elect a leader
+    #[arg(long, value_name = "NAME", default_value = NAME)]
+    lease: String,
+
+    /// The address at which to serve the probes and the metrics
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    listen_address: IpAddr,
+
+    /// The port of /metrics
+    #[arg(long, value_name = "PORT", default_value_t = 8080)]
+    metrics_port: u16,
+
+    /// The port of /livez and /readyz
+    #[arg(long, value_name = "PORT", default_value_t = 8081)]
+    probe_port: u16,
+
     /// How much to log: error, warn, info, debug or trace
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: Level,
+
+    #[command(subcommand)]
+    hook: Option<Hook>,
+}
+
+/// What the chart's hooks run, in place of the controller.
+#[derive(Debug, Subcommand)]
+enum Hook {
+    /// Runs one job to its end, and deletes it
+    Trial {
+        /// A SparkJob, in JSON
+        manifest: String,
+    },
+    /// Removes the drivers' finalizers and the Lease, once the operator is gone
+    Uninstall,
 }
 
 /// What every reconciliation shares.
@@ -77,6 +119,17 @@ struct Context {
 }
 
 impl Context {
+    fn new(client: &Client, flags: &Flags, caches: Caches) -> anyhow::Result<Self> {
+        let image = flags.default_image.clone().context("--default-image is required")?;
+        Ok(Self {
+            client: client.clone(),
+            recorder: Recorder::new(client.clone(), Reporter::from(NAME)),
+            caches,
+            default_image: DefaultImage { name: image, pull_policy: flags.default_image_pull_policy },
+            driver_cluster_role: flags.driver_cluster_role.clone(),
+        })
+    }
+
     fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, namespace: &str) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
     }
@@ -90,60 +143,58 @@ async fn main() -> anyhow::Result<()> {
         .install_default()
         .map_err(|_| anyhow!("a TLS provider is already installed"))?;
 
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        result = operate(flags) => result,
-        _ = terminate.recv() => Ok(()),
-        result = tokio::signal::ctrl_c() => Ok(result?),
+    let metrics = Arc::new(Metrics::default());
+    let client = connect(metrics.clone()).await.context("cannot find a Kubernetes cluster")?;
+    match &flags.hook {
+        Some(Hook::Trial { manifest }) => trial::run(client, manifest).await,
+        Some(Hook::Uninstall) => uninstall::clean_up(&client, &Scope::covering(&flags.namespaces), &flags.lease).await,
+        None => operate(client, &flags, metrics).await,
     }
 }
 
-async fn operate(flags: Flags) -> anyhow::Result<()> {
-    let client = Client::try_default().await.context("cannot find a Kubernetes cluster")?;
-    let (caches, queues, mut watches) = watches::start(&client, flags.zone_label);
-    let context = Arc::new(Context {
-        recorder: Recorder::new(client.clone(), Reporter::from(NAME)),
-        client,
-        caches,
-        default_image: DefaultImage { name: flags.default_image, pull_policy: flags.default_image_pull_policy },
-        driver_cluster_role: flags.driver_cluster_role,
+async fn connect(metrics: Arc<Metrics>) -> anyhow::Result<Client> {
+    let count = MapRequestLayer::new(move |request: hyper::Request<Body>| {
+        metrics.count_request(request.method(), request.uri().path());
+        request
     });
-
-    let loops = async {
-        context.caches.filled().await?;
-        info!(version = env!("CARGO_PKG_VERSION"), "watching SparkJobs in every namespace");
-        tokio::join!(
-            control(jobs::reconcile, &context, context.caches.jobs.clone(), queues.jobs),
-            control(drivers::reconcile, &context, context.caches.drivers.clone(), queues.drivers),
-        );
-        Ok(())
-    };
-    tokio::select! {
-        result = loops => result,
-        ended = watches.join_next() => bail!("a watch ended: {ended:?}"),
-    }
+    Ok(ClientBuilder::try_from(Config::infer().await?)?.with_layer(&count).build())
 }
 
-/// Reconciles each object that `queue` names, never the same one twice at once. The one error policy is to try again.
-async fn control<K, F>(
-    reconcile: fn(Arc<K>, Arc<Context>) -> F,
-    context: &Arc<Context>,
-    store: Store<K>,
-    queue: Queue<K>,
-) where
-    K: Resource<DynamicType = ()> + Clone + Debug + 'static,
-    F: Future<Output = anyhow::Result<Action>>,
-{
-    let attempt = |object: Arc<K>, context| {
-        let timed = tokio::time::timeout(RECONCILE_TIMEOUT, reconcile(object, context));
-        Box::pin(async move {
-            Ok::<_, Infallible>(timed.unwrap_or_else(|late| Err(late.into())).await.unwrap_or_else(|error| {
-                warn!("will try again: {error:#}");
-                Action::requeue(RETRY_DELAY)
-            }))
-        })
+async fn operate(client: Client, flags: &Flags, metrics: Arc<Metrics>) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let health = Arc::new(Health::new());
+    let (probed, scraped) = (health.clone(), metrics.clone());
+    endpoints::serve(flags.listen_address, flags.probe_port, move |path| endpoints::probe(&probed, path)).await?;
+    endpoints::serve(flags.listen_address, flags.metrics_port, move |path| endpoints::scrape(&scraped, path)).await?;
+
+    // A restarted container has the same identity, so it need not wait for its own lease to run out.
+    let identity = format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), std::process::id());
+    info!(version = env!("CARGO_PKG_VERSION"), identity, "standing by");
+    let mut election = Election::new(client.clone(), flags.lease.clone(), identity, &health);
+    let result = tokio::select! {
+        result = lead_when_elected(&mut election, &client, flags, &metrics) => result,
+        _ = terminate.recv() => Ok(()),
+        result = tokio::signal::ctrl_c() => result.map_err(Into::into),
     };
-    let config = controller::Config::default().concurrency(CONCURRENCY);
-    let queue = queue.map(Ok::<_, Infallible>);
-    controller::applier(attempt, |_, never, _| match *never {}, context.clone(), store, queue, config).count().await;
+    election.resign().await;
+    result
+}
+
+async fn lead_when_elected(
+    election: &mut Election<'_>,
+    client: &Client,
+    flags: &Flags,
+    metrics: &Metrics,
+) -> anyhow::Result<()> {
+    loop {
+        let term = election.win().await;
+        info!("leading");
+        tokio::select! {
+            // A process that was paused must find that its term is over before it does anything else.
+            biased;
+            () = election.hold(term) => warn!("lost the lease, so standing by"),
+            result = control::run(client, flags, metrics) => return result,
+        }
+        metrics.stand_by();
+    }
 }

@@ -18,6 +18,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::warn;
 
+use crate::scope::Scope;
 use crate::stored_job::StoredJob;
 use crate::zones::NodeZones;
 
@@ -34,8 +35,11 @@ pub struct Caches {
     pub jobs: Store<StoredJob>,
     pub drivers: Store<Pod>,
     pub zone_maps: Store<ConfigMap>,
-    zones: watch::Receiver<Option<Arc<KnownZones>>>,
+    zones: ZoneFeed,
 }
+
+/// `None` until the nodes have been listed.
+pub type ZoneFeed = watch::Receiver<Option<Arc<KnownZones>>>;
 
 /// The nodes' zones, encoded once so that each job's namespace can be checked cheaply.
 pub struct KnownZones {
@@ -58,44 +62,54 @@ impl Caches {
     }
 }
 
-/// Starts the watches, which run until the set is dropped.
-pub fn start(client: &Client, zone_label: String) -> (Caches, Queues, JoinSet<()>) {
+/// Starts the watch on the nodes, which every scope shares.
+pub fn start_zones(client: &Client, label: String, watches: &mut JoinSet<()>) -> ZoneFeed {
+    let (sender, feed) = watch::channel(None);
+    let mut node_zones = NodeZones::new(label);
+    let nodes = Api::<PartialObjectMeta<Node>>::all(client.clone());
+    watches.spawn(follow(watch_all(nodes, Config::default()), move |event| {
+        if let Some(zones) = node_zones.observe(event) {
+            sender.send_replace(Some(Arc::new(KnownZones { zones: zones.clone(), encoded: zones.encode() })));
+        }
+    }));
+    feed
+}
+
+/// Starts one scope's watches, which run until the set is dropped.
+pub fn start(client: &Client, scope: &Scope, zones: ZoneFeed, watches: &mut JoinSet<()>) -> (Caches, Queues) {
     let (jobs, job_writer) = reflector::store();
     let (drivers, driver_writer) = reflector::store();
     let (zone_maps, zone_map_writer) = reflector::store();
-    let (zone_sender, zones) = watch::channel(None);
     let (job_sender, job_queue) = mpsc::unbounded();
     let (driver_sender, driver_queue) = mpsc::unbounded();
     let router = Router { jobs: jobs.clone(), drivers: drivers.clone(), job_sender, driver_sender };
-    let mut watches = JoinSet::new();
 
-    let events = watch_all::<StoredJob>(client, Config::default()).reflect(job_writer);
+    let events = watch_all::<StoredJob>(scope.api(client), Config::default()).reflect(job_writer);
     watches.spawn(router.clone().route(events, |router, job| router.wake(job.attempt())));
 
     let config = Config::default().labels(&format!("{ROLE_LABEL}={}", Role::Driver));
-    let events = watch_all::<Pod>(client, config).modify(forget_environment).reflect(driver_writer);
+    let events = watch_all::<Pod>(scope.api(client), config).modify(forget_environment).reflect(driver_writer);
     watches.spawn(router.clone().route(events, |router, pod| router.wake(Attempt::from_labels(&pod.metadata))));
 
     let config = Config::default().fields(&format!("metadata.name={ZONES_CONFIG_MAP}"));
-    let events = watch_all::<ConfigMap>(client, config).reflect(zone_map_writer);
+    let events = watch_all::<ConfigMap>(scope.api(client), config).reflect(zone_map_writer);
     watches.spawn(router.clone().route(events, |router, map| router.wake_jobs(map.metadata.namespace.as_deref())));
 
-    let mut node_zones = NodeZones::new(zone_label);
-    watches.spawn(follow(watch_all::<PartialObjectMeta<Node>>(client, Config::default()), move |event| {
-        if let Some(zones) = node_zones.observe(event) {
-            zone_sender.send_replace(Some(Arc::new(KnownZones { zones: zones.clone(), encoded: zones.encode() })));
+    let mut changes = zones.clone();
+    watches.spawn(async move {
+        while changes.changed().await.is_ok() {
             router.wake_jobs(None);
         }
-    }));
+    });
 
-    (Caches { jobs, drivers, zone_maps, zones }, Queues { jobs: job_queue, drivers: driver_queue }, watches)
+    (Caches { jobs, drivers, zone_maps, zones }, Queues { jobs: job_queue, drivers: driver_queue })
 }
 
-fn watch_all<K>(client: &Client, config: Config) -> impl Stream<Item = watcher::Result<Event<K>>> + Send + use<K>
+fn watch_all<K>(api: Api<K>, config: Config) -> impl Stream<Item = watcher::Result<Event<K>>> + Send + use<K>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let events = watcher::watcher(Api::<K>::all(client.clone()), config).default_backoff();
+    let events = watcher::watcher(api, config).default_backoff();
     events.modify(|object| object.meta_mut().managed_fields = None)
 }
 
