@@ -43,6 +43,7 @@ spec:
         - --default-image-pull-policy={{ .Values.image.pullPolicy }}
         - --driver-cluster-role={{ include "firesteel.fullname" . }}-running-driver
         - --zone-label={{ .Values.zoneLabel }}
+        - --fence-delay-seconds={{ int .Values.fenceDelaySeconds }}
         - "--listen-address=::"
         - --metrics-port={{ .Values.metrics.port }}
         - --probe-port={{ .Values.probes.port }}

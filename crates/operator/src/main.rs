@@ -27,6 +27,7 @@ mod zones;
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context as _, anyhow};
 use clap::{Parser, Subcommand};
@@ -68,6 +69,10 @@ struct Flags {
     /// The node label that holds a node's zone
     #[arg(long, value_name = "KEY", default_value = "topology.kubernetes.io/zone")]
     zone_label: String,
+
+    /// How long after a driver's pod is deleted, with no word that it has ended, the next attempt may start
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    fence_delay_seconds: u64,
 
     /// A namespace whose jobs to run. May be repeated; without it, every namespace
     #[arg(long = "namespace", value_name = "NAME")]
@@ -116,6 +121,7 @@ struct Context {
     caches: Caches,
     default_image: DefaultImage,
     driver_cluster_role: String,
+    fence_delay: Duration,
 }
 
 impl Context {
@@ -127,6 +133,7 @@ impl Context {
             caches,
             default_image: DefaultImage { name: image, pull_policy: flags.default_image_pull_policy },
             driver_cluster_role: flags.driver_cluster_role.clone(),
+            fence_delay: Duration::from_secs(flags.fence_delay_seconds),
         })
     }
 
