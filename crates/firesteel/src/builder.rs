@@ -35,28 +35,49 @@ impl fmt::Debug for Builder {
 
 impl Builder {
     /// A builder with every setting at its default.
+    ///
+    /// ```
+    /// let builder = firesteel::Builder::new();
+    /// ```
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Where executors run outside a cluster: `local[THREADS]` or `local-cluster[EXECUTORS,CORES,MIB]`.
+    ///
+    /// ```
+    /// let builder = firesteel::Builder::new().master("local-cluster[2,1,1024]");
+    /// ```
     pub fn master(self, master: impl Into<String>) -> Self {
         self.conf("spark.master", master.into())
     }
 
     /// Sets a setting. A SparkJob's own value for it takes precedence, since the pods were built from that.
+    ///
+    /// ```
+    /// let builder = firesteel::Builder::new().conf("spark.locality.wait", "1s");
+    /// ```
     pub fn conf(mut self, key: impl Into<String>, value: impl ToString) -> Self {
         self.conf.insert(key.into(), value.to_string());
         self
     }
 
     /// Sets what [`SparkContext::args`] gives.
+    ///
+    /// ```
+    /// let builder = firesteel::Builder::new().args(["in.txt"]);
+    /// ```
     pub fn args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
         self.args = args.into_iter().map(Into::into).collect();
         self
     }
 
     /// Runs `program` as the driver. In an executor, this serves tasks and never returns.
+    ///
+    /// ```
+    /// assert_eq!(firesteel::Builder::new().run(|sc| sc.range(0..3, 1).count())?, 3);
+    /// # Ok::<(), firesteel::Error>(())
+    /// ```
     pub fn run<T>(self, program: impl FnOnce(&SparkContext) -> Result<T>) -> Result<T> {
         firesteel_runtime::serve_if_executor();
         let cluster = Cluster::detect().map_err(Error::msg)?.map(Arc::new);

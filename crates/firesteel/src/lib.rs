@@ -60,6 +60,11 @@ pub use firesteel_runtime::{Error, Result, StorageLevel};
 /// this serves tasks and never returns.
 ///
 /// SIGTERM and SIGINT end the process from now on, after the executors have been removed.
+///
+/// ```
+/// assert_eq!(firesteel::run(|sc| sc.range(0..3, 1).count())?, 3);
+/// # Ok::<(), firesteel::Error>(())
+/// ```
 pub fn run<T>(program: impl FnOnce(&SparkContext) -> Result<T>) -> Result<T> {
     firesteel_runtime::serve_if_executor();
     command_line::parse(std::env::args_os().skip(1))?.run(program)

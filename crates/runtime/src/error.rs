@@ -6,10 +6,19 @@ use std::sync::Arc;
 use firesteel_scheduler::JobError;
 
 /// A result whose error is Firesteel's.
+///
+/// ```
+/// let count: firesteel::Result<u64> = firesteel::run(|sc| sc.range(0..3, 1).count());
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job or a program failed. It prints as a message for people, with `{}` and with `{:?}` alike, so that it reads
 /// well when `main` returns it.
+///
+/// ```
+/// let error = firesteel::run(|sc| sc.text_file("/no/such/file").count()).unwrap_err();
+/// assert!(error.to_string().contains("/no/such/file"));
+/// ```
 #[derive(Clone)]
 pub struct Error {
     message: Arc<str>,
@@ -18,11 +27,19 @@ pub struct Error {
 
 impl Error {
     /// An error with a message of your own.
+    ///
+    /// ```
+    /// assert_eq!(firesteel::Error::msg("no input today").to_string(), "no input today");
+    /// ```
     pub fn msg(message: impl fmt::Display) -> Self {
         Self { message: message.to_string().into(), cancelled: false }
     }
 
     /// Whether the job was cancelled, rather than failed.
+    ///
+    /// ```
+    /// assert!(!firesteel::Error::msg("no input today").is_cancelled());
+    /// ```
     pub fn is_cancelled(&self) -> bool {
         self.cancelled
     }

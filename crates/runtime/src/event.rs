@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 use std::time::Duration;
 
 pub use firesteel_scheduler::Event as SchedulerEvent;
-use firesteel_scheduler::{ExecutorId, ShuffleId, TaskDescription, Time};
+use firesteel_scheduler::{Holder, ShuffleId, TaskDescription, Time};
 use serde::{Deserialize, Serialize};
 
 /// Something that happened in the application.
@@ -31,8 +31,8 @@ pub struct TaskMetrics {
     pub run_time: Duration,
     /// Bytes read from input files.
     pub input_bytes: u64,
-    /// Stored bytes of shuffle input, by the executor that held them.
-    pub shuffle_sources: Vec<(ExecutorId, u64)>,
+    /// Stored bytes of shuffle input, by where they were read from.
+    pub shuffle_sources: Vec<(Holder, u64)>,
     /// Stored bytes of its map output.
     pub shuffle_write_bytes: u64,
     /// Stored bytes that it spilled to disk.
@@ -48,8 +48,10 @@ pub struct ShuffleRead {
     pub same_node: u64,
     /// From another node in its zone, or between two nodes that have no zone.
     pub same_zone: u64,
-    /// From anywhere else.
+    /// From any other executor.
     pub other_zone: u64,
+    /// From the backup folder.
+    pub backup: u64,
 }
 
 impl AddAssign for ShuffleRead {
@@ -58,5 +60,6 @@ impl AddAssign for ShuffleRead {
         self.same_node += other.same_node;
         self.same_zone += other.same_zone;
         self.other_zone += other.other_zone;
+        self.backup += other.backup;
     }
 }

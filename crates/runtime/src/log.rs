@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use firesteel_scheduler::{EndReason, ExecutorId, StageId, Time};
+use firesteel_scheduler::{EndReason, ExecutorId, LossKind, StageId, Time};
 use tracing::level_filters::LevelFilter;
 use tracing::{debug, info, warn};
 use tracing_subscriber::filter::Targets;
@@ -39,21 +39,22 @@ impl Listener for EventLog {
                     *total += *read;
                 }
                 debug!(
-                    stage = task.stage.0,
-                    partition = task.partition,
-                    executor = task.executor.0,
-                    locality = %task.locality,
-                    millis = metrics.run_time.as_millis(),
-                    input_bytes = metrics.input_bytes,
-                    same_executor_bytes = read.same_executor,
-                    same_node_bytes = read.same_node,
-                    same_zone_bytes = read.same_zone,
-                    other_zone_bytes = read.other_zone,
-                    shuffle_write_bytes = metrics.shuffle_write_bytes,
-                    spill_bytes = metrics.spill_bytes,
-                    "task {} ended",
-                    task.id
-                );
+                                   stage = task.stage.0,
+                                   partition = task.partition,
+                                   executor = task.executor.0,
+                                   locality = %task.locality,
+                                   millis = metrics.run_time.as_millis(),
+                                   input_bytes = metrics.input_bytes,
+                                   same_executor_bytes = read.same_executor,
+                                   same_node_bytes = read.same_node,
+                                   same_zone_bytes = read.same_zone,
+                                   other_zone_bytes = read.other_zone,
+                backup_bytes = read.backup,
+                                   shuffle_write_bytes = metrics.shuffle_write_bytes,
+                                   spill_bytes = metrics.spill_bytes,
+                                   "task {} ended",
+                                   task.id
+                               );
             }
             Event::ShuffleReleased(shuffle) => debug!("shuffle {shuffle} released"),
         }
@@ -78,6 +79,7 @@ impl EventLog {
                     same_node_bytes = read.same_node,
                     same_zone_bytes = read.same_zone,
                     other_zone_bytes = read.other_zone,
+                    backup_bytes = read.backup,
                     "stage {} {}",
                     stage.id,
                     if failure.is_some() { "was interrupted" } else { "finished" }
@@ -101,7 +103,11 @@ impl EventLog {
             }
             SchedulerEvent::ExecutorRemoved(executor, loss) => {
                 let name = self.executors.remove(executor).unwrap_or_default();
-                warn!("executor {executor} ({name}) was lost: {}", loss.message);
+                if loss.kind == LossKind::Retired {
+                    info!("executor {executor} ({name}) was retired: {}", loss.message);
+                } else {
+                    warn!("executor {executor} ({name}) was lost: {}", loss.message);
+                }
             }
             SchedulerEvent::TaskStart(_) | SchedulerEvent::TaskEnd(..) => {}
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use firesteel_scheduler::{EndReason, JobId, StageInfo, TaskKind, Time};
+use firesteel_scheduler::{EndReason, JobId, LossKind, StageInfo, TaskKind, Time};
 use tokio::sync::watch;
 
 use crate::event::{Event, Listener, SchedulerEvent};
@@ -99,9 +99,9 @@ impl Listener for ProgressListener {
                 self.count_success(task.kind, task.partition as usize);
             }
             Event::Scheduler(SchedulerEvent::ExecutorAdded { .. }) => self.progress.executors_ready += 1,
-            Event::Scheduler(SchedulerEvent::ExecutorRemoved(..)) => {
+            Event::Scheduler(SchedulerEvent::ExecutorRemoved(_, loss)) => {
                 self.progress.executors_ready -= 1;
-                self.progress.executors_lost += 1;
+                self.progress.executors_lost += u32::from(loss.kind != LossKind::Retired);
             }
             Event::ShuffleReleased(shuffle) => drop(self.work.remove(&TaskKind::ShuffleMap(*shuffle))),
             Event::Scheduler(_) | Event::TaskMetrics(..) => return,

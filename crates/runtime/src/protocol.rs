@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 
 use bytes::Bytes;
 use firesteel_scheduler::{
-    DatasetId, ExecutorId, FetchFailure, MapBlock, NodeName, Outcome, ShuffleId, StageId, TaskDescription, TaskId,
+    DatasetId, ExecutorId, FetchFailure, Holder, MapBlock, NodeName, Outcome, ShuffleId, StageId, TaskDescription,
+    TaskId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,11 @@ pub struct Hello {
 pub enum ToDriver {
     Hello(Hello),
     Heartbeat,
+    /// It has been told to end, and will stay until the driver lets it go or it is killed.
+    Leaving,
+    /// The answer to `TakeOver`, with the executor that the outputs came from.
+    TookOver(ExecutorId, Result<Vec<MapOutput>, String>),
+    BackedUp(Result<MapOutput, String>),
     Running(TaskId),
     Ended(Box<TaskReport>),
     Ask(u64, Question),
@@ -44,13 +50,16 @@ pub struct TaskReport(pub TaskId, pub Outcome, pub Bytes, pub TaskMetrics, pub V
 #[derive(Serialize, Deserialize)]
 pub enum Question {
     MapBlocks(ShuffleId, u32),
+    /// Who has each of these map partitions, as written by that attempt.
+    Holders(ShuffleId, Vec<(u32, TaskId)>),
     CacheHolders(DatasetId, u32),
     Blob(BlobId),
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
-    MapBlocks(Result<Vec<(Peer, Vec<MapBlock>)>, FetchFailure>),
+    MapBlocks(Result<Vec<(Source, Vec<MapBlock>)>, FetchFailure>),
+    Holders(Vec<Vec<Source>>),
     CacheHolders(Vec<Peer>),
     Blob(Option<Bytes>),
 }
@@ -63,8 +72,8 @@ pub struct Peer {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum ToExecutor {
-    /// The driver's first message: the settings, and whether they are a cluster's.
-    Welcome(BTreeMap<String, String>, bool),
+    Welcome(Welcome),
+    TakeOver(Peer, Vec<MapOutput>),
     Payload(PayloadKey, Payload),
     Launch(TaskDescription),
     Kill(TaskId),
@@ -75,6 +84,41 @@ pub enum ToExecutor {
     DropCache(DatasetId),
     DropBroadcast(BlobId),
     Goodbye,
+}
+
+/// The driver's first message.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Welcome {
+    pub settings: BTreeMap<String, String>,
+    pub in_cluster: bool,
+    pub backup_folder: Option<String>,
+}
+
+/// Where a map output can be read.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Source {
+    Executor(Peer),
+    Backup,
+}
+
+impl Source {
+    pub fn holder(self) -> Holder {
+        match self {
+            Self::Executor(peer) => Holder::Executor(peer.executor),
+            Self::Backup => Holder::Backup,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct MapOutput {
+    pub shuffle: ShuffleId,
+    pub map: u32,
+    pub task: TaskId,
+}
+
+pub fn backup_path(folder: &str, shuffle: ShuffleId, task: TaskId) -> String {
+    firesteel_storage::files::join(folder, &format!("shuffle-{shuffle}-task-{task}"))
 }
 
 /// Something that an executor stores.
@@ -90,5 +134,6 @@ pub struct Fetch {
     /// Who is thought to be at the address. Pod addresses are reused.
     pub executor: ExecutorId,
     pub outputs: Vec<OutputKey>,
-    pub part: u32,
+    /// `None` for all of them.
+    pub part: Option<u32>,
 }

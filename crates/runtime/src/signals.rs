@@ -5,6 +5,9 @@ use std::sync::{Arc, LazyLock, Weak};
 use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 
+/// The exit code for SIGTERM.
+pub const TERMINATED: i32 = 143;
+
 /// What to do before a signal ends the process. It is called off by dropping it.
 pub type Farewell = Arc<dyn Fn() + Send + Sync>;
 
@@ -18,7 +21,7 @@ pub fn termination() -> std::io::Result<impl Future<Output = i32>> {
     let mut hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
-            _ = terminate.recv() => 143,
+            _ = terminate.recv() => TERMINATED,
             _ = interrupt.recv() => 130,
             Some(()) = async { hangup.as_mut()?.recv().await } => 129,
         }

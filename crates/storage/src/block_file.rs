@@ -1,7 +1,7 @@
 //! Blocks in a file that outlives its executor: each is a length and then the sealed block. Only the application that
 //! wrote such a file reads it, so the format has no version.
 
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Write};
 
 use bytes::Bytes;
 
@@ -21,6 +21,17 @@ impl TemporaryFolder {
         Ok(Self(path))
     }
 
+    /// Like [`create`](Self::create), and first deletes the folders that were left there for the same purpose.
+    pub fn replace(parent: &str, purpose: &str) -> Result<Self> {
+        let (parent, stem) = (canonical(parent)?, format!("firesteel-{purpose}"));
+        let files = file_system(&parent)?;
+        for old in files.list(&parent, &|name| name.rsplit_once('-').is_some_and(|(old, _)| old == stem))? {
+            // A zombie may be writing there still, which is no reason to fail.
+            let _ = files.delete(&old);
+        }
+        Self::create(&parent, purpose)
+    }
+
     /// Where it is.
     pub fn path(&self) -> &str {
         &self.0
@@ -34,32 +45,48 @@ impl Drop for TemporaryFolder {
     }
 }
 
+/// The size of the length before each block.
+pub(crate) const PREFIX_BYTES: u64 = 4;
+
 /// Writes sealed blocks to a new file.
 pub fn write(folder: &str, name: &str, blocks: impl Iterator<Item = Result<Bytes>>) -> Result<FileInfo> {
     let path = join(folder, name);
-    let (mut file, mut bytes) = (file_system(&path)?.create(&path)?, 0);
-    for sealed in blocks {
-        let sealed = sealed?;
-        let length = (sealed.len() as u32).to_le_bytes();
-        file.write_all(&length).and_then(|()| file.write_all(&sealed)).context("write", &path)?;
-        bytes += (length.len() + sealed.len()) as u64;
-    }
+    let mut file = file_system(&path)?.create(&path)?;
+    let bytes = append(&mut file, &path, blocks)?;
     file.finish()?;
     Ok(FileInfo { path, bytes, version: None })
+}
+
+pub(crate) fn append(file: &mut impl Write, path: &str, blocks: impl Iterator<Item = Result<Bytes>>) -> Result<u64> {
+    let mut bytes = 0;
+    for sealed in blocks {
+        let sealed = sealed?;
+        file.write_all(&(sealed.len() as u32).to_le_bytes())
+            .and_then(|()| file.write_all(&sealed))
+            .context("write", path)?;
+        bytes += PREFIX_BYTES + sealed.len() as u64;
+    }
+    Ok(bytes)
 }
 
 /// The raw blocks of a file. One that is shorter than it was written is an error.
 pub fn read(file: &FileInfo) -> Result<impl Iterator<Item = Result<Vec<u8>>> + use<>> {
     let path = file.path.clone();
-    let mut rest = file_system(&path)?.open(file, 0, file.bytes)?.take(file.bytes);
+    Ok(read_sealed(file, 0)?
+        .map(move |sealed| block::open(&sealed?).map_err(std::io::Error::other).context("read", &path)))
+}
+
+pub(crate) fn read_sealed(file: &FileInfo, start: u64) -> Result<impl Iterator<Item = Result<Bytes>> + use<>> {
+    let path = file.path.clone();
+    let mut rest = file_system(&path)?.open(file, start, file.bytes)?.take(file.bytes.saturating_sub(start));
     Ok(std::iter::from_fn(move || {
         (rest.limit() > 0).then(|| {
-            let mut length = [0; 4];
+            let mut length = [0; PREFIX_BYTES as usize];
             rest.read_exact(&mut length).context("read", &path)?;
             let length = Some(u32::from_le_bytes(length)).filter(|&length| u64::from(length) <= rest.limit());
             let mut sealed = vec![0; length.ok_or(ErrorKind::UnexpectedEof).context("read", &path)? as usize];
             rest.read_exact(&mut sealed).context("read", &path)?;
-            block::open(&sealed).map_err(std::io::Error::other).context("read", &path)
+            Ok(sealed.into())
         })
     }))
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
+pub mod backup;
 pub mod block;
 pub mod block_file;
 mod compression;

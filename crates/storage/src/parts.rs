@@ -86,7 +86,8 @@ impl PartsWriter {
         true
     }
 
-    fn append_sealed(&mut self, part: u32, sealed: Bytes) -> Result<()> {
+    /// Adds a block that is sealed already.
+    pub fn append_sealed(&mut self, part: u32, sealed: Bytes) -> Result<()> {
         let length = sealed.len() as u32;
         if let Sink::Memory(blocks) = &self.sink {
             let needed = self.bytes as usize + sealed.len() + (blocks.len() + 1) * BLOCK_OVERHEAD;
@@ -176,9 +177,15 @@ impl Parts {
     /// The same blocks in a new file.
     pub fn copy_to_disk(self: &Arc<Self>, scratch: &Scratch, budget: &MemoryBudget) -> Result<Arc<Self>> {
         let mut copy = PartsWriter::new(scratch, budget, Residence::Disk);
-        let blocks = PartReader { parts: Arc::clone(self), extents: 0..self.index.len(), file: None };
-        self.index.iter().zip(blocks).try_for_each(|(extent, sealed)| copy.append_sealed(extent.part, sealed?))?;
+        self.read_all().try_for_each(|block| block.and_then(|(part, sealed)| copy.append_sealed(part, sealed)))?;
         copy.finish()
+    }
+
+    /// Every sealed block with its part's number, part by part.
+    pub fn read_all(self: &Arc<Self>) -> impl Iterator<Item = Result<(u32, Bytes)>> + Send + use<> {
+        let (parts, blocks) =
+            (Arc::clone(self), PartReader { parts: Arc::clone(self), extents: 0..self.index.len(), file: None });
+        blocks.enumerate().map(move |(at, sealed)| Ok((parts.index[at].part, sealed?)))
     }
 
     /// The sealed blocks of one part, in the order written.
@@ -220,7 +227,13 @@ impl Iterator for PartReader {
         let extent = self.parts.index[self.extents.next()?];
         Some(self.read(extent))
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.extents.size_hint()
+    }
 }
+
+impl ExactSizeIterator for PartReader {}
 
 #[cfg(test)]
 mod tests {

@@ -57,6 +57,10 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+pub fn wait_for_exit(pid: u64) {
+    wait_until("the executor has ended", || !std::path::Path::new(&format!("/proc/{pid}")).exists());
+}
+
 /// Sends a signal to an executor that the test's own driver started.
 pub fn signal(name: &str, pid: u64) {
     assert!(std::process::Command::new("kill").args(["-s", name, &pid.to_string()]).status().unwrap().success());

@@ -17,6 +17,7 @@ macro_rules! tests {
 
 mod caching;
 mod chains;
+mod draining;
 mod failures;
 mod harness;
 mod jobs;
@@ -33,6 +34,7 @@ fn main() {
     let trials = [
         operators::trials,
         chains::trials,
+        draining::trials,
         readers::trials,
         saving::trials,
         shared_values::trials,

@@ -4,10 +4,10 @@ use firesteel::{Builder, Rdd, SparkContext};
 
 use crate::harness::*;
 
-const MAPS: usize = 6;
+pub const MAPS: usize = 6;
 
 /// Sums by key, whose map tasks post their partition under `maps` and under their process id.
-fn sums(sc: &SparkContext, board: &Board, records: u64) -> Rdd<(u64, u64)> {
+pub fn sums(sc: &SparkContext, board: &Board, records: u64) -> Rdd<(u64, u64)> {
     let pairs = sc.range(0..records, MAPS).map_partitions_with(board.clone(), |board, task, numbers| {
         board.post("maps", task.partition() as u64);
         board.post("pids", std::process::id().into());
@@ -17,7 +17,7 @@ fn sums(sc: &SparkContext, board: &Board, records: u64) -> Rdd<(u64, u64)> {
     pairs.reduce_by_key(|a, b| a + b)
 }
 
-fn assert_right(sums: &Rdd<(u64, u64)>, records: u64) {
+pub fn assert_right(sums: &Rdd<(u64, u64)>, records: u64) {
     assert!(sorted(sums.collect().unwrap()).into_iter().eq((0..records / 2).map(|key| (key, 4 * key + 1))));
 }
 
@@ -35,7 +35,7 @@ fn only_lost_maps_run_again(builder: Builder, signal_name: &str) {
 
             assert_right(&sums, 600);
             assert_eq!(sorted(board.read("maps").split_off(MAPS)), sorted(lost));
-            wait_until("the executor has ended", || !std::path::Path::new(&format!("/proc/{victim}")).exists());
+            wait_for_exit(victim);
             Ok(())
         })
         .unwrap();

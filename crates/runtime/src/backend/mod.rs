@@ -57,6 +57,8 @@ pub struct Wanted {
     pub executors: u32,
     /// The work that waits for them, and where it would rather run.
     pub demand: Demand,
+    /// Executors that have been told to end and are draining. They do not count, so that their replacements can take over.
+    pub leaving: Vec<ExecutorId>,
 }
 
 /// From the driver to its backend.

@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 
 use super::{
     ADDRESS_ENV, BackendLink, CREDENTIALS_ENV, EXECUTOR_ENV, Launcher, NODE_ENV, Order, Report, SchedulerBackend,
+    Wanted,
 };
 
 const SIGKILL: i32 = 9;
@@ -46,7 +47,8 @@ impl Processes {
         let mut leashes = HashMap::new();
         let mut last_id = 0;
         loop {
-            let wanted = link.wanted.borrow_and_update().executors as usize;
+            let Wanted { executors, leaving, .. } = link.wanted.borrow_and_update().clone();
+            let wanted = executors as usize + leaving.iter().filter(|executor| leashes.contains_key(*executor)).count();
             while leashes.len() < wanted {
                 last_id += 1;
                 let (leash, dropped) = oneshot::channel::<()>();

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 use super::Driver;
+use super::backups::Backups;
 use super::inbox::{Inbox, Message};
 use super::main_loop::{Backend, MainLoop};
 use crate::backend::{BackendLink, Launcher, Processes, SchedulerBackend, Threads, Wanted};
@@ -39,13 +40,14 @@ impl Application {
         log::install(settings.log_level);
         settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         tracing::info!("starting {}", settings.app_name);
+        let backups = Backups::start(&settings).map_err(Error::msg)?;
         let (inbox, messages) = Inbox::new();
         let driver = Driver::new(inbox.clone(), settings.clone());
         let threads = 1 + settings.driver_cores.min(MAX_NETWORK_THREADS) as usize;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
         let main_loop = {
             let _context = runtime.enter();
-            assemble(settings, cluster, &inbox)
+            assemble(settings, cluster, backups, &inbox)
         };
         let running = match main_loop {
             Ok(main_loop) => runtime.spawn(main_loop.run(messages)),
@@ -91,7 +93,12 @@ impl Drop for Application {
     }
 }
 
-fn assemble(settings: Settings, cluster: Option<Box<dyn SchedulerBackend>>, inbox: &Inbox) -> Result<MainLoop, String> {
+fn assemble(
+    settings: Settings,
+    cluster: Option<Box<dyn SchedulerBackend>>,
+    backups: Option<Backups>,
+    inbox: &Inbox,
+) -> Result<MainLoop, String> {
     Credentials::install_provider();
     let (set_progress, progress) = watch::channel(Progress::default());
     let (set_wanted, wanted) = watch::channel(Wanted::default());
@@ -111,7 +118,7 @@ fn assemble(settings: Settings, cluster: Option<Box<dyn SchedulerBackend>>, inbo
     let backend = Backend { wanted: set_wanted, orders: order, reports: reported, running: Some(running) };
     let listeners: Vec<Box<dyn Listener>> =
         vec![Box::<EventLog>::default(), Box::new(ProgressListener::new(set_progress))];
-    Ok(MainLoop::new(settings, backend, listeners))
+    Ok(MainLoop::new(settings, backend, backups, listeners))
 }
 
 fn listen(backend: &dyn SchedulerBackend, inbox: Inbox) -> Result<Launcher, String> {

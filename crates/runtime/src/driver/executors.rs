@@ -5,11 +5,11 @@ use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use firesteel_scheduler::{ExecutorId, NodeName, ZoneName};
+use firesteel_scheduler::{ExecutorId, Holder, NodeName, ZoneName};
 
 use super::inbox::Connection;
 use crate::event::ShuffleRead;
-use crate::protocol::{Hello, Peer, ToExecutor};
+use crate::protocol::{Hello, Peer, Source, ToExecutor};
 
 struct Live {
     connection: Connection,
@@ -75,6 +75,32 @@ impl Executors {
         Peer { executor, address: self.live.get(&executor).and_then(|live| live.address) }
     }
 
+    pub fn source(&self, holder: Holder) -> Source {
+        match holder {
+            Holder::Executor(executor) => Source::Executor(self.peer(executor)),
+            Holder::Backup => Source::Backup,
+        }
+    }
+
+    pub fn is_live(&self, executor: ExecutorId) -> bool {
+        self.live.contains_key(&executor)
+    }
+
+    fn zone(&self, executor: ExecutorId) -> Option<&ZoneName> {
+        self.nodes.get(&executor).and_then(|node| self.zones.get(node))
+    }
+
+    /// The `eligible` executors in the order in which they should take over from one that leaves: those in its zone, then
+    /// those in other zones, and last those on its own node, which is likely to be going too.
+    pub fn nearest_first(&self, leaving: ExecutorId, eligible: impl Fn(ExecutorId) -> bool) -> [Vec<ExecutorId>; 3] {
+        let mut groups: [Vec<_>; 3] = Default::default();
+        for peer in self.live.keys().copied().filter(|&peer| eligible(peer)) {
+            let shares_node = self.nodes.get(&peer) == self.nodes.get(&leaving);
+            groups[if shares_node { 2 } else { usize::from(self.zone(peer) != self.zone(leaving)) }].push(peer);
+        }
+        groups
+    }
+
     /// Counts one more `tick` against each executor that has said nothing, and gives those that reached `limit`. Silence
     /// is counted in ticks that the driver itself lived through, so a driver that stalls blames nobody.
     pub fn silent(&mut self, tick: Duration, limit: Duration) -> Vec<ExecutorId> {
@@ -93,16 +119,16 @@ impl Executors {
     }
 
     /// Sorts what a task read by how far it came.
-    pub fn classify(&self, reader: ExecutorId, sources: &[(ExecutorId, u64)]) -> ShuffleRead {
+    pub fn classify(&self, reader: ExecutorId, sources: &[(Holder, u64)]) -> ShuffleRead {
         let node = |executor| self.nodes.get(&executor);
-        let zone = |executor| node(executor).and_then(|node| self.zones.get(node));
         let mut read = ShuffleRead::default();
         for &(source, bytes) in sources {
             *match source {
-                _ if source == reader => &mut read.same_executor,
-                _ if node(source) == node(reader) => &mut read.same_node,
-                _ if zone(source) == zone(reader) => &mut read.same_zone,
-                _ => &mut read.other_zone,
+                Holder::Backup => &mut read.backup,
+                Holder::Executor(source) if source == reader => &mut read.same_executor,
+                Holder::Executor(source) if node(source) == node(reader) => &mut read.same_node,
+                Holder::Executor(source) if self.zone(source) == self.zone(reader) => &mut read.same_zone,
+                Holder::Executor(_) => &mut read.other_zone,
             } += bytes;
         }
         read

@@ -2,6 +2,7 @@
 //! threads reach that loop.
 
 mod application;
+mod backups;
 mod crashes;
 mod executors;
 mod inbox;

@@ -14,6 +14,11 @@ use super::{Shared, Task, TaskError, TaskResult};
 use crate::protocol::{Answer, Fetch, OutputKey, Peer, Question, ToDriver};
 
 /// Where a dataset's partitions are kept once they have been computed. They are kept encoded and compressed.
+///
+/// ```
+/// let count = firesteel::run(|sc| sc.range(0..3, 1).persist(firesteel::StorageLevel::DiskOnly).count());
+/// assert_eq!(count.unwrap(), 3);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum StorageLevel {
@@ -150,19 +155,17 @@ impl Task {
         let shared = Arc::clone(self.shared());
         let (sink, mut arrivals) = mpsc::channel(2);
         let transfer = AbortOnDropHandle::new(self.shared().runtime.spawn(async move {
-            let fetch = Fetch { executor: holder.executor, outputs: vec![OutputKey::Cached(key.0, key.1)], part: 0 };
-            shared
-                .peers
-                .as_ref()?
-                .fetch(holder, &fetch, shared.settings.network_timeout, &sink, |blocks| blocks)
-                .await
-                .ok()
+            let fetch =
+                Fetch { executor: holder.executor, outputs: vec![OutputKey::Cached(key.0, key.1)], part: Some(0) };
+            shared.fetch(holder, &fetch, &sink, |blocks| blocks).await.ok()
         }));
         let mut copy = self.parts_writer(Residence::MemoryUpTo(usize::MAX));
         while let Some(blocks) = self.block_on(arrivals.recv())? {
-            for (_, sealed) in blocks {
-                let Ok(raw) = block::open(&sealed) else { return Ok(None) };
-                copy.append(0, &raw)?;
+            for fetched in blocks {
+                if block::open(&fetched.sealed).is_err() {
+                    return Ok(None);
+                }
+                copy.append_sealed(0, fetched.sealed)?;
             }
         }
         let whole = self.block_on(transfer)?.or(Err(TaskError::Killed))?;

@@ -3,6 +3,7 @@
 mod accumulators;
 mod broadcasts;
 mod cache;
+mod copies;
 mod pool;
 mod process;
 mod shuffle_reader;
@@ -23,8 +24,8 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
 use crate::Settings;
-use crate::protocol::{Answer, Hello, PayloadKey, Question, ToDriver, ToExecutor};
-use crate::transport::{Arrival, Link, Outgoing, Peers};
+use crate::protocol::{Answer, Fetch, Hello, PayloadKey, Peer, Question, ToDriver, ToExecutor};
+use crate::transport::{Arrival, Fetched, Link, Outgoing, Peers, Unreadable};
 pub use accumulators::accumulate;
 pub use broadcasts::BroadcastSource;
 use broadcasts::Broadcasts;
@@ -43,12 +44,14 @@ pub(crate) struct Setup {
     store: Arc<OutputStore>,
     peers: Option<Peers>,
     scratch: Option<Scratch>,
+    /// Cancelled when the process is asked to end in its own time.
+    leave: CancellationToken,
 }
 
 impl Setup {
     /// For an executor that has no peers.
     pub fn alone(hello: Hello) -> Self {
-        Self { hello, store: Arc::default(), peers: None, scratch: None }
+        Self { hello, store: Arc::default(), peers: None, scratch: None, leave: CancellationToken::new() }
     }
 }
 
@@ -60,6 +63,7 @@ struct Shared {
     scratch: Scratch,
     budget: MemoryBudget,
     store: Arc<OutputStore>,
+    backup_folder: Option<String>,
     broadcasts: Broadcasts,
     peers: Option<Peers>,
     runtime: tokio::runtime::Handle,
@@ -71,6 +75,17 @@ struct Shared {
 }
 
 impl Shared {
+    async fn fetch<T>(
+        &self,
+        peer: Peer,
+        fetch: &Fetch,
+        sink: &tokio::sync::mpsc::Sender<T>,
+        wrap: impl Fn(Fetched) -> T,
+    ) -> Result<(), Unreadable> {
+        let peers = self.peers.as_ref().ok_or_else(|| Unreadable(0, "this executor has no peers".into()))?;
+        peers.fetch(peer, fetch, self.settings.network_timeout, sink, wrap).await
+    }
+
     fn ask(&self, question: Question) -> oneshot::Receiver<Arc<Answer>> {
         let number = self.last_question.fetch_add(1, Relaxed);
         let (answered, answer) = oneshot::channel();
@@ -91,8 +106,8 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
     let (id, node) = (setup.hello.executor, setup.hello.node.clone());
     link.outgoing.send(ToDriver::Hello(setup.hello));
     // A driver that finishes while this executor is joining may hang up without a word.
-    let Ok(ToExecutor::Welcome(given, in_cluster)) = next(&mut link.incoming).await else { return Ok(()) };
-    let settings = Settings::new(given, in_cluster).map_err(|error| error.to_string())?;
+    let Ok(ToExecutor::Welcome(welcome)) = next(&mut link.incoming).await else { return Ok(()) };
+    let settings = Settings::new(welcome.settings, welcome.in_cluster).map_err(|error| error.to_string())?;
     crate::log::install(settings.log_level);
     let scratch = setup.scratch.map_or_else(|| Scratch::create(&settings.local_dir), Ok);
     let mut heartbeat = tokio::time::interval(settings.heartbeat);
@@ -104,6 +119,7 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
         budget: MemoryBudget::new(settings.memory_budget),
         settings,
         store: setup.store,
+        backup_folder: welcome.backup_folder,
         broadcasts: Broadcasts::default(),
         peers: setup.peers,
         runtime: tokio::runtime::Handle::current(),
@@ -113,8 +129,16 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
         unanswered: Mutex::default(),
     });
     let mut executor = Executor { pool: Pool::start(&shared)?, shared, stages: HashMap::new() };
+    let mut is_leaving = false;
     loop {
         tokio::select! {
+            () = setup.leave.cancelled(), if !is_leaving => {
+                if !executor.shared.settings.decommission {
+                    return Ok(());
+                }
+                is_leaving = true;
+                executor.shared.driver.send(ToDriver::Leaving);
+            }
             _ = heartbeat.tick() => executor.shared.driver.send(ToDriver::Heartbeat),
             message = next(&mut link.incoming) => match message? {
                 ToExecutor::Goodbye => return Ok(()),
@@ -158,6 +182,10 @@ impl Executor {
                     // The task may have been killed since it asked.
                     let _ = asker.send(answer);
                 }
+            }
+            ToExecutor::TakeOver(from, outputs) => {
+                let shared = Arc::clone(shared);
+                tokio::task::spawn_blocking(move || copies::take_over(&shared, from, outputs));
             }
             ToExecutor::ForgetPeer(executor) => shared.peers.iter().for_each(|peers| peers.forget(executor)),
             ToExecutor::DropShuffle(shuffle) => drop_elsewhere(shared.store.remove_shuffle(shuffle)),

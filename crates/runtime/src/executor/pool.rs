@@ -4,12 +4,13 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
 
 use bytes::Bytes;
-use firesteel_scheduler::{Outcome, TaskDescription};
+use firesteel_scheduler::{Outcome, TaskDescription, TaskKind};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::copies::{BackupQueue, start_backups};
 use super::{Shared, Task, TaskError, TaskResult, unwinding};
-use crate::protocol::{TaskReport, ToDriver};
+use crate::protocol::{MapOutput, TaskReport, ToDriver};
 use crate::{Payload, StageBody, TaskOutput};
 
 /// A stage's operators call each other, so a long chain needs a deep stack. Only the pages that are used cost memory.
@@ -39,15 +40,18 @@ pub struct Pool(mpsc::Sender<Assignment>);
 
 impl Pool {
     pub fn start(shared: &Arc<Shared>) -> Result<Self, String> {
+        let backups = shared.backup_folder.clone().map(|folder| start_backups(shared, folder)).transpose()?;
         let (queue, assignments) = mpsc::channel::<Assignment>();
         let assignments = Arc::new(Mutex::new(assignments));
         for slot in 0..shared.settings.executor_cores {
-            let (shared, assignments) = (Arc::clone(shared), Arc::clone(&assignments));
+            let (shared, assignments, backups) = (Arc::clone(shared), Arc::clone(&assignments), backups.clone());
             let next = move || assignments.lock().recv().ok();
             std::thread::Builder::new()
                 .name(format!("task-{slot}"))
                 .stack_size(STACK_BYTES)
-                .spawn(move || std::iter::from_fn(next).for_each(|assignment| run(&shared, assignment)))
+                .spawn(move || {
+                    std::iter::from_fn(next).for_each(|assignment| run(&shared, backups.as_ref(), assignment))
+                })
                 .map_err(|error| format!("cannot start a thread for slot {slot}: {error}"))?;
         }
         Ok(Self(queue))
@@ -59,7 +63,7 @@ impl Pool {
     }
 }
 
-fn run(shared: &Arc<Shared>, (description, stage, killed): Assignment) {
+fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, (description, stage, killed): Assignment) {
     shared.driver.send(ToDriver::Running(description.id));
     let started = Instant::now();
     let task = Task::new(description, Arc::clone(shared), killed);
@@ -87,6 +91,14 @@ fn run(shared: &Arc<Shared>, (description, stage, killed): Assignment) {
     };
     let mut metrics = std::mem::take(&mut *task.metrics());
     metrics.run_time = started.elapsed();
+    let written = match (&outcome, description.kind) {
+        (Outcome::MapOutput(sizes), TaskKind::ShuffleMap(shuffle)) => {
+            Some((MapOutput { shuffle, map: description.partition, task: description.id }, sizes.len() as u32))
+        }
+        _ => None,
+    };
     shared.running.lock().remove(&description.id);
     shared.driver.send(ToDriver::Ended(Box::new(TaskReport(description.id, outcome, result, metrics, sums))));
+    // After the report, since the driver accepts a copy only of an output that it knows.
+    let _ = backups.zip(written).map(|(backups, written)| backups.send(written));
 }

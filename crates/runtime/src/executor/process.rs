@@ -7,6 +7,7 @@ use std::sync::Arc;
 use firesteel_storage::Scratch;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
 
 use super::{OutputStore, Setup};
 use crate::backend::{ADDRESS_ENV, Assignment, CREDENTIALS_ENV, EXECUTOR_ENV, NODE_ENV};
@@ -28,10 +29,19 @@ pub fn serve_if_executor() {
         let runtime = runtime.map_err(|error| error.to_string())?;
         let outcome = runtime.block_on(async {
             let terminated = signals::termination().map_err(|error| error.to_string())?;
-            tokio::select! {
-                served = tokio::spawn(serve()) => served.map_err(|error| error.to_string())?.map(|()| 0),
-                code = terminated => Ok(code),
-            }
+            let leave = CancellationToken::new();
+            let mut serving = tokio::spawn(serve(leave.clone()));
+            let (served, code) = tokio::select! {
+                served = &mut serving => (served, 0),
+                code = terminated => {
+                    if code != signals::TERMINATED {
+                        return Ok(code);
+                    }
+                    leave.cancel();
+                    (serving.await, code)
+                }
+            };
+            served.map_err(|error| error.to_string())?.map(|()| code)
         });
         runtime.shutdown_timeout(std::time::Duration::from_secs(2));
         outcome
@@ -52,7 +62,7 @@ fn from_json<T: DeserializeOwned>(variable: &str) -> Result<T, String> {
     value.ok_or_else(|| format!("{variable} was not set by a driver that runs this binary"))
 }
 
-async fn serve() -> Result<(), String> {
+async fn serve(leave: CancellationToken) -> Result<(), String> {
     Credentials::install_provider();
     let assignment: Assignment = from_json(EXECUTOR_ENV)?;
     let scratch = assignment.scratch.map(Scratch::adopt);
@@ -68,6 +78,8 @@ async fn serve() -> Result<(), String> {
         node: env::var(NODE_ENV).as_deref().unwrap_or("localhost").into(),
         address: Some(transport::serve_blocks(own_ip, &credentials, assignment.executor, Arc::clone(&store))?),
     };
-    let link = transport::attach(assignment.driver, &credentials, &shipping::build_id()?).await?;
-    super::serve(link, Setup { hello, store, peers: Some(Peers::new(credentials)), scratch }).await
+    let build = shipping::build_id()?;
+    let joining = leave.run_until_cancelled(transport::attach(assignment.driver, &credentials, &build));
+    let Some(link) = joining.await.transpose()? else { return Ok(()) };
+    super::serve(link, Setup { hello, store, peers: Some(Peers::new(credentials)), scratch, leave }).await
 }

@@ -7,7 +7,7 @@ use super::{Task, TaskResult};
 use crate::TaskOutput;
 
 /// An output up to this size stays in memory, if the budget has room.
-const SMALL_OUTPUT: usize = 256 << 10;
+pub(super) const SMALL_OUTPUT: usize = 256 << 10;
 /// The buffers may always take this much, and ask the budget for more in steps of it.
 const STEP: usize = 512 << 10;
 const MAX_BUFFERED: usize = 32 << 20;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_scheduler::{ShuffleId, TaskId};
-use firesteel_storage::{PartReader, Parts};
+use firesteel_storage::Parts;
 use parking_lot::Mutex;
 
 use super::cache::Cache;
 use crate::protocol::OutputKey;
-use crate::transport::Unreadable;
+use crate::transport::{FetchedBlock, Unreadable};
 
 #[derive(Default)]
 pub struct OutputStore {
@@ -41,15 +41,15 @@ impl OutputStore {
         contents.outputs.extract_if(keys, |_, _| true).map(|(_, parts)| parts).collect()
     }
 
-    fn get(&self, key: OutputKey) -> Option<Arc<Parts>> {
+    pub(super) fn get(&self, key: OutputKey) -> Option<Arc<Parts>> {
         match key {
             OutputKey::Map(shuffle, task) => self.maps.lock().outputs.get(&(shuffle, task)).cloned(),
             OutputKey::Cached(dataset, partition) => self.cache.get((dataset, partition)),
         }
     }
 
-    /// The sealed blocks of one part of each output, in order.
-    pub fn read(self: &Arc<Self>, outputs: Vec<OutputKey>, part: u32) -> StoredBlocks {
+    /// The sealed blocks of one part, or all parts, of each output, in order.
+    pub fn read(self: &Arc<Self>, outputs: Vec<OutputKey>, part: Option<u32>) -> StoredBlocks {
         StoredBlocks { store: Arc::clone(self), outputs, part, at: 0, reader: None }
     }
 }
@@ -58,13 +58,15 @@ impl OutputStore {
 pub struct StoredBlocks {
     store: Arc<OutputStore>,
     outputs: Vec<OutputKey>,
-    part: u32,
+    part: Option<u32>,
     at: usize,
-    reader: Option<PartReader>,
+    reader: Option<PartBlocks>,
 }
 
+type PartBlocks = Box<dyn Iterator<Item = firesteel_storage::Result<(u32, Bytes)>> + Send>;
+
 impl Iterator for StoredBlocks {
-    type Item = Result<(usize, Bytes), Unreadable>;
+    type Item = Result<FetchedBlock, Unreadable>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
@@ -72,12 +74,15 @@ impl Iterator for StoredBlocks {
             let reader = match &mut self.reader {
                 Some(reader) => reader,
                 unopened => match self.store.get(*key) {
-                    Some(parts) => unopened.insert(parts.read(self.part)),
+                    Some(parts) => unopened.insert(match self.part {
+                        Some(part) => Box::new(parts.read(part).map(move |sealed| Ok((part, sealed?)))),
+                        None => Box::new(parts.read_all()),
+                    }),
                     None => return Some(Err(Unreadable(self.at, "it does not hold that output".into()))),
                 },
             };
             match reader.next() {
-                Some(Ok(sealed)) => return Some(Ok((self.at, sealed))),
+                Some(Ok((part, sealed))) => return Some(Ok(FetchedBlock { output: self.at, part, sealed })),
                 Some(Err(error)) => return Some(Err(Unreadable(self.at, error.to_string()))),
                 None => (self.at, self.reader) = (self.at + 1, None),
             }

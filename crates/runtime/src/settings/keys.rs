@@ -59,6 +59,23 @@ keys! {
     MAX_EXECUTOR_FAILURES "spark.executor.maxNumFailures" ""
         "Executor crashes that the application survives. The default is twice the number of executors, and at least \
          3. Evictions and deletions are not counted.";
+    DECOMMISSION "spark.decommission.enabled" "true"
+        "Whether an executor that gets SIGTERM finishes its tasks and hands its map outputs to peers, or just exits.";
+    BACKUP_PATH "spark.firesteel.shuffle.backupPath" ""
+        "An object store, or a volume that all pods share, to which map outputs are copied in the background, so that \
+         they survive an executor's sudden death. Unset by default.";
+    DYNAMIC "spark.dynamicAllocation.enabled" "false"
+        "Whether the number of executors follows the work, starting from `spark.executor.instances`.";
+    MIN_EXECUTORS "spark.dynamicAllocation.minExecutors" "0" "The fewest executors.";
+    MAX_EXECUTORS "spark.dynamicAllocation.maxExecutors" "10" "The most executors.";
+    BACKLOG_TIMEOUT "spark.dynamicAllocation.schedulerBacklogTimeout" "1s"
+        "How long tasks wait before more executors are asked for. A bare number is in seconds, here and in the next three.";
+    SUSTAINED_TIMEOUT "spark.dynamicAllocation.sustainedSchedulerBacklogTimeout" ""
+        "The time between further requests, if not the same.";
+    IDLE_TIMEOUT "spark.dynamicAllocation.executorIdleTimeout" "60s" "How long an executor is kept with no task.";
+    CACHED_IDLE_TIMEOUT "spark.dynamicAllocation.cachedExecutorIdleTimeout" ""
+        "The same, for one that holds cached partitions. By default it is kept.";
+    ALLOCATION_RATIO "spark.dynamicAllocation.executorAllocationRatio" "1" "The share of the tasks that should have a slot.";
     HEARTBEAT "spark.executor.heartbeatInterval" "2s" "How often an executor tells the driver that it is alive.";
     NETWORK_TIMEOUT "spark.network.timeout" "15s"
         "The silence after which an executor is lost, or a fetch fails. A bare number is in seconds.";

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use firesteel_scheduler::{Config, Speculation};
+use firesteel_scheduler::{Allocation, Config, Speculation};
 use firesteel_storage::input::SplitSizes;
 use tracing::level_filters::LevelFilter;
 
@@ -59,6 +59,8 @@ pub struct Settings {
     pub(crate) max_executor_failures: u32,
     pub(crate) heartbeat: Duration,
     pub(crate) network_timeout: Duration,
+    pub(crate) decommission: bool,
+    pub(crate) backup_path: Option<String>,
     pub(crate) scheduler: Config,
 }
 
@@ -81,8 +83,9 @@ impl Settings {
         let read = Reader(&given);
         let master = if in_cluster { Master::Processes(None) } else { read.get(keys::MASTER, master::parse)? };
         let driver_memory = read.optional(keys::DRIVER_MEMORY, units::size(MIB))?;
+        let is_dynamic = read.get(keys::DYNAMIC, units::boolean)?;
         let configured = (
-            read.get(keys::EXECUTORS, units::count)?,
+            read.get(keys::EXECUTORS, if is_dynamic { units::count_or_zero } else { units::count })?,
             read.get(keys::EXECUTOR_CORES, units::count)?,
             read.get(keys::EXECUTOR_MEMORY, units::size(MIB))?,
         );
@@ -90,6 +93,11 @@ impl Settings {
             Master::Threads(threads) => (1, threads, driver_memory.unwrap_or(configured.2)),
             Master::Processes(shape) => shape.unwrap_or(configured),
         };
+        let has_processes = matches!(master, Master::Processes(_));
+        let allocation =
+            (is_dynamic && has_processes).then(|| allocation(&read, executors, executor_cores)).transpose()?;
+        let (executors, most) =
+            allocation.as_ref().map_or((executors, executors), |allocation| (allocation.initial, allocation.max));
         let max_result_size = read
             .optional(keys::MAX_RESULT_SIZE, units::size(1))?
             .unwrap_or(driver_memory.map_or(u64::MAX, |memory| memory / 4).clamp(1, 1024 * MIB));
@@ -103,7 +111,7 @@ impl Settings {
             split_sizes: SplitSizes {
                 max_bytes: read.get(keys::MAX_PARTITION_BYTES, units::size(1))?,
                 open_cost: read.get(keys::OPEN_COST, units::size(1))?,
-                parallelism: parallelism.unwrap_or(executors.saturating_mul(executor_cores).min(units::MAX_COUNT)),
+                parallelism: parallelism.unwrap_or(most.saturating_mul(executor_cores).min(units::MAX_COUNT)),
             },
             data_locations: read.get(keys::DATA_LOCATIONS, data_locations::parse)?,
             max_result_size,
@@ -122,10 +130,12 @@ impl Settings {
                 * read.get(keys::MEMORY_FRACTION, units::fraction)?) as usize,
             max_executor_failures: read
                 .optional(keys::MAX_EXECUTOR_FAILURES, units::count)?
-                .unwrap_or((2 * executors).max(3)),
+                .unwrap_or((2 * most).max(3)),
             heartbeat: read.get(keys::HEARTBEAT, units::duration(MILLISECOND))?,
             network_timeout: read.get(keys::NETWORK_TIMEOUT, units::duration(SECOND))?,
-            scheduler: scheduler_config(&read, executors, max_result_size)?,
+            decommission: read.get(keys::DECOMMISSION, units::boolean)?,
+            backup_path: read.optional(keys::BACKUP_PATH, units::text)?,
+            scheduler: Config { allocation, ..scheduler_config(&read, executors, max_result_size)? },
             given,
         };
         settings.check_together()?;
@@ -162,6 +172,32 @@ impl Settings {
             })
             .collect()
     }
+}
+
+fn allocation(read: &Reader<'_>, instances: u32, cores: u32) -> Result<Allocation> {
+    let time = units::duration(SECOND);
+    let (min, max) =
+        (read.get(keys::MIN_EXECUTORS, units::count_or_zero)?, read.get(keys::MAX_EXECUTORS, units::count)?);
+    if min > max {
+        return Err(Error::msg(format!("{} is {min}, which is more than the most, {max}", keys::MIN_EXECUTORS.name)));
+    }
+    let backlog_timeout = read.get(keys::BACKLOG_TIMEOUT, &time)?.max(MILLISECOND);
+    Ok(Allocation {
+        min,
+        max,
+        initial: instances.clamp(min, max),
+        slots: (cores / read.get(keys::TASK_CPUS, units::count)?).max(1),
+        backlog_timeout,
+        sustained_backlog_timeout: read
+            .optional(keys::SUSTAINED_TIMEOUT, &time)?
+            .unwrap_or(backlog_timeout)
+            .max(MILLISECOND),
+        ratio: read.get(keys::ALLOCATION_RATIO, |text| {
+            units::fraction(text).ok().filter(|&ratio| ratio > 0.0).ok_or("above 0 and at most 1")
+        })?,
+        idle_timeout: read.get(keys::IDLE_TIMEOUT, &time)?,
+        cached_idle_timeout: read.optional(keys::CACHED_IDLE_TIMEOUT, &time)?,
+    })
 }
 
 fn scheduler_config(read: &Reader<'_>, executors: u32, max_result_size: u64) -> Result<Config> {

@@ -56,6 +56,10 @@ pub fn count(text: &str) -> Parsed<u32> {
     text.parse().ok().filter(|n| (1..=MAX_COUNT).contains(n)).ok_or("a whole number from 1 to 1000000")
 }
 
+pub fn count_or_zero(text: &str) -> Parsed<u32> {
+    text.parse().ok().filter(|&n| n <= MAX_COUNT).ok_or("a whole number from 0 to 1000000")
+}
+
 pub fn fraction(text: &str) -> Parsed<f64> {
     text.parse().ok().filter(|n| (0.0..=1.0).contains(n)).ok_or("a number from 0 to 1")
 }

@@ -158,11 +158,14 @@ fn is_final(error: &(dyn std::error::Error + 'static)) -> bool {
 mod tests {
     use std::net::Ipv6Addr;
 
-    use firesteel_scheduler::{Outcome, TaskId};
+    use firesteel_scheduler::{ExecutorId, Outcome, TaskId};
     use tokio::sync::mpsc;
 
     use super::*;
-    use crate::protocol::TaskReport;
+    use crate::protocol::{Fetch, TaskReport};
+    use crate::transport::serve_blocks;
+    use crate::transport::wire::FetchRequest;
+    use crate::transport::wire::block_service_client::BlockServiceClient;
 
     type Accepted = mpsc::UnboundedReceiver<Link<ToExecutor, ToDriver>>;
 
@@ -210,6 +213,26 @@ mod tests {
             let error = attach(address, &for_executor, "abc").await.err().unwrap();
             assert!(error.contains("invalid peer certificate"), "{error}");
             assert!(accepted.try_recv().is_err());
+        }
+    }
+
+    #[tokio::test]
+    async fn neither_port_serves_a_peer_with_no_certificate_or_another_attempts() {
+        let (for_driver, for_executor) = Credentials::generate().unwrap();
+        let (driver_address, mut accepted) = driver([127, 0, 0, 1].into(), &for_driver);
+        let blocks = serve_blocks([127, 0, 0, 1].into(), &for_executor, ExecutorId(1), Default::default()).unwrap();
+        let request = codec::encode(&Fetch { executor: ExecutorId(1), outputs: vec![], part: None }).unwrap();
+        let stranger = Credentials::generate().unwrap().1;
+
+        for (identity, is_served) in [(None, false), (Some(&stranger), false), (Some(&for_executor), true)] {
+            let channel = |address, name| for_executor.endpoint_as(identity, address, name).unwrap().connect_lazy();
+            let mut joining = Request::new(stream::pending::<Frame>());
+            joining.metadata_mut().insert(BUILD_HEADER, "abc".parse().unwrap());
+            let joined = DriverClient::new(channel(driver_address, tls::DRIVER)).attach(joining).await;
+            let fetched = BlockServiceClient::new(channel(blocks, tls::EXECUTOR))
+                .fetch(FetchRequest { request: request.clone() })
+                .await;
+            assert_eq!([joined.is_ok(), accepted.try_recv().is_ok(), fetched.is_ok()], [is_served; 3]);
         }
     }
 

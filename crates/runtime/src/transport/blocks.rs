@@ -25,8 +25,14 @@ use crate::protocol::{Fetch, Peer};
 /// Small blocks are gathered into replies of about this size.
 const REPLY_BYTES: usize = 256 << 10;
 
-/// Sealed blocks, each with the place of its output in the request.
-pub type Fetched = Vec<(usize, Bytes)>;
+pub struct FetchedBlock {
+    /// The place of its output in the request.
+    pub output: usize,
+    pub part: u32,
+    pub sealed: Bytes,
+}
+
+pub type Fetched = Vec<FetchedBlock>;
 
 /// The place in the request of an output that could not be read, and why.
 #[derive(Debug)]
@@ -66,9 +72,9 @@ fn next_reply(blocks: &mut StoredBlocks) -> FetchReply {
     let mut bytes = 0;
     while bytes < REPLY_BYTES && reply.unreadable.is_none() && !reply.complete {
         match blocks.next() {
-            Some(Ok((output, sealed))) => {
+            Some(Ok(FetchedBlock { output, part, sealed })) => {
                 bytes += sealed.len();
-                reply.blocks.push(Block { output: output as u32, sealed });
+                reply.blocks.push(Block { output: output as u32, part, sealed });
             }
             Some(Err(Unreadable(output, message))) => {
                 reply.unreadable = Some(wire::Unreadable { output: output as u32, message });
@@ -144,9 +150,12 @@ impl Peers {
                     reached = unreadable.output as usize;
                     return Err(unreadable.message);
                 }
-                let blocks: Fetched =
-                    reply.blocks.into_iter().map(|block| (block.output as usize, block.sealed)).collect();
-                reached = blocks.last().map_or(reached, |&(output, _)| output);
+                let blocks: Fetched = reply
+                    .blocks
+                    .into_iter()
+                    .map(|Block { output, part, sealed }| FetchedBlock { output: output as usize, part, sealed })
+                    .collect();
+                reached = blocks.last().map_or(reached, |block| block.output);
                 sink.send(wrap(blocks)).await.map_err(|_| "the reader has stopped")?;
                 complete = reply.complete;
             }

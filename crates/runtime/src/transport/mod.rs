@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tonic::transport::server::TcpIncoming;
 
 pub use attach::{attach, serve_driver};
-pub use blocks::{Fetched, Peers, Unreadable, serve_blocks};
+pub use blocks::{Fetched, FetchedBlock, Peers, Unreadable, serve_blocks};
 pub use tls::Credentials;
 
 mod wire {

@@ -57,10 +57,13 @@ impl Credentials {
 
     /// How to reach `address`, which must prove that it is `name`.
     pub(super) fn endpoint(&self, address: SocketAddr, name: &str) -> Result<Endpoint, String> {
-        let tls = ClientTlsConfig::new()
-            .domain_name(name)
-            .identity(self.identity())
-            .ca_certificate(Certificate::from_pem(&self.authority));
+        self.endpoint_as(Some(self), address, name)
+    }
+
+    /// The same, showing the certificate of `who`.
+    pub(super) fn endpoint_as(&self, who: Option<&Self>, address: SocketAddr, name: &str) -> Result<Endpoint, String> {
+        let tls = ClientTlsConfig::new().domain_name(name).ca_certificate(Certificate::from_pem(&self.authority));
+        let tls = who.into_iter().fold(tls, |tls, who| tls.identity(who.identity()));
         let endpoint =
             Endpoint::from_shared(format!("https://{address}")).and_then(|endpoint| endpoint.tls_config(tls));
         Ok(endpoint

@@ -1,28 +1,29 @@
 //! The driver's loop: turns messages and time into scheduler inputs, and scheduler commands into messages.
 
-use std::collections::HashMap;
+mod departures;
+mod steps;
+
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use firesteel_scheduler::{
-    Command, EndReason, ExecutorId, Input, JobError, JobSpec, Loss, LossKind, Outcome, Scheduler, TaskDescription,
-    TaskId, TaskKind, Time,
-};
+use firesteel_scheduler::{ExecutorId, Holder, Input, JobError, JobSpec, LossKind, Scheduler, TaskKind};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, MissedTickBehavior};
 
+use super::backups::Backups;
 use super::crashes::CrashBudget;
 use super::executors::Executors;
 use super::inbox::{Cancel, Message, Resource};
 use super::jobs::Jobs;
 use super::ledgers::{Ledgers, Work};
 use crate::backend::{Order, Report, Wanted};
-use crate::event::{Event, Listener, SchedulerEvent, TaskMetrics};
-use crate::job::JobUpdate;
-use crate::protocol::{Answer, Question, TaskReport, ToDriver, ToExecutor};
-use crate::{AccumulatorId, BlobId, Settings};
+use crate::event::{Event, Listener};
+use crate::protocol::{Answer, MapOutput, Question, ToDriver, ToExecutor, Welcome};
+use crate::{BlobId, Settings};
+use departures::Drain;
 
 /// How often silence is counted and the backend is told what waits.
 const TICK: Duration = Duration::from_millis(250);
@@ -47,6 +48,8 @@ pub struct MainLoop {
     backend: Backend,
     listeners: Vec<Box<dyn Listener>>,
     executors: Executors,
+    drains: BTreeMap<ExecutorId, Drain>,
+    backups: Option<Backups>,
     jobs: Jobs,
     blobs: HashMap<BlobId, Bytes>,
     ledgers: Ledgers,
@@ -58,16 +61,13 @@ pub struct MainLoop {
     broken: Option<String>,
 }
 
-/// What came with a task's end, while the scheduler decides what to make of it.
-struct InHand {
-    task: TaskId,
-    result: Bytes,
-    metrics: Option<TaskMetrics>,
-    sums: Vec<(AccumulatorId, Bytes)>,
-}
-
 impl MainLoop {
-    pub fn new(settings: Settings, backend: Backend, listeners: Vec<Box<dyn Listener>>) -> Self {
+    pub fn new(
+        settings: Settings,
+        backend: Backend,
+        backups: Option<Backups>,
+        listeners: Vec<Box<dyn Listener>>,
+    ) -> Self {
         Self {
             scheduler: Scheduler::new(settings.scheduler.clone()),
             crashes: CrashBudget::new(settings.max_executor_failures),
@@ -76,6 +76,8 @@ impl MainLoop {
             backend,
             listeners,
             executors: Executors::default(),
+            drains: BTreeMap::new(),
+            backups,
             jobs: Jobs::default(),
             blobs: HashMap::new(),
             ledgers: Ledgers::default(),
@@ -119,6 +121,8 @@ impl MainLoop {
                 _ => tracing::warn!("some executors may not have been removed"),
             }
         }
+        let backups = self.backups;
+        let _ = tokio::task::spawn_blocking(move || drop(backups)).await;
     }
 
     fn on_message(&mut self, message: Message) {
@@ -152,6 +156,7 @@ impl MainLoop {
                 self.feed(Input::ReleaseShuffle(shuffle));
                 self.ledgers.settle(Work::Stage(TaskKind::ShuffleMap(shuffle)));
                 self.executors.broadcast(&ToExecutor::DropShuffle(shuffle));
+                self.backups.iter_mut().for_each(|backups| backups.release(shuffle));
                 self.emit(&Event::ShuffleReleased(shuffle));
             }
             Message::Release(Resource::Broadcast(blob)) => {
@@ -163,7 +168,11 @@ impl MainLoop {
             Message::Attached(hello, connection) => {
                 if self.executors.admit(&hello, connection) {
                     let (executor, cores) = (hello.executor, self.settings.executor_cores);
-                    let welcome = ToExecutor::Welcome(self.settings.given.clone(), self.settings.in_cluster);
+                    let welcome = ToExecutor::Welcome(Welcome {
+                        settings: self.settings.given.clone(),
+                        in_cluster: self.settings.in_cluster,
+                        backup_folder: self.backups.as_ref().map(|backups| backups.folder().to_owned()),
+                    });
                     self.executors.send(executor, welcome);
                     self.feed(Input::ExecutorAdded { executor, name: hello.name, node: hello.node, cores });
                 }
@@ -178,10 +187,20 @@ impl MainLoop {
     fn on_executor_message(&mut self, executor: ExecutorId, message: ToDriver) {
         match message {
             ToDriver::Running(task) => self.feed(Input::TaskRunning(task)),
-            ToDriver::Ended(report) => {
-                let TaskReport(task, outcome, result, metrics, sums) = *report;
-                self.step(Input::TaskEnded(task, outcome), Some(InHand { task, result, metrics: Some(metrics), sums }));
+            ToDriver::Ended(report) => self.task_ended(*report),
+            ToDriver::Leaving => {
+                tracing::info!("{} is being drained", self.executors.describe(executor));
+                self.begin_drain(executor, LossKind::Disrupted);
+                self.feed(Input::ExecutorDecommissioning(executor));
+                self.publish_wanted();
+                self.advance_drain(executor);
             }
+            ToDriver::TookOver(from, outcome) => self.took_over(executor, from, outcome),
+            ToDriver::BackedUp(Ok(output @ MapOutput { shuffle, map, task })) => {
+                self.backups.iter_mut().for_each(|backups| backups.add(output));
+                self.feed(Input::OutputCopied { shuffle, map, task, to: Holder::Backup });
+            }
+            ToDriver::BackedUp(Err(cause)) => self.backups.iter_mut().for_each(|backups| backups.failed(&cause)),
             ToDriver::Ask(number, question) => {
                 self.executors.send(executor, ToExecutor::Answer(number, Arc::new(self.answer(question))));
             }
@@ -197,13 +216,19 @@ impl MainLoop {
     fn answer(&self, question: Question) -> Answer {
         match question {
             Question::Blob(blob) => Answer::Blob(self.blobs.get(&blob).cloned()),
+            Question::Holders(shuffle, outputs) => {
+                let holders = outputs.into_iter().map(|(map, task)| self.scheduler.holders(shuffle, map, task));
+                Answer::Holders(
+                    holders.map(|all| all.into_iter().map(|one| self.executors.source(one)).collect()).collect(),
+                )
+            }
             Question::CacheHolders(dataset, partition) => {
                 let holders = self.scheduler.cache_locations(dataset, partition);
                 Answer::CacheHolders(holders.iter().map(|&holder| self.executors.peer(holder)).collect())
             }
             Question::MapBlocks(shuffle, reduce) => {
                 Answer::MapBlocks(self.scheduler.map_blocks(shuffle, reduce).map(|sources| {
-                    sources.into_iter().map(|(executor, blocks)| (self.executors.peer(executor), blocks)).collect()
+                    sources.into_iter().map(|(holder, blocks)| (self.executors.source(holder), blocks)).collect()
                 }))
             }
         }
@@ -223,9 +248,10 @@ impl MainLoop {
     fn on_tick(&mut self) {
         let limit = self.settings.network_timeout;
         for executor in self.executors.silent(TICK, limit) {
-            let message = format!("nothing was heard from it for {limit:?}");
-            self.lose(executor, Loss { kind: LossKind::Disrupted, message, advice: None });
-            let _ = self.backend.orders.send(Order::Remove(executor));
+            self.dismiss(executor, format!("nothing was heard from it for {limit:?}"));
+        }
+        for executor in self.drains.keys().copied().collect::<Vec<_>>() {
+            self.advance_drain(executor);
         }
         let starved = self.executors.is_empty() && !self.jobs.is_empty();
         self.starved = if starved { self.starved + TICK } else { Duration::ZERO };
@@ -238,22 +264,12 @@ impl MainLoop {
     /// Executors are first asked for at the first job or the first tick, whichever comes sooner. Most programs submit a
     /// job at once, and its tasks then say where the executors should be.
     fn publish_wanted(&mut self) {
-        let executors = if self.broken.is_some() { 0 } else { self.settings.executors };
+        let target = self.scheduler.executors_wanted().unwrap_or(self.settings.executors);
+        let executors = if self.broken.is_some() { 0 } else { target };
         let demand = if self.has_worked { self.scheduler.demand() } else { self.settings.data_locations.as_demand() };
-        let wanted = Wanted { executors, demand };
+        let wanted = Wanted { executors, demand, leaving: self.leaving() };
         if *self.backend.wanted.borrow() != wanted {
             self.backend.wanted.send_replace(wanted);
-        }
-    }
-
-    fn lose(&mut self, executor: ExecutorId, loss: Loss) {
-        let described = self.executors.describe(executor);
-        if !self.executors.remove(executor) {
-            return;
-        }
-        self.feed(Input::ExecutorLost(executor, loss.clone()));
-        if let Some(cause) = self.crashes.charge(executor, &described, &loss) {
-            self.break_down(cause);
         }
     }
 
@@ -261,100 +277,5 @@ impl MainLoop {
         self.feed(Input::AbortAll(cause.clone()));
         self.broken.get_or_insert(cause);
         self.publish_wanted();
-    }
-
-    fn feed(&mut self, input: Input) {
-        self.step(input, None);
-    }
-
-    fn step(&mut self, input: Input, mut in_hand: Option<InHand>) {
-        let mut inputs = vec![input];
-        while let Some(input) = inputs.pop() {
-            self.scheduler.handle(Time(self.started.elapsed()), input);
-            let mut finished = Vec::new();
-            while let Some(command) = self.scheduler.poll_command() {
-                match command {
-                    Command::Finish(job, outcome) => finished.push((job, outcome)),
-                    command => inputs.extend(self.obey(command, in_hand.as_ref())),
-                }
-            }
-            while let Some(event) = self.scheduler.poll_event() {
-                self.on_event(event, in_hand.as_mut());
-            }
-            // Last, so that a caller finds its accumulators up to date.
-            for (job, outcome) in finished {
-                let work = Work::Stage(TaskKind::Result(job));
-                if self.jobs.is_probe(job) {
-                    self.ledgers.void(work)
-                } else {
-                    self.ledgers.settle(work)
-                }
-                self.jobs.finish(job, outcome);
-            }
-        }
-    }
-
-    /// Carries out a command. What it gives back is for the scheduler.
-    fn obey(&mut self, command: Command, in_hand: Option<&InHand>) -> Option<Input> {
-        match command {
-            Command::Launch(task) => return self.launch(task),
-            Command::Kill(executor, task) => self.executors.send(executor, ToExecutor::Kill(task)),
-            Command::Deliver { job, slot, task } => {
-                let update = match in_hand.filter(|in_hand| in_hand.task == task) {
-                    Some(in_hand) => JobUpdate::Result(slot, in_hand.result.clone()),
-                    None => JobUpdate::Finished(Err(JobError::Failed(format!("task {task}'s result is not at hand")))),
-                };
-                self.jobs.tell(job, update);
-            }
-            Command::Retract(job) => {
-                self.ledgers.void(Work::Stage(TaskKind::Result(job)));
-                self.jobs.tell(job, JobUpdate::Retract);
-            }
-            Command::DropCache(dataset) => self.executors.broadcast(&ToExecutor::DropCache(dataset)),
-            Command::Finish(job, outcome) => self.jobs.finish(job, outcome),
-        }
-        None
-    }
-
-    fn launch(&mut self, task: TaskDescription) -> Option<Input> {
-        match self.jobs.unsent_payload(&task) {
-            Ok(Some(payload)) => {
-                self.executors.send(task.executor, ToExecutor::Payload((task.stage, task.stage_attempt), payload));
-            }
-            Ok(None) => {}
-            Err(error) => return Some(Input::TaskEnded(task.id, Outcome::Fatal(error.to_string()))),
-        }
-        self.executors.send(task.executor, ToExecutor::Launch(task));
-        None
-    }
-
-    fn on_event(&mut self, event: SchedulerEvent, in_hand: Option<&mut InHand>) {
-        match &event {
-            SchedulerEvent::StageCompleted(stage, _) => {
-                let key = (stage.id, stage.attempt);
-                for executor in self.jobs.forget_payload(key) {
-                    self.executors.send(executor, ToExecutor::ForgetPayload(key));
-                }
-            }
-            SchedulerEvent::TaskEnd(task, reason) => {
-                if let Some(held) = in_hand.filter(|held| held.task == task.id)
-                    && let Some(metrics) = held.metrics.take()
-                {
-                    if *reason == EndReason::Success {
-                        self.ledgers.enter(Work::Stage(task.kind), task.partition, std::mem::take(&mut held.sums));
-                    }
-                    let read = self.executors.classify(task.executor, &metrics.shuffle_sources);
-                    self.emit(&Event::TaskMetrics(*task, metrics, read));
-                }
-            }
-            _ => {}
-        }
-        self.crashes.observe(&event);
-        self.emit(&Event::Scheduler(event));
-    }
-
-    fn emit(&mut self, event: &Event) {
-        let time = Time(self.started.elapsed());
-        self.listeners.iter_mut().for_each(|listener| listener.on_event(time, event));
     }
 }
