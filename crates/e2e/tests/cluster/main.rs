@@ -6,6 +6,7 @@
 
 mod harness;
 
+mod chart;
 mod data_locations;
 mod deletion;
 mod executor_loss;

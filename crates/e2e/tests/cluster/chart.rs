@@ -1,0 +1,113 @@
+//! The release is upgraded, tested, uninstalled and installed again, all while one job runs.
+
+use std::process::Command;
+use std::{env, fs, thread};
+
+use tempfile::NamedTempFile;
+
+use crate::harness::{Checkpoint, Namespace, Scenario, repository, wait_for};
+
+/// The name of the release, and of its namespace.
+const RELEASE: &str = "firesteel";
+const CHART: &str = "charts/firesteel";
+const RESTRICTED: &str = "pod-security.kubernetes.io/enforce=restricted";
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn exclusive_a_job_outlives_an_upgrade_and_an_uninstall() {
+    let checkpoint = Checkpoint::closed();
+    let (namespace, restricted) = (Namespace::create("chart"), Namespace::create("chart-restricted"));
+    let _release = Reinstall::on_drop(&namespace);
+    let names = [&restricted, &namespace].map(name_of);
+    namespace.kubectl(&["label", "namespace", RELEASE, &names[0], RESTRICTED, "--overwrite"]).run();
+
+    let job = Scenario::new("shuffle 2 100 3", &checkpoint).apply(&namespace);
+    job.wait_for("a task on each executor", || checkpoint.at_least(2));
+    let old_leader = leader(&namespace);
+
+    let values = format!("--set=namespaces={{{}}},zoneLabel=kubernetes.io/hostname", names.join(","));
+    helm(&["upgrade", RELEASE, CHART, "--reuse-values", &values]).unwrap();
+    job.wait_for("a new leader to publish the new zones", || {
+        let map = namespace.get(&["configmap", "firesteel-zones"])["data"].to_string();
+        map.contains("kubernetes.io/hostname").then_some(())
+    });
+    let new_leader = leader(&namespace);
+    assert_ne!(new_leader, old_leader);
+    let path = format!("/api/v1/namespaces/{RELEASE}/pods/{new_leader}:8080/proxy/metrics");
+    let running = format!(r#"firesteel_operator_jobs{{job_namespace="{}",status="Running"}} 1"#, names[1]);
+    job.wait_for(&running, || namespace.kubectl(&["get", "--raw", &path]).run().contains(&running).then_some(()));
+
+    let operator = format!("--as=system:serviceaccount:{RELEASE}:firesteel-operator");
+    let may_create_pods = |place: &str| namespace.kubectl(&["auth", "can-i", "create", "pods", &operator, "-n", place]);
+    assert_eq!(may_create_pods(&names[1]).run().trim(), "yes");
+    assert!(may_create_pods("default").try_run().unwrap_err().contains("\nno"));
+
+    helm(&["test", RELEASE, "--timeout=120s"]).unwrap();
+    helm(&["uninstall", RELEASE, "--timeout=120s"]).unwrap();
+    assert_eq!(checkpoint.attempts().len(), 2, "no task should have started again");
+
+    // Only a driver that still has its rights can replace an executor.
+    namespace.kubectl(&["delete", "pod", &job.executor_pods()[0].name, "--force", "--grace-period=0"]).run();
+    job.wait_for("a new executor to start a task", || checkpoint.at_least(3));
+
+    job.delete();
+    wait_for("the job's pods to go", || namespace.list(&["pods"]).is_empty().then_some(()));
+}
+
+fn name_of(namespace: &Namespace) -> String {
+    let arguments = ["create", "configmap", "any", "--dry-run=client", "-o=jsonpath={.metadata.namespace}"];
+    namespace.kubectl(&arguments).run()
+}
+
+/// The pod that holds the Lease.
+fn leader(namespace: &Namespace) -> String {
+    wait_for("a leader", || {
+        let lease = namespace.get(&["lease", "firesteel-operator", "-n", RELEASE]);
+        Some(lease["spec"]["holderIdentity"].as_str()?.rsplit_once('_')?.0.to_owned())
+    })
+}
+
+/// Puts the release back as it was, for the tests that follow.
+struct Reinstall<'a> {
+    namespace: &'a Namespace,
+    values: NamedTempFile,
+}
+
+impl<'a> Reinstall<'a> {
+    fn on_drop(namespace: &'a Namespace) -> Self {
+        let values = NamedTempFile::new().unwrap();
+        fs::write(&values, helm(&["get", "values", RELEASE, "-o=json"]).unwrap()).unwrap();
+        Self { namespace, values }
+    }
+
+    fn run(&self) -> Result<String, String> {
+        let kubectl = |arguments: &[&str]| self.namespace.kubectl(arguments).try_run();
+        kubectl(&["label", "namespace", RELEASE, "pod-security.kubernetes.io/enforce-"])?;
+        let values = format!("--values={}", self.values.path().display());
+        helm(&["upgrade", "--install", RELEASE, CHART, "--reset-values", &values])?;
+        kubectl(&["rollout", "status", "deployment/firesteel-operator", "-n", RELEASE, "--timeout=120s"])
+    }
+}
+
+impl Drop for Reinstall<'_> {
+    fn drop(&mut self) {
+        match self.run() {
+            Err(failure) if thread::panicking() => eprintln!("the release was not put back: {failure}"),
+            Err(failure) => panic!("the release was not put back: {failure}"),
+            Ok(_) => {}
+        }
+    }
+}
+
+fn helm(arguments: &[&str]) -> Result<String, String> {
+    let mut command = Command::new("helm");
+    command.args(arguments).args(["-n", RELEASE]).current_dir(repository());
+    command.env("KUBECONFIG", env::var_os("FIRESTEEL_E2E_KUBECONFIG").expect("the harness has used this kubeconfig"));
+    // Helm lets these override the kubeconfig's server, context and credentials.
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_KUBE")) {
+        command.env_remove(name);
+    }
+    let output = command.output().map_err(|error| format!("cannot start helm: {error}"))?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    if output.status.success() { Ok(stdout.into()) } else { Err(format!("helm {arguments:?}: {stdout}{stderr}")) }
+}
