@@ -4,9 +4,11 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::SparkJob;
+use crate::job::NO_EXECUTORS;
 use crate::names::MAX_NAME_LENGTH;
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+const MUTABLE: [&str; 3] = ["suspend", "activeDeadlineSeconds", "ttlSecondsAfterFinished"];
 
 /// The whole definition.
 pub fn definition() -> Value {
@@ -17,8 +19,7 @@ pub fn definition() -> Value {
         schema["properties"]["metadata"] =
             json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": MAX_NAME_LENGTH}}});
         let spec = &mut schema["properties"]["spec"];
-        let fields = spec["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
-        spec["x-kubernetes-validations"] = fields.map(|field| immutable(field)).collect();
+        spec["x-kubernetes-validations"] = spec_rules(spec).into();
     }
     crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns();
     crd
@@ -26,6 +27,40 @@ pub fn definition() -> Value {
 
 pub(crate) fn spec_schema() -> Value {
     definition().pointer(SCHEMA).map(|schema| schema["properties"]["spec"].clone()).unwrap_or_default()
+}
+
+fn spec_rules(spec: &Value) -> Vec<Value> {
+    let mut rules = vec![json!({
+        "rule": "self.executor.instances > 0 || has(self.dynamicAllocation)",
+        "fieldPath": ".executor.instances",
+        "message": NO_EXECUTORS,
+    })];
+    for field in fields(spec).filter(|field| !MUTABLE.contains(field)) {
+        let parts = &spec["properties"][field];
+        if fields(parts).any(|part| part == "template") {
+            let fixed = fields(parts).filter(|part| *part != "template");
+            rules.extend(fixed.map(|part| immutable(&format!("{field}.{part}"))));
+            rules.push(template_rule(field));
+        } else {
+            rules.push(immutable(field));
+        }
+    }
+    rules
+}
+
+fn fields(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys()).map(String::as_str)
+}
+
+/// A queue may place a job and resume it in one edit, so it is enough that either side is suspended.
+fn template_rule(role: &str) -> Value {
+    let [new, old] = ["self", "oldSelf"].map(|spec| format!("{spec}.{role}.template"));
+    json!({
+        "rule": format!("self.suspend || oldSelf.suspend || (has({new}) ? has({old}) && {new} == {old} : !has({old}))"),
+        "fieldPath": format!(".{role}.template"),
+        "reason": "FieldValueForbidden",
+        "message": "can be changed only while spec.suspend is true",
+    })
 }
 
 /// Each field has a rule of its own, so that one can be relaxed without touching the others. The rule sits on the

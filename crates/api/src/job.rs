@@ -10,8 +10,9 @@ use serde_json::Value;
 use crate::Memory;
 use crate::status::SparkJobStatus;
 
-/// What to run, and on how much. It cannot be changed once the job exists.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// What to run, and on how much. Only suspend, activeDeadlineSeconds and ttlSecondsAfterFinished can be changed, and
+/// the templates while the job is suspended.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "firesteel.dev", version = "v1", kind = "SparkJob", namespaced)]
 #[kube(status = "SparkJobStatus", derive = "PartialEq")]
 #[kube(doc = "A SparkJob runs one program to its end, in a driver pod and the executor pods that the driver asks \
@@ -51,11 +52,74 @@ pub struct SparkJobSpec {
     #[serde(default)]
     pub executor: ExecutorSpec,
 
+    /// Lets the number of executors follow the work. Without it, the number is fixed at executor.instances.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dynamic_allocation: Option<DynamicAllocation>,
+
+    /// AnyZone, or SingleZone to keep every executor in the driver's zone, so that no shuffle crosses zones.
+    #[serde(default)]
+    pub placement: Placement,
+
     /// Where input files live. Tasks that read them, and the executors asked for, prefer those nodes or that zone. The
     /// longest matching prefix wins. It is only a preference: the driver and every executor must be able to read them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
     pub data_locations: Vec<DataLocation>,
+
+    /// While true the job has no running pods, and its templates can be changed. A resume starts the program again,
+    /// and does not spend backoffLimit.
+    #[serde(default)]
+    pub suspend: bool,
+
+    /// How many times to start the program again after its driver fails or is lost.
+    #[serde(default)]
+    pub backoff_limit: u32,
+
+    /// The longest unbroken wait for the driver to start, or for any executor while tasks wait. After that the job
+    /// fails as PendingTimeout, and is not retried.
+    #[serde(default = "default_pending_timeout")]
+    #[schemars(range(min = 1))]
+    pub pending_timeout_seconds: u32,
+
+    /// How long the job may take from status.startTime, retries included, before it fails as DeadlineExceeded. A
+    /// resume starts the count again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub active_deadline_seconds: Option<u32>,
+
+    /// How long after its end the job is deleted, with its driver pods and their logs. Without it, the job stays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl_seconds_after_finished: Option<u32>,
+}
+
+/// The default of `pendingTimeoutSeconds`.
+pub const DEFAULT_PENDING_TIMEOUT_SECONDS: u32 = 600;
+
+fn default_pending_timeout() -> u32 {
+    DEFAULT_PENDING_TIMEOUT_SECONDS
+}
+
+/// The range in which the number of executors follows the work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{"rule": "self.minExecutors <= self.maxExecutors", "message": MIN_ABOVE_MAX}]))]
+pub struct DynamicAllocation {
+    /// The fewest executors to keep.
+    #[serde(default)]
+    pub min_executors: u32,
+
+    /// The most executors to ask for.
+    #[schemars(range(min = 1))]
+    pub max_executors: u32,
+}
+
+/// Which zones executors may run in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "schemars would turn comments on the variants into a oneOf")]
+pub enum Placement {
+    #[default]
+    AnyZone,
+    SingleZone,
 }
 
 /// Where the files under a prefix live.
@@ -78,6 +142,11 @@ pub struct DataLocation {
 }
 
 pub(crate) const NODES_OR_ZONE: &str = "give either nodes or zone";
+pub(crate) const MIN_ABOVE_MAX: &str = "minExecutors must not be more than maxExecutors";
+pub(crate) const NO_EXECUTORS: &str = "must be at least 1, unless dynamicAllocation is set";
+pub(crate) const DYNAMIC_SETTING: &str = "spark.dynamicAllocation.enabled";
+pub(crate) const MIN_EXECUTORS_SETTING: &str = "spark.dynamicAllocation.minExecutors";
+pub(crate) const MAX_EXECUTORS_SETTING: &str = "spark.dynamicAllocation.maxExecutors";
 pub(crate) const DATA_LOCATIONS_SETTING: &str = "spark.firesteel.dataLocations";
 
 /// The pod that runs the program's main function and schedules its tasks.
@@ -101,8 +170,8 @@ pub struct DriverSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ExecutorSpec {
-    /// How many executors to keep. One that is lost is replaced.
-    #[schemars(range(min = 1))]
+    /// How many executors to keep. One that is lost is replaced. With dynamicAllocation it is the starting number,
+    /// which may be 0 and is brought within that range.
     pub instances: u32,
 
     /// How many tasks each executor runs at once. This is also its CPU request, unless the template sets one.
@@ -181,7 +250,20 @@ impl SparkJobSpec {
         let typed = self.typed_settings().map(|(key, _, value)| (key.to_owned(), value));
         let locations = Some(&self.data_locations).filter(|locations| !locations.is_empty());
         let locations = locations.map(|list| (DATA_LOCATIONS_SETTING.to_owned(), serde_json::json!(list).to_string()));
-        untyped.chain(typed).chain(locations).collect()
+        let dynamic = self.dynamic_allocation.into_iter().flat_map(|range| {
+            [
+                (DYNAMIC_SETTING.to_owned(), true.to_string()),
+                (MIN_EXECUTORS_SETTING.to_owned(), range.min_executors.to_string()),
+                (MAX_EXECUTORS_SETTING.to_owned(), range.max_executors.to_string()),
+            ]
+        });
+        untyped.chain(typed).chain(locations).chain(dynamic).collect()
+    }
+
+    /// `instances` has a default, which a range that leaves it out must not turn into an error.
+    fn starting_executors(&self) -> u32 {
+        let instances = self.executor.instances;
+        self.dynamic_allocation.map_or(instances, |range| instances.max(range.min_executors).min(range.max_executors))
     }
 
     /// The fields that are set and that a run outside a cluster ignores.
@@ -193,6 +275,12 @@ impl SparkJobSpec {
             ("spec.driver.template", is_set(&self.driver.template)),
             ("spec.executor.template", is_set(&self.executor.template)),
             ("spec.dataLocations", !self.data_locations.is_empty()),
+            ("spec.placement", self.placement != Placement::default()),
+            ("spec.suspend", self.suspend),
+            ("spec.backoffLimit", self.backoff_limit > 0),
+            ("spec.pendingTimeoutSeconds", self.pending_timeout_seconds != DEFAULT_PENDING_TIMEOUT_SECONDS),
+            ("spec.activeDeadlineSeconds", self.active_deadline_seconds.is_some()),
+            ("spec.ttlSecondsAfterFinished", self.ttl_seconds_after_finished.is_some()),
         ]
         .into_iter()
         .filter_map(|(field, set)| set.then_some(field))
@@ -205,7 +293,7 @@ impl SparkJobSpec {
             ("spark.driver.cores", "spec.driver.cores", self.driver.cores.to_string()),
             ("spark.driver.memory", "spec.driver.memory", self.driver.memory.to_spark()),
             ("spark.executor.cores", "spec.executor.cores", self.executor.cores.to_string()),
-            ("spark.executor.instances", "spec.executor.instances", self.executor.instances.to_string()),
+            ("spark.executor.instances", "spec.executor.instances", self.starting_executors().to_string()),
             ("spark.executor.memory", "spec.executor.memory", self.executor.memory.to_spark()),
         ]
     }
@@ -267,9 +355,27 @@ mod tests {
             "command": ["app"],
             "image": "app:1",
             "driver": {"template": {}},
+            "backoffLimit": 2,
+            "suspend": false,
+            "dynamicAllocation": {"maxExecutors": 3},
             "executor": {"template": {"spec": {"nodeName": "node-1"}}},
         }));
 
-        assert_eq!(spec.cluster_only_fields(), ["spec.image", "spec.executor.template"]);
+        assert_eq!(spec.cluster_only_fields(), ["spec.image", "spec.executor.template", "spec.backoffLimit"]);
+    }
+
+    #[test]
+    fn dynamic_allocation_becomes_settings_and_bounds_the_starting_number() {
+        for (instances, min, start) in [(0, 0, "0"), (0, 1, "1"), (9, 0, "4")] {
+            let range = json!({"minExecutors": min, "maxExecutors": 4});
+            let settings =
+                spec(json!({"command": ["app"], "executor": {"instances": instances}, "dynamicAllocation": range}))
+                    .settings();
+
+            assert_eq!(settings["spark.executor.instances"], start);
+            assert_eq!(settings[DYNAMIC_SETTING], "true");
+            assert_eq!(settings[MIN_EXECUTORS_SETTING], min.to_string());
+            assert_eq!(settings[MAX_EXECUTORS_SETTING], "4");
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Internal to Firesteel: the `SparkJob` resource, the objects that a job is made of, and the messages that pass
 //! between the operator and a driver. Nothing here performs I/O.
 
+mod advice;
 pub mod children;
 pub mod crd;
 mod job;
@@ -15,7 +16,8 @@ pub mod status;
 mod validation;
 
 pub use job::{
-    DataLocation, DriverSpec, ExecutorSpec, PodTemplate, PullPolicy, SparkJob, SparkJobSpec, TemplateMetadata,
+    DEFAULT_PENDING_TIMEOUT_SECONDS, DataLocation, DriverSpec, DynamicAllocation, ExecutorSpec, Placement, PodTemplate,
+    PullPolicy, SparkJob, SparkJobSpec, TemplateMetadata,
 };
 pub use memory::Memory;
 pub use refusal::{Refusal, RefusalKind};

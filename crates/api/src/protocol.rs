@@ -20,6 +20,8 @@ pub const LAUNCH_ENV: &str = "FIRESTEEL_LAUNCH";
 pub const DRIVER_UID_ENV: &str = "FIRESTEEL_DRIVER_POD_UID";
 /// The variable in a driver pod that holds the pod's IP address.
 pub const DRIVER_IP_ENV: &str = "FIRESTEEL_DRIVER_POD_IP";
+/// The variable in a driver pod that holds its node's name.
+pub const DRIVER_NODE_ENV: &str = "FIRESTEEL_DRIVER_NODE_NAME";
 /// The key in the zones ConfigMap that holds the [`Zones`].
 pub const ZONES_KEY: &str = "zones.json";
 /// The file to which a driver writes its [`Termination`].
@@ -88,6 +90,12 @@ pub struct Launch {
     pub secret_labels: BTreeMap<String, String>,
     /// The ConfigMap that holds the [`Zones`].
     pub zones_config_map: String,
+    /// The longest unbroken wait for any executor while tasks wait.
+    #[serde(default)]
+    pub pending_timeout_seconds: Option<u32>,
+    /// Whether every executor must run in the driver's zone.
+    #[serde(default)]
+    pub single_zone: bool,
 }
 
 /// From the operator: where the nodes are.
@@ -124,6 +132,26 @@ pub struct Progress {
     /// What keeps an executor from starting, if anything does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
+    /// The latest executors to be lost, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<ExecutorLoss>,
+}
+
+/// An executor that was lost.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ExecutorLoss {
+    /// Which of this driver's losses it is, from 1.
+    pub number: u32,
+    /// The executor's id.
+    pub executor: u32,
+    /// Its pod.
+    pub pod: String,
+    /// Its node, if it had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// What became of it, and what to change.
+    pub cause: String,
 }
 
 /// Something that keeps a pod from starting, and that may need a person.
@@ -143,6 +171,9 @@ pub struct Termination {
     /// Why the program failed, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The kind of failure, if it is one that the job's status has a reason for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl Message for Launch {}
@@ -160,8 +191,13 @@ impl Obstacle {
 impl Termination {
     /// The message for an outcome, with as much of the error as fits in [`MAX_TERMINATION_BYTES`] once it is encoded.
     pub fn new(outcome: Result<(), &str>) -> Self {
+        Self::with_reason(outcome, None)
+    }
+
+    /// The same, with the kind of failure that an error is.
+    pub fn with_reason(outcome: Result<(), &str>, reason: Option<&str>) -> Self {
         let Err(error) = outcome else { return Self::default() };
-        let clipped = |bytes| Self { error: Some(clip(error, bytes)) };
+        let clipped = |bytes| Self { error: Some(clip(error, bytes)), reason: reason.map(Into::into) };
         let budgets: Vec<usize> = (0..=MAX_TERMINATION_BYTES).collect();
         let too_large = budgets.partition_point(|&bytes| clipped(bytes).encode().len() <= MAX_TERMINATION_BYTES);
         clipped(too_large.saturating_sub(1))

@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 pub const COMPLETE: &str = "Complete";
 /// The condition that appears when a job fails, with the cause.
 pub const FAILED: &str = "Failed";
+/// The condition that appears when a job is first suspended, and is true once its driver has stopped.
+pub const SUSPENDED: &str = "Suspended";
+/// The reason for a failure in which a pod was waited for too long. A driver gives it too, for its executors.
+pub const PENDING_TIMEOUT: &str = "PendingTimeout";
 /// The condition that says what a job is waiting for.
 pub const PODS_READY: &str = "PodsReady";
 
@@ -19,13 +23,14 @@ pub struct SparkJobStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// Complete is always present and is True only on success; its reason is Pending, Running, Succeeded or Failed.
-    /// Failed appears on failure and gives the cause. PodsReady, while False, says what is being waited for.
+    /// Complete is always present and is True only on success; its reason is Pending, Running, Suspended, Retrying,
+    /// Succeeded or Failed. Failed appears on failure and gives the cause. Suspended is True once a suspended job's
+    /// driver has stopped. PodsReady, while False, says what is being waited for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 
-    /// When the operator took up the job.
+    /// When the operator took up the job, or last resumed it. It is absent while the job is suspended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
 
@@ -36,6 +41,18 @@ pub struct SparkJobStatus {
     /// How many driver pods have been created.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempts: Option<u32>,
+
+    /// How much of backoffLimit has been spent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
+
+    /// The cause of the latest retry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<String>,
+
+    /// When the present wait for a driver began. pendingTimeoutSeconds counts from here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_since: Option<Time>,
 
     /// The latest driver.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,11 +68,40 @@ pub struct SparkJobStatus {
 }
 
 /// A job's driver.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DriverStatus {
     /// Its pod, which is kept for its logs until the job is deleted.
     pub pod_name: String,
+
+    /// Set when the operator has decided to stop this driver.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<DriverStop>,
+
+    /// Set when this driver is over and the job is not: the earliest time at which another may start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_attempt_time: Option<Time>,
+
+    /// How many of this driver's lost executors have been dealt with as Events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub announced_losses: Option<u32>,
+}
+
+/// The operator's decision to stop a driver. It is stored first, so that the driver's end is not taken for a failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DriverStop {
+    /// Suspended or DeadlineExceeded.
+    pub reason: StopReason,
+    /// When it was decided.
+    pub time: Time,
+}
+
+/// Why the operator stops a driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "schemars would turn comments on the variants into a oneOf")]
+pub enum StopReason {
+    Suspended,
+    DeadlineExceeded,
 }
 
 /// A job's executors.
@@ -85,6 +131,12 @@ impl SparkJobStatus {
     /// The condition of one type.
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// How many attempts are over, with their ends stored, in a job that has not finished.
+    pub fn closed_attempts(&self) -> u32 {
+        let latest_is_open = self.driver.as_ref().is_none_or(|driver| driver.next_attempt_time.is_none());
+        self.attempts.unwrap_or(0).saturating_sub(latest_is_open.into())
     }
 
     /// Whether the job has succeeded or failed. Nothing changes after that.

@@ -1,12 +1,19 @@
 //! The rules for a spec that the CRD's schema does not enforce.
 
 use crate::SparkJobSpec;
-use crate::job::{DATA_LOCATIONS_SETTING, NODES_OR_ZONE, setting_text};
+use crate::job::{
+    DATA_LOCATIONS_SETTING, DYNAMIC_SETTING, MAX_EXECUTORS_SETTING, MIN_ABOVE_MAX, MIN_EXECUTORS_SETTING, NO_EXECUTORS,
+    NODES_OR_ZONE, setting_text,
+};
 use crate::names::Role;
 use crate::pod::RawPod;
 
 /// Further settings that have a field, most of them those of Spark on Kubernetes.
-const OTHER_OWNED: [(&str, &str); 5] = [
+const OTHER_OWNED: [(&str, &str); 9] = [
+    (DYNAMIC_SETTING, "spec.dynamicAllocation"),
+    (MIN_EXECUTORS_SETTING, "spec.dynamicAllocation.minExecutors"),
+    (MAX_EXECUTORS_SETTING, "spec.dynamicAllocation.maxExecutors"),
+    ("spark.dynamicAllocation.initialExecutors", "spec.executor.instances"),
     (DATA_LOCATIONS_SETTING, "spec.dataLocations"),
     ("spark.kubernetes.container.image", "spec.image"),
     ("spark.kubernetes.container.image.pullPolicy", "spec.imagePullPolicy"),
@@ -47,6 +54,15 @@ impl SparkJobSpec {
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
         if self.command.first().is_none_or(|program| program.is_empty()) {
             return Err(InvalidSpec::new("spec.command", "must name a program"));
+        }
+        match self.dynamic_allocation {
+            None if self.executor.instances == 0 => {
+                return Err(InvalidSpec::new("spec.executor.instances", NO_EXECUTORS));
+            }
+            Some(range) if range.min_executors > range.max_executors => {
+                return Err(InvalidSpec::new("spec.dynamicAllocation", MIN_ABOVE_MAX));
+            }
+            _ => {}
         }
         let owned: Vec<_> =
             self.typed_settings().into_iter().map(|(key, field, _)| (key, field)).chain(OTHER_OWNED).collect();
@@ -129,5 +145,14 @@ mod tests {
     fn our_labels_are_reserved() {
         let problem = problem(json!({"driver": {"template": {"metadata": {"labels": {"firesteel.dev/role": "x"}}}}}));
         assert!(problem.contains("firesteel.dev/role is reserved"), "{problem}");
+    }
+
+    #[test]
+    fn the_number_of_executors_must_make_sense_and_comes_only_from_fields() {
+        assert!(problem(json!({"executor": {"instances": 0}})).ends_with(NO_EXECUTORS));
+        assert!(problem(json!({"dynamicAllocation": {"minExecutors": 3, "maxExecutors": 2}})).ends_with(MIN_ABOVE_MAX));
+        for key in ["enabled", "minExecutors", "maxExecutors", "initialExecutors"] {
+            assert!(problem(json!({"sparkConf": {format!("spark.dynamicAllocation.{key}"): 1}})).ends_with("instead"));
+        }
     }
 }

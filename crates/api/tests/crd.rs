@@ -6,7 +6,7 @@ use std::{env, fs};
 use firesteel_api::{crd, manifest};
 use serde_json::{Value, json};
 
-const COMMAND: &str = "UPDATE_CRD=1 cargo test -p firesteel-api --test crd";
+const COMMAND: &str = "UPDATE_CRD=1 cargo test --workspace --test crd";
 
 fn assert_current(file: &str, expected: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(file);
@@ -53,4 +53,22 @@ fn every_field_has_a_description() {
         let children = schema["properties"].as_object().into_iter().flatten();
         fields.extend(children.map(|(name, schema)| (format!("{path}.{name}"), schema)));
     }
+}
+
+#[test]
+fn only_the_lifecycle_fields_are_free_to_change_and_the_templates_while_suspended() {
+    let definition = crd::definition();
+    let spec = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let rules = spec["x-kubernetes-validations"].as_array().unwrap();
+    let paths = |word: &str| -> Vec<&str> {
+        let using = rules.iter().filter(|rule| rule["rule"].as_str().unwrap().contains(word));
+        using.map(|rule| rule["fieldPath"].as_str().unwrap()).collect()
+    };
+    let is_guarded = |field: &str| paths("oldSelf").iter().any(|path| path.split('.').nth(1) == Some(field));
+
+    let mut free: Vec<_> = spec["properties"].as_object().unwrap().keys().filter(|field| !is_guarded(field)).collect();
+    free.sort();
+
+    assert_eq!(free, ["activeDeadlineSeconds", "suspend", "ttlSecondsAfterFinished"]);
+    assert_eq!(paths("suspend"), [".driver.template", ".executor.template"]);
 }

@@ -3,7 +3,9 @@
 //! | File | Written by | Means |
 //! |---|---|---|
 //! | `attempts/*.json` | a task | one attempt at a partition has started |
-//! | `gates/PARTITION` | the test | attempts at that partition may go on |
+//! | `gates/STAGE-PARTITION` | the test | attempts at that partition may go on |
+//! | `gates/driver` | the test | the driver may go on |
+//! | `exceed-EXECUTOR` | the test | the task held on that executor is to pass the limit that the file names |
 //! | `report.json` | the driver | what the scenario found |
 
 use std::path::Path;
@@ -13,28 +15,50 @@ use std::{fs, io, thread};
 use firesteel::TaskContext;
 use serde_json::{Value, json};
 
+use crate::excess;
+
 const FOLDER: &str = "/shared";
 
 /// Longer than any test waits, so it ends only tasks whose test has gone.
 const GATE_DEADLINE: Duration = Duration::from_secs(600);
 
-/// Tells the test that this attempt has started, then holds it until the test opens its partition's gate.
+/// [`pass_in`], for a scenario that has gates in its first stage only.
 pub fn pass(task: &TaskContext) {
+    pass_in(0, task);
+}
+
+/// Tells the test that this attempt has started, then holds it until the test opens its gate.
+pub fn pass_in(stage: u64, task: &TaskContext) {
     let (partition, executor, started) = (task.partition(), task.executor_id(), micros_since_epoch());
     let attempt = json!({
+        "stage": stage,
         "partition": partition,
         "executor": executor,
         "node": task.node(),
         "locality": task.locality().to_string(),
         "started": started,
     });
-    write(&format!("attempts/{partition}-{executor}-{started}.json"), &attempt)
+    write(&format!("attempts/{stage}-{partition}-{executor}-{started}.json"), &attempt)
         .expect("the shared folder should be writable");
 
-    let gate = Path::new(FOLDER).join(format!("gates/{partition}"));
+    wait_at(&format!("{stage}-{partition}"), || {
+        if let Ok(limit) = fs::read_to_string(Path::new(FOLDER).join(format!("exceed-{executor}"))) {
+            excess::exceed(&limit);
+        }
+    });
+}
+
+/// Holds the driver until the test opens its gate.
+pub fn hold_driver() {
+    wait_at("driver", || ());
+}
+
+fn wait_at(gate: &str, meanwhile: impl Fn()) {
+    let gate = Path::new(FOLDER).join("gates").join(gate);
     let deadline = Instant::now() + GATE_DEADLINE;
     while !gate.exists() {
         assert!(Instant::now() < deadline, "{} was never opened", gate.display());
+        meanwhile();
         thread::sleep(Duration::from_millis(20));
     }
 }

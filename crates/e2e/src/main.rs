@@ -4,16 +4,20 @@
 
 mod checkpoint;
 mod distinct;
+mod excess;
 mod large;
 mod locality;
 mod memory;
 mod object_store;
 mod panicking;
+mod pipeline;
 mod shuffle;
 
 fn main() -> firesteel::Result<()> {
     firesteel::run(|sc| match sc.args().iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["shuffle", partitions, numbers, keys] => shuffle::run(sc, parse(partitions)?, parse(numbers)?, parse(keys)?),
+        ["pipeline", partitions, numbers] => pipeline::run(sc, parse(partitions)?, parse(numbers)?),
+        ["pipeline-twice", partitions, numbers] => pipeline::run_twice(sc, parse(partitions)?, parse(numbers)?),
         ["locality", partitions, node] => locality::run(sc, parse(partitions)?, node),
         ["distinct", input] => distinct::run(sc, input),
         ["generate", lines, folder] => large::generate(sc, parse(lines)?, folder),

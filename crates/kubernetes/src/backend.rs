@@ -1,13 +1,15 @@
 //! The loop that joins the driver, the API server and the allocator.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use firesteel_api::Refusal;
 use firesteel_api::names::{EXECUTOR_ID_LABEL, Role};
-use firesteel_api::pod::{End, PodState};
+use firesteel_api::pod::{End, PodState, RawPod, is_draining};
+use firesteel_api::status::PENDING_TIMEOUT;
+use firesteel_api::{Refusal, RefusalKind};
 use firesteel_runtime::backend::{BackendLink, Order, Report, SchedulerBackend};
-use firesteel_scheduler::{ExecutorId, Time};
+use firesteel_scheduler::{ExecutorId, Loss, Time};
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -21,6 +23,7 @@ use crate::Cluster;
 use crate::aim::Aims;
 use crate::allocator::{Action, Allocator, Input};
 use crate::calls::{Calls, watch_refusal};
+use crate::patience::Patience;
 use crate::reporter::Reporter;
 use crate::zones::ZoneTracker;
 
@@ -38,8 +41,8 @@ impl SchedulerBackend for PodBackend {
 
     fn run(self: Box<Self>, link: BackendLink) -> BoxFuture<'static, Result<(), String>> {
         Box::pin(async move {
-            let calls = Calls::connect(self.0, link.launcher.clone())?;
-            let mut supervisor = Supervisor::new(&calls, link);
+            let calls = Calls::connect(&self.0, link.launcher.clone())?;
+            let mut supervisor = Supervisor::new(&self.0, &calls, link);
             let outcome = supervisor.supervise().await;
             supervisor.sweep().await;
             outcome
@@ -54,25 +57,32 @@ enum Answer {
 }
 
 struct Supervisor<'a> {
+    cluster: &'a Cluster,
     calls: &'a Calls,
     link: BackendLink,
     started: Instant,
     allocator: Allocator,
     aims: Aims,
+    patience: Patience,
     reporter: Reporter,
+    /// The node of each executor pod that exists and has one.
+    nodes: BTreeMap<ExecutorId, String>,
     zones: ZoneTracker,
     under_way: FuturesUnordered<BoxFuture<'a, Answer>>,
 }
 
 impl<'a> Supervisor<'a> {
-    fn new(calls: &'a Calls, link: BackendLink) -> Self {
+    fn new(cluster: &'a Cluster, calls: &'a Calls, link: BackendLink) -> Self {
         Self {
+            cluster,
             calls,
             link,
             started: Instant::now(),
             allocator: Allocator::default(),
             aims: Aims::default(),
+            patience: Patience::new(cluster.launch.pending_timeout_seconds),
             reporter: Reporter::default(),
+            nodes: BTreeMap::new(),
             zones: ZoneTracker::default(),
             under_way: FuturesUnordered::new(),
         }
@@ -84,35 +94,64 @@ impl<'a> Supervisor<'a> {
         let mut zones = self.calls.watch_zones();
         self.link.wanted.mark_changed();
         loop {
-            let deadline = self.allocator.deadline().into_iter().chain(self.reporter.deadline()).min();
+            let deadlines = [self.allocator.deadline(), self.patience.deadline(), self.reporter.deadline()];
+            let deadline = deadlines.into_iter().flatten().min();
             let wake_at = self.started + deadline.unwrap_or_default().0;
             let input = tokio::select! {
-                           biased;
-                           order = self.link.orders.recv() => match order {
-                               Some(Order::Remove(executor)) => Some(Input::Remove(executor)),
-                               Some(Order::Confirm(reply)) => {
-                                   self.start(self.calls.confirm_in_charge().map(move |verdict| {
-            // The thread that asked waits for this, unless the process is ending.
-            let _ = reply.send(verdict);
-            Answer::Confirmed }));
-                                   None
-                               }
-                               None => return Ok(()),
-                           },
-                           Some(answer) = self.under_way.next() => self.answered(answer),
-                           Some(event) = zones.next() => self.zones_changed(event),
-                           // The allocator creates nothing until pods have been listed, so no executor registers before this.
-                           Some(event) = pods.next(), if self.zones.has_reported() => pods_changed(event),
-                           () = sleep_until(wake_at), if deadline.is_some() => Some(Input::Tick),
-                           Ok(()) = self.link.wanted.changed() => Some(Input::Wanted(self.link.wanted.borrow().executors)),
-                           // While a write is waiting its turn, there is no need to wake for every task.
-                           Ok(()) = self.link.progress.changed(), if self.reporter.deadline().is_none() => None,
-                       };
+                biased;
+                order = self.link.orders.recv() => match order {
+                    Some(order) => self.obey(order)?,
+                    None => return Ok(()),
+                },
+                Some(answer) = self.under_way.next() => self.answered(answer),
+                Some(event) = zones.next() => self.zones_changed(event),
+                // The allocator creates nothing until pods have been listed, so no executor registers before this.
+                Some(event) = pods.next(), if self.zones.has_reported() => self.pods_changed(event)?,
+                () = sleep_until(wake_at), if deadline.is_some() => Some(Input::Tick),
+                Ok(()) = self.link.wanted.changed() => self.follow_wanted().map(|()| None)?,
+                // While a write is waiting its turn, there is no need to wake for every task.
+                Ok(()) = self.link.progress.changed(), if self.reporter.deadline().is_none() => None,
+            };
             if let Some(input) = input {
                 self.decide(input)?;
             }
+            if let Some(message) = self.patience.exhausted(self.now(), self.allocator.obstacle()) {
+                self.cluster.failure_reason.get_or_init(|| PENDING_TIMEOUT);
+                return Err(message);
+            }
             self.report_progress();
         }
+    }
+
+    fn obey(&mut self, order: Order) -> Result<Option<Input>, String> {
+        match order {
+            Order::Remove(executor, loss) => {
+                // An executor that is retired must not be replaced for the sake of an old target.
+                self.follow_wanted()?;
+                if self.allocator.knows(executor) {
+                    self.note_loss(executor, &loss);
+                }
+                Ok(Some(Input::Remove(executor)))
+            }
+            Order::Confirm(reply) => {
+                self.start(self.calls.confirm_in_charge().map(move |verdict| {
+                    // The thread that asked waits for this, unless the process is ending.
+                    let _ = reply.send(verdict);
+                    Answer::Confirmed
+                }));
+                Ok(None)
+            }
+        }
+    }
+
+    fn follow_wanted(&mut self) -> Result<(), String> {
+        let (executors, leaving, starved) = {
+            let wanted = self.link.wanted.borrow_and_update();
+            (wanted.executors, wanted.leaving.clone(), wanted.starved)
+        };
+        self.patience.observe(self.now(), starved);
+        self.decide(Input::Wanted(executors))?;
+        leaving.into_iter().try_for_each(|executor| self.decide(Input::Draining(executor)))
     }
 
     fn decide(&mut self, input: Input) -> Result<(), String> {
@@ -127,19 +166,67 @@ impl<'a> Supervisor<'a> {
             debug!(?action);
             match action {
                 Action::Create(id) => {
-                    self.aims.retain(|executor| self.allocator.has(executor));
-                    let preference = self.aims.aim(id, &self.link.wanted.borrow().demand, self.zones.zones());
-                    let creation = calls.create_executor(id, preference, self.zones.label().map(str::to_owned));
-                    self.start(creation.map(move |r| Answer::Allocator(Input::Created(id, r))));
+                    let pod = self.place(id);
+                    self.start(async move {
+                        Answer::Allocator(Input::Created(id, async { calls.create_executor(pod?).await }.await))
+                    });
                 }
                 Action::Delete(id) => {
                     self.start(calls.delete_executor(id).map(move |r| Answer::Allocator(Input::Deleted(id, r))));
                 }
-                Action::Lost(id, loss) => self.report(Report::Lost(id, loss)),
+                Action::Lost(id, loss) => {
+                    self.note_loss(id, &loss);
+                    self.report(Report::Lost(id, loss));
+                }
+                Action::Blamed(id, loss) => {
+                    self.note_loss(id, &loss);
+                    self.report(Report::Blamed(id, loss));
+                }
                 Action::Fail(message) => return Err(message),
             }
         }
         Ok(())
+    }
+
+    /// An executor's pod, aimed at the data that waiting tasks want.
+    fn place(&mut self, executor: ExecutorId) -> Result<RawPod, Refusal> {
+        let mut pod = self.calls.executor_pod(executor);
+        if self.cluster.launch.single_zone {
+            let confinement = self.zones.confinement(self.cluster.node.as_deref().unwrap_or_default());
+            let (label, zone) = confinement.map_err(|message| Refusal { kind: RefusalKind::Rejected, message })?;
+            pod.require_zone(label, &zone.to_string());
+        }
+        self.aims.retain(|executor| self.allocator.has(executor));
+        let preference = self.aims.aim(executor, &self.link.wanted.borrow().demand, self.zones.zones());
+        pod.prefer(&preference, self.zones.label());
+        Ok(pod)
+    }
+
+    fn note_loss(&mut self, executor: ExecutorId, loss: &Loss) {
+        self.reporter.lost(executor, self.calls.pod_name(executor), self.nodes.get(&executor).cloned(), loss);
+    }
+
+    fn pods_changed(&mut self, event: watcher::Result<Event<Pod>>) -> Result<Option<Input>, String> {
+        Ok(match event {
+            Ok(Event::Init) => Some(Input::ListingStarted),
+            Ok(Event::InitDone) => Some(Input::ListingDone),
+            Ok(Event::InitApply(pod) | Event::Apply(pod)) => executor_in(&pod).map(|executor| {
+                self.nodes.extend(pod.spec.as_ref().and_then(|spec| Some((executor, spec.node_name.clone()?))));
+                seen(executor, &pod, false)
+            }),
+            Ok(Event::Delete(pod)) => {
+                if let Some(executor) = executor_in(&pod) {
+                    self.decide(seen(executor, &pod, true))?;
+                    self.nodes.remove(&executor);
+                }
+                None
+            }
+            Err(error) => {
+                let refusal = watch_refusal(error);
+                warn!("the watch on the executor pods failed, and will be resumed: {refusal}");
+                Some(Input::CannotWatch(refusal))
+            }
+        })
     }
 
     fn answered(&mut self, answer: Answer) -> Option<Input> {
@@ -218,25 +305,18 @@ impl<'a> Supervisor<'a> {
     }
 }
 
-fn pods_changed(event: watcher::Result<Event<Pod>>) -> Option<Input> {
-    match event {
-        Ok(Event::Init) => Some(Input::ListingStarted),
-        Ok(Event::InitDone) => Some(Input::ListingDone),
-        Ok(Event::InitApply(pod) | Event::Apply(pod)) => seen(&pod, false),
-        Ok(Event::Delete(pod)) => seen(&pod, true),
-        Err(error) => {
-            let refusal = watch_refusal(error);
-            warn!("the watch on the executor pods failed, and will be resumed: {refusal}");
-            Some(Input::CannotWatch(refusal))
-        }
-    }
+fn executor_in(pod: &Pod) -> Option<ExecutorId> {
+    pod.labels().get(EXECUTOR_ID_LABEL)?.parse().ok().map(ExecutorId)
 }
 
-fn seen(pod: &Pod, gone: bool) -> Option<Input> {
-    let executor = ExecutorId(pod.labels().get(EXECUTOR_ID_LABEL)?.parse().ok()?);
+fn seen(executor: ExecutorId, pod: &Pod, gone: bool) -> Input {
+    if !gone && is_draining(pod, Role::Executor) {
+        return Input::Draining(executor);
+    }
     let state = match PodState::of(pod, Role::Executor) {
         PodState::Starting(_) | PodState::Running if gone => PodState::Ended(End::DELETED),
+        PodState::Ended(end) if gone => PodState::Ended(End { settled: true, ..end }),
         state => state,
     };
-    Some(Input::Seen { executor, state, deleted: gone || pod.metadata.deletion_timestamp.is_some() })
+    Input::Seen { executor, state, deleted: gone || pod.metadata.deletion_timestamp.is_some() }
 }

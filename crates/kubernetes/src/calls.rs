@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use firesteel_api::children::credentials_secret;
 use firesteel_api::names::PROGRESS_ANNOTATION;
-use firesteel_api::pod::{ExecutorEnv, Preference, RawPod, executor_pod};
+use firesteel_api::pod::{ExecutorEnv, RawPod, executor_pod};
 use firesteel_api::protocol::{Launch, Message, Progress};
 use firesteel_api::{Refusal, RefusalKind};
 use firesteel_runtime::backend::{ADDRESS_ENV, CREDENTIALS_ENV, EXECUTOR_ENV, Launcher, NODE_ENV};
@@ -38,7 +38,7 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn connect(cluster: Cluster, launcher: Launcher) -> Result<Self, String> {
+    pub fn connect(cluster: &Cluster, launcher: Launcher) -> Result<Self, String> {
         let config = Config::incluster().map_err(|error| {
             format!(
                 "the driver has no access to the Kubernetes API: {error}\n  \
@@ -46,7 +46,8 @@ impl Calls {
             )
         })?;
         let client = Client::try_from(config).map_err(|error| format!("cannot make a Kubernetes client: {error}"))?;
-        Ok(Self { client, launch: cluster.launch, driver_uid: cluster.driver_uid, launcher, secret: OnceCell::new() })
+        let (launch, driver_uid) = (Arc::clone(&cluster.launch), cluster.driver_uid.clone());
+        Ok(Self { client, launch, driver_uid, launcher, secret: OnceCell::new() })
     }
 
     pub fn watch_executors(&self) -> Watch<Pod> {
@@ -59,13 +60,8 @@ impl Calls {
         watcher(self.api(), config).default_backoff().boxed()
     }
 
-    /// Creates an executor's pod, and before the first of them the Secret that they all read.
-    pub async fn create_executor(
-        &self,
-        executor: ExecutorId,
-        preference: Preference,
-        zone_label: Option<String>,
-    ) -> Result<(), Refusal> {
+    /// An executor's pod, free to run on any node that the template allows.
+    pub fn executor_pod(&self, executor: ExecutorId) -> RawPod {
         let identity = self.launcher.environment(executor, &format!("pod {}", self.pod_name(executor)));
         let env = ExecutorEnv {
             identity: (EXECUTOR_ENV, &identity),
@@ -73,8 +69,11 @@ impl Calls {
             node: NODE_ENV,
             address: ADDRESS_ENV,
         };
-        let mut pod = executor_pod(&self.launch, &self.driver_uid, executor.0, env);
-        pod.prefer(&preference, zone_label.as_deref());
+        executor_pod(&self.launch, &self.driver_uid, executor.0, env)
+    }
+
+    /// Creates an executor's pod, and before the first of them the Secret that they all read.
+    pub async fn create_executor(&self, pod: RawPod) -> Result<(), Refusal> {
         answer(async {
             self.secret.get_or_try_init(|| self.create_secret()).await?;
             self.api::<RawPod>().create(&PostParams::default(), &pod).await
@@ -137,7 +136,7 @@ impl Calls {
         }
     }
 
-    fn pod_name(&self, executor: ExecutorId) -> String {
+    pub fn pod_name(&self, executor: ExecutorId) -> String {
         format!("{}{executor}", self.launch.executor_prefix)
     }
 

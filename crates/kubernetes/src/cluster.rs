@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{env, fs};
 
 use firesteel_api::protocol::{
-    DRIVER_IP_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, TERMINATION_PATH, Termination,
+    DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, TERMINATION_PATH, Termination,
 };
 use firesteel_runtime::backend::SchedulerBackend;
 
@@ -18,6 +18,9 @@ pub struct Cluster {
     pub(crate) launch: Arc<Launch>,
     pub(crate) driver_uid: String,
     pub(crate) address: IpAddr,
+    pub(crate) node: Option<String>,
+    /// The reason for the job's status, once the backend has failed in a way that has one.
+    pub(crate) failure_reason: Arc<OnceLock<&'static str>>,
 }
 
 impl Cluster {
@@ -37,6 +40,8 @@ impl Cluster {
             launch: Arc::new(launch),
             driver_uid: required(DRIVER_UID_ENV)?,
             address: address.parse().map_err(|_| format!("{DRIVER_IP_ENV} is not an IP address: {address:?}"))?,
+            node: variable(DRIVER_NODE_ENV),
+            failure_reason: Arc::default(),
         }))
     }
 
@@ -54,7 +59,8 @@ impl Cluster {
 
     /// Leaves the program's outcome where the operator will find it once this process has exited.
     pub fn report_end(&self, outcome: Result<(), &str>) {
-        if let Err(error) = fs::write(TERMINATION_PATH, Termination::new(outcome).encode()) {
+        let termination = Termination::with_reason(outcome, self.failure_reason.get().copied());
+        if let Err(error) = fs::write(TERMINATION_PATH, termination.encode()) {
             tracing::warn!("cannot write {TERMINATION_PATH}: {error}");
         }
     }

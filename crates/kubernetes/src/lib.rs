@@ -1,6 +1,6 @@
 //! Internal to Firesteel: the scheduler backend that runs executors as pods.
 //!
-//! `allocator`, `loss` and `reporter` decide, with no I/O and no clock. `backend` feeds them what the driver and the
+//! `allocator`, `loss`, `patience` and `reporter` decide, with no I/O and no clock. `backend` feeds them what the driver and the
 //! API server say, and makes the calls that they ask for through `calls`.
 
 mod aim;
@@ -10,6 +10,7 @@ mod backoff;
 mod calls;
 mod cluster;
 mod loss;
+mod patience;
 mod reporter;
 mod zones;
 

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use firesteel_api::protocol::{Obstacle, Progress};
-use firesteel_scheduler::Time;
+use firesteel_api::protocol::{ExecutorLoss, Obstacle, Progress, clip};
+use firesteel_scheduler::{ExecutorId, Loss, LossKind, Time};
 
 /// Each write costs the cluster a pod update and a status update.
 const INTERVAL: Duration = Duration::from_secs(2);
+/// How many of the latest losses are kept for the operator to announce.
+const MAX_LOSSES: usize = 32;
 
 /// Writes only what has changed, one write at a time, with [`INTERVAL`] between them.
 #[derive(Debug, Default)]
@@ -30,7 +32,21 @@ impl Reporter {
             executors_pending: wanted.saturating_sub(progress.executors_ready),
             executors_lost: progress.executors_lost,
             obstacle: obstacle.cloned(),
+            losses: std::mem::take(&mut self.current.losses),
         };
+    }
+
+    /// Notes an executor's end. One that was retired for being idle is no loss.
+    pub fn lost(&mut self, executor: ExecutorId, pod: String, node: Option<String>, loss: &Loss) {
+        if loss.kind == LossKind::Retired {
+            return;
+        }
+        let losses = &mut self.current.losses;
+        let advice = loss.advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
+        let number = losses.last().map_or(1, |last| last.number.saturating_add(1));
+        let cause = format!("{}{advice}", clip(&loss.message, 600));
+        losses.push(ExecutorLoss { number, executor: executor.0, pod, node, cause });
+        losses.drain(..losses.len().saturating_sub(MAX_LOSSES));
     }
 
     /// When there will be something to write.
@@ -81,6 +97,22 @@ mod tests {
 
         assert_eq!(reporter.due(start), None);
         assert_eq!(reporter.due(start + INTERVAL).map(|p| p.tasks_done), Some(3));
+    }
+
+    #[test]
+    fn the_latest_losses_are_kept_and_numbered() {
+        let mut reporter = Reporter::default();
+        let loss = |kind| Loss { kind, message: "OOMKilled".into(), advice: Some("raise it".into()) };
+
+        for id in 1..=40 {
+            reporter.lost(ExecutorId(id), format!("pod-{id}"), None, &loss(LossKind::Crashed));
+            reporter.lost(ExecutorId(id), format!("idle-{id}"), None, &loss(LossKind::Retired));
+            reporter.update(after(1), 1, None);
+        }
+
+        let losses = reporter.last().losses;
+        assert_eq!(losses.iter().map(|loss| loss.number).collect::<Vec<_>>(), Vec::from_iter(9..=40));
+        assert_eq!((losses[0].pod.as_str(), losses[0].cause.as_str()), ("pod-9", "OOMKilled; raise it"));
     }
 
     #[test]

@@ -32,6 +32,14 @@ impl ZoneTracker {
         self.label.as_deref()
     }
 
+    /// The label and the zone that keep an executor in the zone of the driver's node, or why they are not known.
+    pub fn confinement(&self, node: &str) -> Result<(&str, &ZoneName), String> {
+        self.label().zip(self.zones().get(&NodeName::from(node))).ok_or_else(|| {
+            let label = self.label().unwrap_or("zone");
+            format!("the driver's node {node} has no {label} label; label it, or set spec.placement to AnyZone")
+        })
+    }
+
     /// The map to give the driver, if the event changes it. Zones only guide placement, so a ConfigMap that is missing
     /// or unreadable stops nothing: the last map stands, or an empty one.
     pub fn observe(&mut self, event: Event<ConfigMap>) -> Option<ZoneMap> {
@@ -72,6 +80,16 @@ mod tests {
         assert_eq!(tracker.observe(Event::Apply(node_in("a"))), None);
         assert_eq!(tracker.observe(Event::Apply(node_in("b"))), Some([("node-1".into(), "b".into())].into()));
         assert_eq!(tracker.observe(Event::Delete(node_in("b"))), None);
+    }
+
+    #[test]
+    fn a_single_zone_needs_the_drivers_node_to_have_one() {
+        let mut tracker = ZoneTracker::default();
+        let zones = Zones { nodes: [("node-1".into(), "a".into())].into(), label: Some("rack".into()) };
+        tracker.observe(Event::Apply(zones_config_map("team", &zones)));
+
+        assert_eq!(tracker.confinement("node-1"), Ok(("rack", &"a".into())));
+        assert!(tracker.confinement("node-2").unwrap_err().contains("node-2 has no rack label"));
     }
 
     #[test]

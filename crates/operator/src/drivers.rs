@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use firesteel_api::names::{Attempt, OUTCOME_FINALIZER};
 use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::runtime::controller::Action;
@@ -33,6 +34,11 @@ pub async fn reconcile(pod: Arc<Pod>, context: Arc<Context>) -> anyhow::Result<A
     match decision {
         Release::NotYet => return Ok(Action::await_change()),
         Release::Now => {}
+        Release::AfterDeleting => {
+            let pods = context.api::<Pod>(namespace);
+            pods.delete_opt(&pod.name_any(), &DeleteParams::default()).await.context("cannot delete the driver")?;
+            return Ok(Action::await_change());
+        }
         Release::AfterTidying { stop_sidecars } => {
             tidy(&context, &attempt).await.context("cannot delete what the driver left")?;
             if stop_sidecars {
@@ -49,11 +55,16 @@ pub async fn reconcile(pod: Arc<Pod>, context: Arc<Context>) -> anyhow::Result<A
     }
 }
 
-/// A driver does this itself, unless it is killed.
+/// A driver deletes its executors and its Secret itself, unless it is killed.
 async fn tidy(context: &Context, attempt: &Attempt) -> kube::Result<()> {
     let params = DeleteParams::default().grace_period(1);
     let executors = ListParams::default().labels(&attempt.executor_selector());
     context.api::<Pod>(&attempt.namespace).delete_collection(&params, &executors).await?;
     context.api::<Secret>(&attempt.namespace).delete_opt(&attempt.secret_name(), &params).await?;
-    Ok(())
+    revoke_rights(context, attempt).await
+}
+
+pub async fn revoke_rights(context: &Context, attempt: &Attempt) -> kube::Result<()> {
+    let bindings = context.api::<RoleBinding>(&attempt.namespace);
+    bindings.delete_opt(&attempt.driver_name(), &DeleteParams::default()).await.map(drop)
 }

@@ -8,51 +8,59 @@ use firesteel_api::names::{Attempt, ZONES_CONFIG_MAP};
 use firesteel_api::protocol::ZONES_KEY;
 use firesteel_api::status::SparkJobStatus;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
-use k8s_openapi::api::rbac::v1::RoleBinding;
 use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
-use kube::api::{DeleteParams, Patch, PatchParams};
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::runtime::controller::Action;
 use kube::runtime::reflector::ObjectRef;
 use serde_json::json;
 use tracing::{info, warn};
 
+use crate::drivers::revoke_rights;
 use crate::launch::launch;
-use crate::plan::{self, Standing, Step};
+use crate::plan::{self, Expiry, Job, Phase, Signal, Standing, Step};
 use crate::stored_job::StoredJob;
 use crate::{Context, NAME, notices, status};
 
-pub async fn reconcile(job: Arc<StoredJob>, context: Arc<Context>) -> anyhow::Result<Action> {
-    let old = job.status().context("cannot read the job's status")?;
-    let Some(attempt) = job.attempt().filter(|_| !old.is_finished() && job.metadata.deletion_timestamp.is_none())
-    else {
+pub async fn reconcile(stored: Arc<StoredJob>, context: Arc<Context>) -> anyhow::Result<Action> {
+    let old = stored.status().context("cannot read the job's status")?;
+    let attempt = Attempt::of(&stored.metadata, old.closed_attempts().saturating_add(1));
+    let Some(attempt) = attempt.filter(|_| stored.metadata.deletion_timestamp.is_none()) else {
         return Ok(Action::await_change());
     };
+    if old.is_finished() {
+        return expire(&context, &stored, &old, &attempt).await.context("cannot delete the expired job");
+    }
 
     // Zones only guide placement, so a failure to publish them holds nothing up.
     let published = publish_zones(&context, &attempt.namespace).await;
-    let Some(standing) = advance(&context, &job, &old, &attempt).await? else { return Ok(Action::await_change()) };
-    let new = status::next(&old, &standing, &attempt, job.metadata.generation, Timestamp::now());
-    if new.is_finished() {
-        revoke_rights(&context, &attempt).await;
-    }
+    let job = Job::new(&stored.spec, &old, &attempt, context.fence_delay, Timestamp::now());
+    let Some(standing) = advance(&context, &stored, &job).await? else { return Ok(Action::await_change()) };
+    let new = status::next(&job, &standing, stored.metadata.generation);
     if new != old {
-        store(&context, &job, &attempt, &old, &new).await.context("cannot store the job's status")?;
+        // A driver's rights are revoked when its pod is released. A launch that got no further than the rights has no pod.
+        let given_up = standing.closing.is_some() || matches!(standing.phase, Phase::Failed(_) | Phase::Suspended);
+        if given_up
+            && !standing.has_driver
+            && let Err(error) = revoke_rights(&context, &attempt).await
+        {
+            warn!("the driver's role binding stays until the job is deleted: {error}");
+        }
+        store(&context, &stored, &job, &standing, &new).await.context("cannot store the job's status")?;
+    }
+    if let Some(signal) = standing.signal {
+        send(&context, &attempt, signal).await.context("cannot stop the driver")?;
     }
     published.context("cannot publish the nodes' zones")?;
     Ok(standing.look_again.map_or_else(Action::await_change, Action::requeue))
 }
 
-/// Where the job stands, after launching it if it is new. `None` if the cached job is out of date, in which case the
-/// watch is about to bring a later one.
-async fn advance(
-    context: &Context,
-    job: &StoredJob,
-    status: &SparkJobStatus,
-    attempt: &Attempt,
-) -> kube::Result<Option<Standing>> {
+/// Where the job stands, after launching a driver if one is due. `None` if the cached job is out of date, in which
+/// case the watch is about to bring a later one.
+async fn advance(context: &Context, stored: &StoredJob, job: &Job<'_>) -> kube::Result<Option<Standing>> {
+    let attempt = job.attempt;
     let (namespace, name) = (&attempt.namespace, attempt.driver_name());
-    let standing = |pod: &Pod| plan::is_driver_of(pod, attempt).then(|| plan::of_driver(pod, Timestamp::now()));
+    let standing = |pod: &Pod| plan::is_driver_of(pod, attempt).then(|| job.of_driver(pod));
     if let Some(standing) =
         context.caches.drivers.get(&ObjectRef::new(&name).within(namespace)).and_then(|p| standing(&p))
     {
@@ -61,19 +69,56 @@ async fn advance(
     if let Some(standing) = context.api::<Pod>(namespace).get_opt(&name).await?.as_ref().and_then(standing) {
         return Ok(Some(standing));
     }
-    // A driver pod can go only after its job's outcome is stored, so a job that is unchanged since then has none.
+    // A driver pod can go only after its end is stored, so a job that is unchanged since then has none.
     let latest = context.api::<StoredJob>(namespace).get_metadata_opt(&attempt.job).await?;
-    if latest.is_none_or(|latest| latest.metadata.resource_version != job.metadata.resource_version) {
+    if latest.is_none_or(|latest| latest.metadata.resource_version != stored.metadata.resource_version) {
         return Ok(None);
     }
 
-    Ok(Some(match plan::without_driver(&job.spec, status, attempt, &context.default_image) {
-        Step::Record(standing) => standing,
+    Ok(Some(match job.without_driver(&context.default_image) {
+        Step::Record(standing) => *standing,
         Step::Launch(pods) => match launch(context, attempt, &pods).await {
-            Ok(pod) => plan::of_driver(&pod, Timestamp::now()),
-            Err((what, refusal)) => plan::of_refusal(what, &refusal, status, Timestamp::now()),
+            Ok(pod) => job.of_driver(&pod),
+            Err((what, refusal)) => job.of_refusal(what, &refusal),
         },
     }))
+}
+
+async fn send(context: &Context, attempt: &Attempt, signal: Signal) -> kube::Result<()> {
+    let (pods, name) = (context.api::<Pod>(&attempt.namespace), attempt.driver_name());
+    match signal {
+        Signal::Delete => pods.delete_opt(&name, &DeleteParams::default()).await.map(drop),
+        Signal::Halt => {
+            let patch = Patch::Merge(json!({"spec": {"activeDeadlineSeconds": 1}}));
+            pods.patch(&name, &PatchParams::default(), &patch).await.map(drop)
+        }
+    }
+}
+
+/// Deletes a finished job whose time is up, unless it has been edited or replaced since it was read.
+async fn expire(
+    context: &Context,
+    job: &StoredJob,
+    status: &SparkJobStatus,
+    attempt: &Attempt,
+) -> kube::Result<Action> {
+    match plan::expiry(&job.spec, status, Timestamp::now()) {
+        Expiry::Never => {}
+        Expiry::LookAgain(delay) => return Ok(Action::requeue(delay)),
+        Expiry::Now => {
+            let unchanged = Preconditions {
+                uid: job.metadata.uid.clone(),
+                resource_version: job.metadata.resource_version.clone(),
+            };
+            let params = DeleteParams::background().preconditions(unchanged);
+            match context.api::<StoredJob>(&attempt.namespace).delete_opt(&attempt.job, &params).await {
+                Ok(_) => info!("Expired"),
+                Err(kube::Error::Api(status)) if status.is_conflict() => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    Ok(Action::await_change())
 }
 
 async fn publish_zones(context: &Context, namespace: &str) -> kube::Result<()> {
@@ -86,32 +131,26 @@ async fn publish_zones(context: &Context, namespace: &str) -> kube::Result<()> {
     Ok(())
 }
 
-/// This comes before the outcome is stored, since a finished job is never looked at again.
-async fn revoke_rights(context: &Context, attempt: &Attempt) {
-    let bindings = context.api::<RoleBinding>(&attempt.namespace);
-    if let Err(error) = bindings.delete_opt(&attempt.driver_name(), &DeleteParams::default()).await {
-        warn!("the driver's role binding stays until the job is deleted: {error}");
-    }
-}
-
 /// The write applies only to the version of the job that was read, so no outcome is ever overwritten and no Event is
 /// repeated.
 async fn store(
     context: &Context,
-    job: &StoredJob,
-    attempt: &Attempt,
-    old: &SparkJobStatus,
+    stored: &StoredJob,
+    job: &Job<'_>,
+    standing: &Standing,
     new: &SparkJobStatus,
 ) -> kube::Result<()> {
-    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": job.metadata.resource_version}, "status": new}));
+    let (old, attempt) = (job.status, job.attempt);
+    let version = &stored.metadata.resource_version;
+    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": status::patch(old, new)}));
     let params = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
     match context.api::<StoredJob>(&attempt.namespace).patch_status(&attempt.job, &params, &patch).await {
         Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => return Ok(()),
         result => result?,
     };
-    for event in notices::between(old, new) {
+    for event in notices::between(old, new, standing, &attempt.namespace) {
         info!("{}", event.reason);
-        if let Err(error) = context.recorder.publish(&event, &job.object_ref(&())).await {
+        if let Err(error) = context.recorder.publish(&event, &stored.object_ref(&())).await {
             warn!("cannot publish an Event: {error}");
         }
     }

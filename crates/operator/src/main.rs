@@ -71,7 +71,7 @@ struct Flags {
     zone_label: String,
 
     /// How long after a driver's pod is deleted, with no word that it has ended, the next attempt may start
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    #[arg(long, value_name = "SECONDS", default_value_t = plan::DEFAULT_FENCE_DELAY.as_secs())]
     fence_delay_seconds: u64,
 
     /// A namespace whose jobs to run. May be repeated; without it, every namespace

@@ -1,38 +1,76 @@
 //! The Events that a change of status calls for.
 
-use firesteel_api::protocol::clip;
-use firesteel_api::status::{COMPLETE, FAILED, PODS_READY, SparkJobStatus};
+use firesteel_api::protocol::{ExecutorLoss, clip};
+use firesteel_api::status::{COMPLETE, FAILED, PODS_READY, SUSPENDED, SparkJobStatus};
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType};
 
-use crate::status::{DRIVER_STARTING, EXECUTORS_STARTING};
+use crate::plan::Standing;
+use crate::status::{DRIVER_STARTING, DRIVER_STOPPING, EXECUTORS_STARTING, RETRYING};
 
 /// The API server refuses an Event with a longer note.
 const MAX_NOTE_BYTES: usize = 1024;
+/// The most losses announced for one report. A driver sends no more, but anything can write its annotation.
+const MAX_LOSSES: usize = 32;
 
-pub fn between(old: &SparkJobStatus, new: &SparkJobStatus) -> Vec<Event> {
+pub fn between(old: &SparkJobStatus, new: &SparkJobStatus, standing: &Standing, namespace: &str) -> Vec<Event> {
     let changed =
         |type_| new.condition(type_).filter(|now| old.condition(type_).is_none_or(|c| c.reason != now.reason));
+    let driver = new.driver.as_ref().map(|driver| driver.pod_name.as_str());
     let mut events = Vec::new();
-    let mut add = |type_, reason: &str, note: &str| {
+    // Events that differ only in their notes are merged into the first, so each names the pod that it is about.
+    let mut add = |type_, reason: &str, note: &str, pod: Option<&str>| {
+        let secondary = pod.map(|name| ObjectReference {
+            api_version: Some("v1".into()),
+            kind: Some("Pod".into()),
+            namespace: Some(namespace.into()),
+            name: Some(name.into()),
+            ..ObjectReference::default()
+        });
         let note = Some(clip(note, MAX_NOTE_BYTES));
-        events.push(Event { type_, reason: reason.into(), note, action: "Reconcile".into(), secondary: None });
+        events.push(Event { type_, reason: reason.into(), note, action: "Reconcile".into(), secondary });
     };
 
-    if let Some(driver) = new.driver.as_ref().filter(|_| new.driver != old.driver) {
-        add(EventType::Normal, "DriverCreated", &format!("created pod {}", driver.pod_name));
+    if let Some(suspended) = changed(SUSPENDED) {
+        add(EventType::Normal, &suspended.reason, &suspended.message, driver);
+    }
+    if let Some(name) = driver.filter(|_| new.attempts != old.attempts) {
+        add(EventType::Normal, "DriverCreated", &format!("created pod {name}"), driver);
+    }
+    for ExecutorLoss { executor, pod, node, cause, .. } in new_losses(old, new, standing) {
+        let node = node.as_ref().map(|node| format!(", {node}")).unwrap_or_default();
+        add(EventType::Warning, "ExecutorLost", &format!("executor {executor} (pod {pod}{node}): {cause}"), Some(pod));
     }
     if let Some(complete) = changed(COMPLETE).filter(|c| matches!(c.reason.as_str(), "Running" | "Succeeded")) {
-        add(EventType::Normal, &complete.reason, &complete.message);
+        add(EventType::Normal, &complete.reason, &complete.message, driver);
     }
-    if let Some(waiting) = changed(PODS_READY).filter(|c| c.status != "True" && !new.is_finished())
-        && !matches!(waiting.reason.as_str(), DRIVER_STARTING | EXECUTORS_STARTING)
-    {
-        add(EventType::Warning, &waiting.reason, &waiting.message);
+    if let Some(waiting) = changed(PODS_READY).filter(|c| c.status != "True" && !new.is_finished()) {
+        match waiting.reason.as_str() {
+            DRIVER_STARTING | EXECUTORS_STARTING | SUSPENDED | RETRYING => {}
+            DRIVER_STOPPING if standing.stop.is_some() => {
+                add(EventType::Normal, DRIVER_STOPPING, &waiting.message, driver)
+            }
+            reason => add(EventType::Warning, reason, &waiting.message, driver),
+        }
+    }
+    if let Some((retry, failure)) = new.retries.zip(new.last_failure.as_ref()).filter(|_| new.retries != old.retries) {
+        add(EventType::Warning, RETRYING, &format!("retry {retry} follows {failure}"), driver);
     }
     if let Some(failed) = changed(FAILED) {
-        add(EventType::Warning, &failed.reason, &failed.message);
+        add(EventType::Warning, &failed.reason, &failed.message, driver);
     }
     events
+}
+
+fn new_losses<'a>(
+    old: &SparkJobStatus,
+    new: &SparkJobStatus,
+    standing: &'a Standing,
+) -> impl Iterator<Item = &'a ExecutorLoss> {
+    let announced = |status: &SparkJobStatus| status.driver.as_ref().and_then(|d| d.announced_losses).unwrap_or(0);
+    let (after, up_to) = (if old.attempts == new.attempts { announced(old) } else { 0 }, announced(new));
+    let losses = standing.progress.iter().flatten().flat_map(|progress| &progress.losses);
+    losses.filter(move |loss| after < loss.number && loss.number <= up_to).take(MAX_LOSSES)
 }
 
 #[cfg(test)]
@@ -41,15 +79,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::testing::{driver, exited, running, status_after};
+    use crate::testing::{driver, exited, reporting, running, step};
 
     fn events_through(pods: &[Pod]) -> Vec<Event> {
         let mut status = SparkJobStatus::default();
-        let step = |pod| {
-            let next = status_after(&status, pod, 1);
-            between(&std::mem::replace(&mut status, next), &status)
+        let announce = |pod| {
+            let (standing, next) = step(&status, pod, 1);
+            between(&std::mem::replace(&mut status, next), &status, &standing, "team")
         };
-        pods.iter().flat_map(step).collect()
+        pods.iter().flat_map(announce).collect()
     }
 
     fn reasons(events: &[Event]) -> String {
@@ -71,5 +109,18 @@ mod tests {
 
         assert_eq!(reasons(&events), "Normal/DriverCreated Warning/Unschedulable Warning/DriverFailed");
         assert_eq!(events[2].note.as_ref().unwrap().len(), MAX_NOTE_BYTES);
+    }
+
+    #[test]
+    fn each_lost_executor_is_announced_once() {
+        let loss = |n: u32| json!({"number": n, "executor": n, "pod": format!("pi-{n}"), "node": "node-2", "cause": "OOMKilled"});
+        let report = |losses| reporting(&json!({"version": 1, "losses": losses}).to_string(), running());
+        let both = report(json!([loss(1), loss(2)]));
+
+        let events = events_through(&[running(), report(json!([loss(1)])), both.clone(), both]);
+
+        assert_eq!(reasons(&events[2..]), "Warning/ExecutorLost Warning/ExecutorLost");
+        assert_eq!(events[3].note.as_deref(), Some("executor 2 (pod pi-2, node-2): OOMKilled"));
+        assert_ne!(events[2].secondary, events[3].secondary);
     }
 }

@@ -1,9 +1,10 @@
 //! Decides when a driver pod's finalizer may go, and what must be done first.
 //!
-//! The finalizer keeps the pod until the job's outcome is stored. After that it marks that the tidying is still owed,
+//! The finalizer keeps the pod until the attempt's end is stored. After that it marks that the tidying is still owed,
 //! so an operator that restarts neither forgets the work nor repeats it.
 
-use firesteel_api::names::{Attempt, OUTCOME_FINALIZER};
+use firesteel_api::names::{Attempt, OUTCOME_FINALIZER, Role};
+use firesteel_api::pod::PodState;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
@@ -14,7 +15,9 @@ pub enum Release {
     NotYet,
     /// The job is gone or going, and the garbage collector deals with what it owned.
     Now,
-    /// The job has finished, and its driver pod stays for its logs, which keeps all that the pod owns.
+    /// The job has ended without this driver, which may yet start or run on. It is deleted, and then tidied up after.
+    AfterDeleting,
+    /// The attempt is over, and its driver pod stays for its logs, which keeps all that the pod owns.
     AfterTidying {
         stop_sidecars: bool,
     },
@@ -29,7 +32,12 @@ pub fn decide(pod: &Pod, attempt: &Attempt, job: Option<&StoredJob>) -> Release 
     match job.filter(|job| job.metadata.uid.as_ref() == Some(&attempt.job_uid)) {
         None => Release::Now,
         Some(job) if job.metadata.deletion_timestamp.is_some() => Release::Now,
-        Some(job) if job.status().is_ok_and(|status| status.is_finished()) => {
+        Some(job)
+            if job.status().is_ok_and(|status| status.is_finished() || attempt.number <= status.closed_attempts()) =>
+        {
+            if !matches!(PodState::of(pod, Role::Driver), PodState::Ended(_)) {
+                return Release::AfterDeleting;
+            }
             let has_sidecars = pod.spec.as_ref().is_some_and(|spec| spec.containers.len() > 1);
             let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
             Release::AfterTidying { stop_sidecars: has_sidecars && !matches!(phase, Some("Succeeded" | "Failed")) }
@@ -80,5 +88,22 @@ mod tests {
         pod.spec.as_mut().unwrap().containers.push(Default::default());
 
         assert_eq!(decide(&pod, &attempt(), Some(&job)), Release::AfterTidying { stop_sidecars: true });
+    }
+
+    #[test]
+    fn a_retried_driver_is_released_and_its_successor_is_held() {
+        let status = json!({"attempts": 1, "driver": {"podName": "a", "nextAttemptTime": "2030-01-01T00:00:00Z"}});
+        let job = serde_json::from_value(json!({"metadata": {"uid": "job-uid"}, "status": status})).unwrap();
+        let pod = exited("Failed", 1, "");
+
+        assert_eq!(decide(&pod, &attempt(), Some(&job)), Release::AfterTidying { stop_sidecars: false });
+        assert_eq!(decide(&pod, &Attempt { number: 2, ..attempt() }, Some(&job)), Release::NotYet);
+    }
+
+    #[test]
+    fn a_driver_that_outlives_its_job_is_deleted() {
+        let failed = job(json!({"uid": "job-uid"}), &exited("Failed", 1, ""));
+
+        assert_eq!(decide(&running(), &attempt(), Some(&failed)), Release::AfterDeleting);
     }
 }

@@ -1,34 +1,30 @@
 //! Writes a job's standing as its status. The same standing gives the same status, so an idle job causes no writes.
 
-use firesteel_api::names::Attempt;
+use firesteel_api::names::Role;
 use firesteel_api::protocol::{MAX_TERMINATION_BYTES, Obstacle, Progress, clip};
-use firesteel_api::status::{COMPLETE, DriverStatus, ExecutorCounts, FAILED, JobProgress, PODS_READY, SparkJobStatus};
+use firesteel_api::status::{
+    COMPLETE, DriverStatus, DriverStop, ExecutorCounts, FAILED, JobProgress, PODS_READY, SUSPENDED, SparkJobStatus,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
 
-use crate::plan::{Phase, Standing};
+use crate::plan::{Failure, Job, Phase, Standing};
 
 pub const DRIVER_STARTING: &str = "DriverStarting";
+pub const DRIVER_STOPPING: &str = "DriverStopping";
 pub const EXECUTORS_STARTING: &str = "ExecutorsStarting";
+pub const RETRYING: &str = "Retrying";
 
-/// The status that follows `old`.
-pub fn next(
-    old: &SparkJobStatus,
-    standing: &Standing,
-    attempt: &Attempt,
-    generation: Option<i64>,
-    now: Timestamp,
-) -> SparkJobStatus {
+/// The status that follows the job's stored one.
+pub fn next(job: &Job<'_>, standing: &Standing, generation: Option<i64>) -> SparkJobStatus {
+    let (old, now) = (job.status, job.now);
     let mut status = old.clone();
     status.observed_generation = generation;
-    status.start_time.get_or_insert(Time(now));
-    if standing.launched {
-        status.attempts = Some(attempt.number);
-        status.driver = Some(DriverStatus { pod_name: attempt.driver_name() });
-    }
-    if let Some(Ok(progress)) = &standing.progress {
-        record(&mut status, progress);
-    }
+    let is_suspended = standing.phase == Phase::Suspended;
+    let since = |start: &Option<Time>| start.clone().unwrap_or(Time(now));
+    status.start_time = (!is_suspended).then(|| since(&old.start_time));
+    status.pending_since = matches!(standing.phase, Phase::Pending(_)).then(|| since(&old.pending_since));
+    record_attempt(&mut status, job, standing);
 
     let condition = |type_: &str, value: &str, reason: &str, message: &str| Condition {
         type_: type_.into(),
@@ -41,31 +37,91 @@ pub fn next(
             _ => Time(now),
         },
     };
+    let (value, reason, message) = complete(&status, &standing.phase);
+    let mut conditions = vec![condition(COMPLETE, value, reason, &message)];
     let (value, reason, message) = pods_ready(standing);
-    let pods_ready = condition(PODS_READY, value, &reason, &message);
-    status.conditions = match &standing.phase {
-        Phase::Pending(_) => vec![condition(COMPLETE, "False", "Pending", "the driver has yet to start"), pods_ready],
-        Phase::Running | Phase::Stopping(_) => {
-            vec![condition(COMPLETE, "False", "Running", "the driver has started"), pods_ready]
-        }
-        Phase::Succeeded => vec![condition(COMPLETE, "True", "Succeeded", "the driver exited with code 0"), pods_ready],
-        Phase::Failed { reason, message } => vec![
-            condition(COMPLETE, "False", "Failed", "the Failed condition gives the cause"),
-            pods_ready,
-            condition(FAILED, "True", reason, message),
-        ],
-    };
+    conditions.push(condition(PODS_READY, value, &reason, &message));
+    if is_suspended {
+        conditions.push(condition(SUSPENDED, "True", SUSPENDED, "the job has no running driver"));
+    } else if old.condition(SUSPENDED).is_some() {
+        conditions.push(condition(SUSPENDED, "False", "Resumed", "the program starts from its beginning"));
+    }
+    if let Phase::Failed(Failure { reason, message }) = &standing.phase {
+        conditions.push(condition(FAILED, "True", reason, message));
+    }
+    status.conditions = conditions;
 
     if status.is_finished() {
         status.termination_time = Some(Time(now));
+    }
+    if status.is_finished() || standing.closing.is_some() {
         status.executors = status.executors.map(|counts| ExecutorCounts { ready: 0, pending: 0, ..counts });
     }
     status
 }
 
+/// The merge patch that turns `old` into `new`. A field that has gone needs a null.
+pub fn patch(old: &SparkJobStatus, new: &SparkJobStatus) -> Value {
+    let (old, mut patch) = (json!(old), json!(new));
+    for level in ["/driver", ""] {
+        if let (Some(Value::Object(before)), Some(Value::Object(after))) =
+            (old.pointer(level), patch.pointer_mut(level))
+        {
+            for field in before.keys() {
+                after.entry(field).or_insert(Value::Null);
+            }
+        }
+    }
+    patch
+}
+
+fn record_attempt(status: &mut SparkJobStatus, job: &Job<'_>, standing: &Standing) {
+    if standing.has_driver && !job.is_recorded() {
+        status.attempts = Some(job.attempt.number);
+        status.driver = Some(DriverStatus { pod_name: job.attempt.driver_name(), ..DriverStatus::default() });
+        (status.executors, status.progress) = (None, None);
+    }
+    if let Some(Ok(progress)) = &standing.progress {
+        record(status, progress);
+    }
+    if let Some(reason) = standing.stop {
+        status.driver.get_or_insert_default().stop = Some(DriverStop { reason, time: Time(job.now) });
+    }
+    if let Some(closing) = &standing.closing {
+        status.driver.get_or_insert_default().next_attempt_time = Some(Time(closing.next_attempt));
+        if let Some(Failure { reason, message }) = &closing.failure {
+            status.retries = Some(status.retries.unwrap_or(0).saturating_add(1));
+            status.last_failure = Some(clip(&format!("{reason}: {message}"), MAX_TERMINATION_BYTES));
+        }
+    }
+}
+
+/// The value, reason and message of `Complete`. `status` still has its old conditions.
+fn complete(status: &SparkJobStatus, phase: &Phase) -> (&'static str, &'static str, String) {
+    let was = status.condition(COMPLETE).map(|before| before.reason.as_str());
+    let retrying = || match &status.last_failure {
+        Some(failure) => format!("the program will start again, after {failure}"),
+        None => "the program will start again".into(),
+    };
+    let (reason, message) = match phase {
+        Phase::Succeeded => return ("True", "Succeeded", "the driver exited with code 0".into()),
+        Phase::Retrying => (RETRYING, retrying()),
+        Phase::Pending(_) | Phase::Stopping(_) if was == Some(RETRYING) => (RETRYING, retrying()),
+        Phase::Stopping(_) if was == Some("Running") => ("Running", "the driver has started".into()),
+        Phase::Pending(_) | Phase::Stopping(_) => ("Pending", "the driver has yet to start".into()),
+        Phase::Running | Phase::Unreachable(_) => ("Running", "the driver has started".into()),
+        Phase::Suspended => (SUSPENDED, "set spec.suspend to false to start the program".into()),
+        Phase::Failed(_) => ("Failed", "the Failed condition gives the cause".into()),
+    };
+    ("False", reason, message)
+}
+
 /// The numbers are held to the schema's range, since a status that is refused would leave the job unfinished.
 fn record(status: &mut SparkJobStatus, progress: &Progress) {
     let count = |n: u32| n.min(i32::MAX.unsigned_abs());
+    if let Some(driver) = &mut status.driver {
+        driver.announced_losses = driver.announced_losses.max(progress.losses.last().map(|loss| count(loss.number)));
+    }
     status.executors = Some(ExecutorCounts {
         ready: count(progress.executors_ready),
         pending: count(progress.executors_pending),
@@ -80,21 +136,28 @@ fn record(status: &mut SparkJobStatus, progress: &Progress) {
 
 /// The value, reason and message of `PodsReady`.
 fn pods_ready(standing: &Standing) -> (&'static str, String, String) {
-    let waiting = |reason: &str, message: &str| {
-        let Obstacle { reason, message } = Obstacle::new(reason, message);
-        ("False", reason, message)
-    };
+    let waiting = |reason: &str, message: &str| ("False", clip(reason, 64), message.to_owned());
+    let blocked =
+        |role: Role, obstacle: &Obstacle| waiting(&obstacle.reason, &format!("{role}: {}", obstacle.explain(role)));
     match (&standing.phase, &standing.progress) {
-        (Phase::Succeeded | Phase::Failed { .. }, _) => waiting("Finished", "the job has ended"),
-        (Phase::Stopping(why), _) => waiting("DriverStopping", &format!("driver: {why}")),
-        (Phase::Pending(Some(obstacle)), _) => waiting(&obstacle.reason, &format!("driver: {}", obstacle.message)),
+        (Phase::Succeeded | Phase::Failed(_), _) => waiting("Finished", "the job has ended"),
+        (Phase::Stopping(why), _) => waiting(DRIVER_STOPPING, &format!("driver: {why}")),
+        (Phase::Unreachable(why), _) => waiting(
+            "DriverUnreachable",
+            &format!("driver: {why}; unless the node returns, Kubernetes will evict the pod, which ends this attempt"),
+        ),
+        (Phase::Suspended, _) => waiting(SUSPENDED, "the job is suspended"),
+        (Phase::Retrying, _) => waiting(RETRYING, "waiting until status.driver.nextAttemptTime"),
+        (Phase::Pending(Some(obstacle)), _) => blocked(Role::Driver, obstacle),
         (Phase::Pending(None), _) => waiting(DRIVER_STARTING, "waiting for the driver's container to start"),
-        (Phase::Running, None) => waiting(DRIVER_STARTING, "waiting for the driver's first report"),
+        (Phase::Running, None) => {
+            waiting(DRIVER_STARTING, "waiting for the driver's first report; if this lasts, its log says why")
+        }
         (Phase::Running, Some(Err(error))) => {
             ("Unknown", "UnreadableReport".into(), format!("cannot read the driver's report: {error}"))
         }
         (Phase::Running, Some(Ok(progress))) => match (&progress.obstacle, progress.executors_pending) {
-            (Some(obstacle), _) => waiting(&obstacle.reason, &format!("executor: {}", obstacle.message)),
+            (Some(obstacle), _) => blocked(Role::Executor, obstacle),
             (None, 0) => ("True", "Ready".into(), "the driver has every executor that it wants".into()),
             (None, pending) => waiting(EXECUTORS_STARTING, &format!("executors yet to register: {pending}")),
         },
@@ -157,5 +220,18 @@ mod tests {
             let Condition { status, reason, message, .. } = status.condition(PODS_READY).unwrap();
             assert!(format!("{status} {reason} {message}").starts_with(expected), "{reason} {message}");
         }
+    }
+
+    #[test]
+    fn a_patch_removes_what_has_gone() {
+        let mut old = status_after(&SparkJobStatus::default(), &driver(json!({})), 1);
+        let new = status_after(&old, &running(), 2);
+        old.driver.as_mut().unwrap().next_attempt_time = Some(Time(at(1)));
+
+        let patch = patch(&old, &new);
+
+        assert_eq!(patch.get("pendingSince"), Some(&Value::Null));
+        assert_eq!(patch["driver"].get("nextAttemptTime"), Some(&Value::Null));
+        assert_eq!(patch["attempts"], 1);
     }
 }

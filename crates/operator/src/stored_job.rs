@@ -25,8 +25,8 @@ impl StoredJob {
         Ok(Option::deserialize(&self.status)?.unwrap_or_default())
     }
 
-    /// The attempt that is running or about to. A job has one.
+    /// The latest attempt that the status knows of, or else the first.
     pub fn attempt(&self) -> Option<Attempt> {
-        Attempt::of(&self.metadata, 1)
+        Attempt::of(&self.metadata, u32::deserialize(&self.status["attempts"]).unwrap_or(1))
     }
 }

@@ -1,6 +1,8 @@
 //! Driver pods in each state, for the tests.
 
+use firesteel_api::PullPolicy;
 use firesteel_api::names::{Attempt, OUTCOME_FINALIZER, PROGRESS_ANNOTATION};
+use firesteel_api::pod::DefaultImage;
 use firesteel_api::status::SparkJobStatus;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -8,7 +10,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use crate::{plan, status};
+use crate::plan::{DEFAULT_FENCE_DELAY, Job, Standing};
+use crate::status;
 
 pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -16,6 +19,10 @@ pub fn at(second: i64) -> Timestamp {
 
 pub fn attempt() -> Attempt {
     Attempt { namespace: "team".into(), job: "pi".into(), job_uid: "job-uid".into(), number: 1 }
+}
+
+pub fn image() -> DefaultImage {
+    DefaultImage { name: "firesteel".into(), pull_policy: PullPolicy::IfNotPresent }
 }
 
 pub fn driver(status: Value) -> Pod {
@@ -49,7 +56,16 @@ pub fn reporting(report: &str, mut pod: Pod) -> Pod {
 }
 
 pub fn status_after(old: &SparkJobStatus, pod: &Pod, second: i64) -> SparkJobStatus {
-    status::next(old, &plan::of_driver(pod, at(second)), &attempt(), Some(1), at(second))
+    step(old, pod, second).1
+}
+
+/// The standing and status of a job with a default spec.
+pub fn step(old: &SparkJobStatus, pod: &Pod, second: i64) -> (Standing, SparkJobStatus) {
+    let (spec, attempt) = (json!({}), attempt());
+    let job = Job::new(&spec, old, &attempt, DEFAULT_FENCE_DELAY, at(second));
+    let standing = job.of_driver(pod);
+    let status = status::next(&job, &standing, Some(1));
+    (standing, status)
 }
 
 pub fn conditions(status: &SparkJobStatus) -> String {

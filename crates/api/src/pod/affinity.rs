@@ -1,4 +1,4 @@
-//! Adds a preferred node and zone to a pod, beside whatever affinity its template has.
+//! Adds a preferred node and zone, or a required zone, to a pod, beside whatever affinity its template has.
 
 use serde_json::{Value, json};
 
@@ -25,15 +25,35 @@ impl RawPod {
         if terms.is_empty() {
             return;
         }
-        let mut fields = Some(&mut self.spec.rest);
-        for level in ["affinity", "nodeAffinity"] {
-            fields = fields.and_then(|fields| fields.entry(level).or_insert(json!({})).as_object_mut());
-        }
-        let list =
-            fields.map(|fields| fields.entry("preferredDuringSchedulingIgnoredDuringExecution").or_insert(json!([])));
-        if let Some(Value::Array(list)) = list {
+        if let Some(list) = self.node_affinity(&[], "preferredDuringSchedulingIgnoredDuringExecution") {
             list.extend(terms);
         }
+    }
+
+    /// Confines the pod to the nodes whose `label` is `zone`, among those that its template allows.
+    pub fn require_zone(&mut self, label: &str, zone: &str) {
+        let Some(terms) = self.node_affinity(&["requiredDuringSchedulingIgnoredDuringExecution"], "nodeSelectorTerms")
+        else {
+            return;
+        };
+        if terms.is_empty() {
+            terms.push(json!({}));
+        }
+        // Terms are alternatives, so each of them needs the zone.
+        for term in terms.iter_mut().filter_map(Value::as_object_mut) {
+            if let Value::Array(all) = term.entry("matchExpressions").or_insert(json!([])) {
+                all.push(json!({"key": label, "operator": "In", "values": [zone]}));
+            }
+        }
+    }
+
+    /// A list under `nodeAffinity`, made if need be. `None` for a malformed template, which the API server refuses.
+    fn node_affinity(&mut self, levels: &[&str], list: &str) -> Option<&mut Vec<Value>> {
+        let mut fields = &mut self.spec.rest;
+        for level in ["affinity", "nodeAffinity"].iter().chain(levels) {
+            fields = fields.entry(*level).or_insert(json!({})).as_object_mut()?;
+        }
+        fields.entry(list).or_insert(json!([])).as_array_mut()
     }
 }
 
@@ -81,5 +101,23 @@ mod tests {
         for (node, zone) in [("Node-1", "zone a"), ("", ""), ("a..b", "-a"), ("a_b", &"z".repeat(64))] {
             assert_eq!(affinity(json!({}), node, zone), Value::Null, "{node} {zone}");
         }
+    }
+
+    #[test]
+    fn a_required_zone_narrows_every_alternative_in_the_template() {
+        let required = |terms| json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
+        let confined = |spec| {
+            let template = PodTemplate { spec: Some(spec), ..PodTemplate::default() };
+            let mut pod = RawPod::from_template(Role::Executor, Some(&template)).unwrap();
+            pod.require_zone("rack", "a");
+            json!(pod)["spec"]["affinity"].take()
+        };
+        let zone = json!({"key": "rack", "operator": "In", "values": ["a"]});
+
+        assert_eq!(confined(json!({})), required(json!([{"matchExpressions": [zone]}])));
+        assert_eq!(
+            confined(json!({"affinity": required(json!([{"matchExpressions": ["x"]}, {"matchFields": ["y"]}]))})),
+            required(json!([{"matchExpressions": ["x", zone]}, {"matchFields": ["y"], "matchExpressions": [zone]}]))
+        );
     }
 }

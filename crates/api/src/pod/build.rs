@@ -7,13 +7,20 @@ use crate::children::{CREDENTIALS_KEY, owned_by_driver};
 use crate::names::{
     Attempt, DRIVER_SERVICE_ACCOUNT, EXECUTOR_ID_LABEL, OUTCOME_FINALIZER, ROLE_LABEL, Role, ZONES_CONFIG_MAP,
 };
-use crate::protocol::{DRIVER_IP_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, TERMINATION_PATH};
-use crate::{InvalidSpec, Memory, PullPolicy, SparkJobSpec};
+use crate::protocol::{DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, TERMINATION_PATH};
+use crate::{InvalidSpec, Memory, Placement, PullPolicy, SparkJobSpec};
 
 const SCRATCH_VOLUME: &str = "scratch";
 const SCRATCH_PATH: &str = "/var/lib/firesteel/scratch";
 const LOCAL_DIRS_ENV: &str = "SPARK_LOCAL_DIRS";
 const RUN_ID_SETTING: &str = "spark.firesteel.runId";
+/// Losing a driver loses all of the job's work, so these ask the node autoscalers to leave it where it is.
+const STAY_PUT: [(&str, &str); 2] =
+    [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")];
+const NODE_FAULTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
+/// How long a driver stays on a node with such a taint. The cluster's default is five minutes, by when a driver that
+/// is cut off has long lost its executors.
+const NODE_FAULT_SECONDS: u32 = 60;
 /// Linux starts no process that has a variable of more than 128 KiB.
 const MAX_LAUNCH_BYTES: usize = 127 * 1024;
 
@@ -56,13 +63,18 @@ impl JobPods {
             job: attempt.job.clone(),
             namespace: attempt.namespace.clone(),
             driver_pod: attempt.driver_name(),
-            settings: [(RUN_ID_SETTING.to_owned(), attempt.job_uid.clone())].into_iter().chain(spec.settings()).collect(),
+            settings: [(RUN_ID_SETTING.to_owned(), attempt.job_uid.clone())]
+                .into_iter()
+                .chain(spec.settings())
+                .collect(),
             executor_pod: pod_for(Role::Executor, spec, attempt, image)?,
             executor_prefix: attempt.executor_prefix(),
             executor_selector: attempt.executor_selector(),
             secret: attempt.secret_name(),
             secret_labels: attempt.labels(),
             zones_config_map: ZONES_CONFIG_MAP.into(),
+            pending_timeout_seconds: Some(spec.pending_timeout_seconds),
+            single_zone: spec.placement == Placement::SingleZone,
         };
         // The kubelet would expand `$(NAME)` and `$$` in the variable. JSON has another way to write a dollar sign.
         let encoded = launch.encode().replace('$', r"\u0024");
@@ -86,7 +98,12 @@ impl JobPods {
             Named::new(LAUNCH_ENV, "value", encoded),
             downward(DRIVER_UID_ENV, "metadata.uid"),
             downward(DRIVER_IP_ENV, "status.podIP"),
+            downward(DRIVER_NODE_ENV, "spec.nodeName"),
         ]);
+        for (key, value) in STAY_PUT {
+            driver.metadata.annotations.get_or_insert_default().entry(key.into()).or_insert_with(|| value.into());
+        }
+        leave_dead_nodes(&mut driver);
 
         let trial_executor = spec.executor.template.is_some().then(|| numbered(&launch, 0));
         Ok(Self { driver, trial_executor })
@@ -142,6 +159,21 @@ fn pod_for(role: Role, spec: &SparkJobSpec, attempt: &Attempt, image: &DefaultIm
     add_scratch(&mut pod, role);
     restrict(&mut pod, role);
     Ok(pod)
+}
+
+/// Adds a toleration for each node fault that the template has none for.
+fn leave_dead_nodes(pod: &mut RawPod) {
+    let Value::Array(tolerations) = pod.spec.rest.entry("tolerations").or_insert(json!([])) else { return };
+    for key in NODE_FAULTS {
+        let covers = |own: &Value| {
+            let matches =
+                |field: &str, value: &str| own[field].as_str().is_none_or(|set| set.is_empty() || set == value);
+            matches("key", key) && matches("effect", "NoExecute")
+        };
+        if !tolerations.iter().any(covers) {
+            tolerations.push(json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": NODE_FAULT_SECONDS}));
+        }
+    }
 }
 
 fn set_program(main: &mut Container, spec: &SparkJobSpec, default: &DefaultImage) {
@@ -380,5 +412,25 @@ mod tests {
         let error = build(json!({"sparkConf": {"big": "x".repeat(MAX_LAUNCH_BYTES)}})).unwrap_err();
 
         assert!(error.to_string().contains("move large values to a mounted file"));
+    }
+
+    #[test]
+    fn autoscalers_are_asked_to_spare_the_driver_unless_the_template_says_otherwise() {
+        let [(key, _), (other, _)] = STAY_PUT;
+        let pod = driver(json!({"driver": {"template": {"metadata": {"annotations": {other: "false"}}}}}));
+
+        assert_eq!(pod["metadata"]["annotations"][key], "false");
+        assert_eq!(pod["metadata"]["annotations"][other], "false");
+        assert_eq!(executor(json!({}))["metadata"]["annotations"][key], Value::Null);
+    }
+
+    #[test]
+    fn the_template_decides_how_long_a_driver_stays_on_a_dead_node() {
+        let own = json!({"key": NODE_FAULTS[1], "operator": "Exists", "tolerationSeconds": 5});
+
+        let tolerations = driver_from(json!({"tolerations": [own]}))["tolerations"].take();
+
+        let seconds: Vec<_> = tolerations.as_array().unwrap().iter().map(|t| &t["tolerationSeconds"]).collect();
+        assert_eq!(seconds, [5, 60]);
     }
 }

@@ -160,12 +160,12 @@ fn obstacle(status: &PodStatus) -> Option<Obstacle> {
     })
 }
 
-fn condition<'a>(status: &'a PodStatus, type_: &str, value: &str) -> Option<&'a PodCondition> {
+pub(super) fn condition<'a>(status: &'a PodStatus, type_: &str, value: &str) -> Option<&'a PodCondition> {
     status.conditions.iter().flatten().find(|condition| condition.type_ == type_ && condition.status == value)
 }
 
-/// The deletion timestamp is when the grace period ends.
-fn deletion_requested(pod: &Pod) -> Option<Timestamp> {
+/// When a pod's deletion was asked for. Its deletion timestamp is when the grace period ends.
+pub fn deletion_requested(pod: &Pod) -> Option<Timestamp> {
     let grace = SignedDuration::from_secs(pod.metadata.deletion_grace_period_seconds.unwrap_or(0));
     pod.metadata.deletion_timestamp.as_ref()?.0.checked_sub(grace).ok()
 }

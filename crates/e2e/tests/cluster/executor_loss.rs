@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::harness::{Attempt, Checkpoint, Namespace, Scenario};
+use crate::harness::{Attempt, Checkpoint, MAP, MERGE, Namespace, Pipeline, SAVE, Scenario};
 
 const PARTITIONS: u64 = 6;
 const NUMBERS: u64 = 60_000;
@@ -48,6 +48,33 @@ fn a_deleted_executor_is_replaced_and_only_its_map_tasks_run_again() {
     assert_eq!(status["executors"]["lost"], 1, "{status:#}");
     // The victim's third task never finished, so its rerun recomputed nothing.
     assert_eq!(status["progress"]["recomputedTasks"], 2, "{status:#}");
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn six_deletions_across_two_shuffles_cost_only_the_deleted_executors_work() {
+    let run = Pipeline::start("deletions", |scenario| scenario);
+    let mut deleted = Vec::new();
+
+    for stage in [MAP, MERGE, SAVE] {
+        for _ in 0..2 {
+            run.release(&run.wait_until_held(2, &deleted));
+            run.wait_until_held(2, &deleted);
+            let oldest = run.job().executor_pods().into_iter().min_by_key(|pod| pod.id).unwrap();
+            run.namespace.kubectl(&["delete", "pod", &oldest.name, "--force", "--grace-period=0"]).run();
+            deleted.push(oldest.id);
+        }
+        run.wait_until_held(2, &deleted);
+        run.open(stage);
+    }
+    let status = run.finish();
+
+    let repeated = run.repeated();
+    assert!(repeated.iter().all(|attempt| deleted.contains(&attempt.executor)), "{deleted:?} did not run {repeated:?}");
+    assert_eq!(status["executors"]["lost"], 6, "{status:#}");
+    // Each deletion also cut one task short, whose rerun recomputed nothing.
+    assert!(repeated.len() > 6, "no output was lost: {repeated:?}");
+    assert_eq!(status["progress"]["recomputedTasks"], repeated.len() - 6, "{status:#}");
 }
 
 fn sorted_partitions<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<u64> {

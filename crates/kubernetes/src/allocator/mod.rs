@@ -28,7 +28,9 @@ const RIGHTS_TIMEOUT: Duration = Duration::from_secs(15);
 pub enum Input {
     /// The driver wants this many executors.
     Wanted(u32),
-    /// The driver has given up on an executor.
+    /// An executor has been told to end, and is handing over its work.
+    Draining(ExecutorId),
+    /// The driver has let an executor go.
     Remove(ExecutorId),
     /// The answer to [`Action::Create`].
     Created(ExecutorId, Result<(), Refusal>),
@@ -52,11 +54,13 @@ pub enum Action {
     Delete(ExecutorId),
     /// Tell the driver. This comes at most once for an executor.
     Lost(ExecutorId, Loss),
+    /// Tell the driver that an executor which it took for drained had passed a limit of its own.
+    Blamed(ExecutorId, Loss),
     /// Fail the application.
     Fail(String),
 }
 
-/// The state of an executor that counts toward those wanted.
+/// The state of an executor that the driver has not lost or let go.
 #[derive(Debug)]
 enum State {
     /// The call to create its pod has not been answered.
@@ -67,6 +71,8 @@ enum State {
     },
     Starting(Option<Obstacle>),
     Running,
+    /// It no longer counts toward those wanted, so that its replacement can take over from it.
+    Draining,
     /// Its container was stopped, and the kubelet has yet to say why.
     Stopped {
         end: End,
@@ -81,6 +87,8 @@ pub struct Allocator {
     executors: BTreeMap<ExecutorId, State>,
     /// Pods to be deleted, with the time of the next try. `None` while a call is under way.
     doomed: BTreeMap<ExecutorId, Option<Time>>,
+    /// Executors that were drained and let go, until the kubelet has said why they were told to end.
+    drained: BTreeSet<ExecutorId>,
     /// Pods that existed before the current listing began, and that it has not shown yet.
     unlisted: BTreeSet<ExecutorId>,
     /// Whether any listing has been completed.
@@ -97,8 +105,15 @@ impl Allocator {
     pub fn handle(&mut self, now: Time, input: Input) -> Vec<Action> {
         match input {
             Input::Wanted(executors) => self.wanted = executors,
+            Input::Draining(executor) => {
+                self.unlisted.remove(&executor);
+                if let Some(state) = self.executors.get_mut(&executor).filter(|s| !matches!(s, State::Stopped { .. })) {
+                    *state = State::Draining;
+                }
+            }
             Input::Remove(executor) => {
-                if self.executors.remove(&executor).is_some() {
+                if let Some(state) = self.executors.remove(&executor) {
+                    self.drained.extend(matches!(state, State::Draining).then_some(executor));
                     self.doom(now, executor);
                 }
             }
@@ -118,6 +133,7 @@ impl Allocator {
             Input::Tick => {}
         }
         self.expire(now);
+        self.withdraw_surplus(now);
         self.delete_doomed(now);
         self.top_up(now);
         std::mem::take(&mut self.actions)
@@ -132,6 +148,11 @@ impl Allocator {
 
     /// Whether an executor counts toward those wanted.
     pub fn has(&self, executor: ExecutorId) -> bool {
+        self.executors.get(&executor).is_some_and(State::counts)
+    }
+
+    /// Whether an executor has been asked for, and has been neither lost nor let go.
+    pub fn knows(&self, executor: ExecutorId) -> bool {
         self.executors.contains_key(&executor)
     }
 
@@ -148,7 +169,11 @@ impl Allocator {
 
     /// Whether fewer pods are known to exist than are wanted.
     fn is_short(&self) -> bool {
-        self.executors.values().filter(|state| !matches!(state, State::Requested)).count() < self.wanted as usize
+        self.counted().filter(|state| !matches!(state, State::Requested)).count() < self.wanted as usize
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &State> {
+        self.executors.values().filter(|state| state.counts())
     }
 
     fn created(&mut self, now: Time, executor: ExecutorId) {
@@ -206,12 +231,16 @@ impl Allocator {
         // A pod that we did not ask for still takes its number.
         self.last_id = self.last_id.max(executor.0);
         let Some(state) = self.executors.get_mut(&executor) else {
+            if let PodState::Ended(end) = &seen {
+                self.ended_after_drain(executor, end);
+            }
             if !deleted {
                 self.doom(now, executor);
             }
             return;
         };
         match seen {
+            PodState::Starting(_) | PodState::Running if !state.counts() => {}
             PodState::Starting(obstacle) => *state = State::Starting(obstacle),
             PodState::Running => *state = State::Running,
             PodState::Ended(end) if end.awaits_reason() && !deleted => {
@@ -235,6 +264,24 @@ impl Allocator {
             self.crashes.fail(now);
         }
         self.actions.push(Action::Lost(executor, loss(end)));
+    }
+
+    fn ended_after_drain(&mut self, executor: ExecutorId, end: &End) {
+        let is_to_blame = matches!(end.cause, Cause::OutOfDisk(_));
+        if (is_to_blame || end.settled) && self.drained.remove(&executor) && is_to_blame {
+            self.actions.push(Action::Blamed(executor, loss(end)));
+        }
+    }
+
+    /// A pod that is stuck and no longer wanted would still have an autoscaler add a node for it. One that is merely
+    /// slow may have registered already, so it is left to start, and to be retired when it has been idle.
+    fn withdraw_surplus(&mut self, now: Time) {
+        let surplus = self.counted().count().saturating_sub(self.wanted as usize);
+        let stuck = self.executors.iter().rev().filter(|(_, state)| matches!(state, State::Starting(Some(_))));
+        for executor in stuck.map(|(executor, _)| *executor).take(surplus).collect::<Vec<_>>() {
+            self.executors.remove(&executor);
+            self.doom(now, executor);
+        }
     }
 
     fn doom(&mut self, now: Time, executor: ExecutorId) {
@@ -282,17 +329,22 @@ impl Allocator {
         }
         let unseen = self.executors.values().filter(|s| matches!(s, State::Requested | State::Unseen { .. })).count();
         let batch = if self.refused.is_some() { 1 } else { BATCH };
-        let missing = (self.wanted as usize).saturating_sub(self.executors.len());
+        let missing = (self.wanted as usize).saturating_sub(self.counted().count());
         let numbers_left = (u32::MAX - self.last_id) as usize;
         missing.min(batch.saturating_sub(unseen)).min(numbers_left)
     }
 }
 
 impl State {
+    /// Whether it counts toward those wanted.
+    fn counts(&self) -> bool {
+        !matches!(self, Self::Draining)
+    }
+
     fn deadline(&self) -> Option<Time> {
         match self {
             Self::Unseen { deadline } | Self::Stopped { deadline, .. } => Some(*deadline),
-            Self::Requested | Self::Starting(_) | Self::Running => None,
+            Self::Requested | Self::Starting(_) | Self::Running | Self::Draining => None,
         }
     }
 }

@@ -32,7 +32,8 @@ impl Driver {
             Action::Create(id) => format!("create {id}"),
             Action::Delete(id) => format!("delete {id}"),
             Action::Lost(id, Loss { kind: LossKind::Crashed, .. }) => format!("crashed {id}"),
-            Action::Lost(id, Loss { kind: LossKind::Disrupted, .. }) => format!("disrupted {id}"),
+            Action::Lost(id, _) => format!("disrupted {id}"),
+            Action::Blamed(id, _) => format!("blamed {id}"),
             Action::Fail(message) => format!("fail: {message}"),
         });
         words.collect::<Vec<_>>().join(", ")
@@ -245,4 +246,45 @@ fn pods_left_by_an_earlier_run_in_the_same_driver_pod_keep_their_numbers() {
 
     assert_eq!(driver.see(7, PodState::Running), "delete 7");
     assert_eq!(driver.send(Input::Wanted(1)), "create 8");
+}
+
+#[test]
+fn a_draining_executor_is_replaced_at_once_and_lost_only_when_it_ends() {
+    let mut driver = Driver::with_running(2);
+
+    assert_eq!(driver.send(Input::Draining(ExecutorId(1))), "create 3");
+    assert_eq!(driver.see(1, PodState::Running), "");
+    driver.send(Input::ListingStarted);
+    driver.send(Input::Draining(ExecutorId(1)));
+    driver.see(2, PodState::Running);
+    assert_eq!(driver.send(Input::ListingDone), "");
+
+    assert_eq!(driver.see_deleted(1), "disrupted 1");
+}
+
+#[test]
+fn a_drain_that_the_pods_own_disk_limit_began_is_blamed_on_the_job_once() {
+    let mut driver = Driver::with_running(2);
+    for id in [1, 2] {
+        driver.send(Input::Draining(ExecutorId(id)));
+        assert_eq!(driver.send(Input::Remove(ExecutorId(id))), format!("delete {id}"));
+        assert_eq!(driver.see(id, ended(Cause::Exited, 143, false)), "");
+    }
+    let evicted = ended(Cause::OutOfDisk("full".into()), 143, true);
+
+    assert_eq!(driver.see(1, evicted.clone()), "blamed 1");
+    assert_eq!(driver.see(1, evicted), "");
+    assert_eq!(driver.see_deleted(2), "");
+}
+
+#[test]
+fn when_fewer_are_wanted_only_stuck_pods_are_withdrawn() {
+    let mut driver = Driver::with_running(4);
+    driver.see(2, PodState::Starting(None));
+    for id in [3, 4] {
+        driver.see(id, PodState::Starting(Some(Obstacle::new("Unschedulable", "no room"))));
+    }
+
+    assert_eq!(driver.send(Input::Wanted(3)), "delete 4");
+    assert_eq!(driver.send(Input::Wanted(0)), "delete 3");
 }

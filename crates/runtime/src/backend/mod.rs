@@ -59,13 +59,15 @@ pub struct Wanted {
     pub demand: Demand,
     /// Executors that have been told to end and are draining. They do not count, so that their replacements can take over.
     pub leaving: Vec<ExecutorId>,
+    /// Whether a job is waiting with no executor at all.
+    pub starved: bool,
 }
 
 /// From the driver to its backend.
 #[derive(Debug)]
 pub enum Order {
-    /// The driver has given up on an executor. It no longer counts as one of those wanted: end it and replace it.
-    Remove(ExecutorId),
+    /// The driver has let an executor go, for this reason. It no longer counts as one of those wanted: end it.
+    Remove(ExecutorId, Loss),
     /// The driver is about to publish output. Answer once it is certain whether this attempt is still the current one.
     Confirm(std::sync::mpsc::Sender<Result<(), String>>),
 }
@@ -75,6 +77,8 @@ pub enum Order {
 pub enum Report {
     /// An executor has ended or vanished, whether or not it ever registered.
     Lost(ExecutorId, Loss),
+    /// An executor that was drained and let go had been told to leave because it passed a limit of its own.
+    Blamed(ExecutorId, Loss),
     /// The zone of every node that has one.
     Zones(BTreeMap<NodeName, ZoneName>),
 }

@@ -58,7 +58,7 @@ impl Processes {
             tokio::select! {
                 biased;
                 order = link.orders.recv() => match order {
-                    Some(Order::Remove(executor)) => drop(leashes.remove(&executor)),
+                    Some(Order::Remove(executor, _)) => drop(leashes.remove(&executor)),
                     Some(Order::Confirm(reply)) => drop(reply.send(Ok(()))),
                     None => return Ok(()),
                 },

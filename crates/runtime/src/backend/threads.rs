@@ -22,7 +22,7 @@ impl Threads {
         let obey = async {
             loop {
                 match orders.recv().await {
-                    Some(Order::Remove(_)) => {
+                    Some(Order::Remove(_, _)) => {
                         return Err("the executor inside the driver's process stopped answering".into());
                     }
                     Some(Order::Confirm(reply)) => drop(reply.send(Ok(()))),

@@ -135,10 +135,9 @@ impl DagScheduler {
 
 /// Whether what became of an executor explains an earlier failure to fetch from it.
 fn was_disrupted(cluster: &Cluster, executor: ExecutorId) -> bool {
-    match cluster.departure(executor) {
-        Some(Departure::Drained) => true,
+    match (cluster.departure(executor), cluster.loss(executor).map(|loss| loss.kind)) {
+        (Some(Departure::Drained), _) | (_, Some(LossKind::Disrupted)) | (None, Some(LossKind::Retired)) => true,
         // Failures leave executors idle. If retiring those refunded the failures, the stage could fail for ever.
-        Some(Departure::Retiring) => false,
-        None => cluster.loss(executor).is_some_and(|loss| loss.kind != LossKind::Crashed),
+        (Some(Departure::Retiring), Some(LossKind::Retired)) | (_, Some(LossKind::Crashed) | None) => false,
     }
 }

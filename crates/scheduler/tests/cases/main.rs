@@ -1,6 +1,9 @@
 //! The scheduler's behaviour, case by case, through its public interface and in simulated time.
 
+mod allocation;
 mod caching;
+mod copies;
+mod drains;
 mod executor_loss;
 mod fetch_failures;
 mod harness;

@@ -13,7 +13,8 @@ fn a_reducer_gets_its_non_empty_blocks_grouped_by_executor() {
     }
 
     let block = |map: u32, bytes| MapBlock { map, task: tasks[map as usize].description.id, bytes };
-    let expected = vec![(cluster.id("a"), vec![block(0, 5), block(2, 6)]), (cluster.id("b"), vec![block(3, 7)])];
+    let expected =
+        vec![(cluster.holder("a"), vec![block(0, 5), block(2, 6)]), (cluster.holder("b"), vec![block(3, 7)])];
     assert_eq!(cluster.scheduler.map_blocks(reduced.input().id, 0), Ok(expected));
 }
 

@@ -7,16 +7,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use firesteel_scheduler::{
-    DatasetId, ExecutorId, FetchFailure, Input, MapBlock, Outcome, ShuffleId, TaskDescription, TaskId, TaskKind,
+    DatasetId, ExecutorId, FetchFailure, Holder, Input, MapBlock, Outcome, ShuffleId, TaskDescription, TaskId, TaskKind,
 };
 
 use crate::coverage::Seen;
 use crate::data::{Records, Stored, block_bytes};
+use crate::drains::Transfer;
 use crate::invariant::{Checked, Violation};
 use crate::program::Partition;
 use crate::world::{Action, Millis, World};
 
-pub type Blocks = Result<Vec<(ExecutorId, Vec<MapBlock>)>, FetchFailure>;
+pub type Blocks = Result<Vec<(Holder, Vec<MapBlock>)>, FetchFailure>;
 
 /// What a task computes, and which datasets it caches on the way.
 #[derive(Clone)]
@@ -44,18 +45,19 @@ pub enum Health {
 pub struct Executor {
     pub node: u32,
     pub health: Health,
+    pub leaving: bool,
     pub cache: BTreeMap<Partition, Records>,
     /// When the latest message in each direction arrives.
     pub last_order: Millis,
     pub last_report: Millis,
-    map_outputs: BTreeMap<TaskId, Records>,
+    pub map_outputs: BTreeMap<TaskId, Records>,
     tasks: BTreeMap<TaskId, Task>,
 }
 
 impl Executor {
     pub fn on(node: u32) -> Self {
         let (cache, map_outputs, tasks) = Default::default();
-        Self { node, health: Health::Well, cache, last_order: 0, last_report: 0, map_outputs, tasks }
+        Self { node, health: Health::Well, leaving: false, cache, last_order: 0, last_report: 0, map_outputs, tasks }
     }
 }
 
@@ -148,7 +150,7 @@ impl World {
             directions.holders.insert(partition, self.scheduler.cache_locations(dataset, index).to_vec());
             for shuffle in self.program.shuffles_read(dataset) {
                 let blocks = self.scheduler.map_blocks(shuffle, index);
-                self.referee.check_answer(&self.program, task, shuffle, index, &blocks)?;
+                self.referee.check_answer(&self.program, &self.scheduler, task, shuffle, index, &blocks)?;
                 directions.blocks.insert((shuffle, index), blocks);
             }
         }
@@ -203,7 +205,13 @@ impl World {
     ) -> Result<(), FetchFailure> {
         for (holder, blocks) in reading.directions.blocks[&(shuffle, reduce)].clone()? {
             for MapBlock { map, task, .. } in blocks {
-                let output = self.reachable(reading.executor, holder).and_then(|holder| holder.map_outputs.get(&task));
+                self.referee.coverage.note_if(holder == Holder::Backup, Seen::ReadsFromBackup);
+                let output = match holder {
+                    Holder::Executor(id) => {
+                        self.reachable(reading.executor, id).and_then(|it| it.map_outputs.get(&task))
+                    }
+                    Holder::Backup => self.backup.get(&task),
+                };
                 match output.cloned().filter(|_| !(reading.meets_bad_block && self.random.chance(0.5))) {
                     Some(output) => into.append(&output),
                     None => {
@@ -254,6 +262,12 @@ impl World {
         let records = records.stored_as(Stored::MapOutput(shuffle, task.partition));
         self.referee.note_product(task.id, records.clone());
         self.executors.entry(task.executor).and_modify(|executor| drop(executor.map_outputs.insert(task.id, records)));
+        if self.random.chance(self.scenario.rates.backup) {
+            let transfer =
+                Transfer { shuffle, map: task.partition, task: task.id, from: task.executor, to: Holder::Backup };
+            let longest = self.random.one_of([30, 30, 2000]);
+            self.within(longest, Action::Copy(transfer));
+        }
         let reducers = 0..self.program.shuffle(shuffle).reducers;
         Outcome::MapOutput(reducers.map(|reduce| block_bytes(shuffle, task.partition, reduce)).collect())
     }

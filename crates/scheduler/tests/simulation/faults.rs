@@ -11,15 +11,23 @@ use crate::world::{Action, Millis, World};
 const LONGEST_SUSPENSE: u32 = 15_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Fate {
+pub enum Fate {
     Crash,
     Disruption,
     /// The driver hears nothing more from it, but it goes on running.
     Silence,
+    Retirement,
 }
 
 impl World {
+    /// Has an executor start no more than `longest` milliseconds from now.
+    pub fn order_executor(&mut self, longest: u32) {
+        self.executors_starting += 1;
+        self.within(longest, Action::StartExecutor);
+    }
+
     pub fn start_executor(&mut self) {
+        self.executors_starting -= 1;
         let executor = ExecutorId(self.executors_started);
         self.executors_started += 1;
         let node = self.random.below(NODES);
@@ -77,6 +85,9 @@ impl World {
             }
             _ => victims = vec![(first, node)],
         }
+        if self.random.chance(self.scenario.rates.drain) {
+            return victims.into_iter().for_each(|(id, _)| self.drain(id));
+        }
         let crash = self.random.chance(self.scenario.rates.crash);
         let fate = if crash { Fate::Crash } else { self.random.one_of([Fate::Disruption, Fate::Silence]) };
         for (id, _) in victims {
@@ -90,7 +101,7 @@ impl World {
         well.map(|(&id, executor)| (id, executor.node)).collect()
     }
 
-    fn lose(&mut self, id: ExecutorId, fate: Fate) {
+    pub fn lose(&mut self, id: ExecutorId, fate: Fate) {
         self.trace(format_args!("executor {id} meets its fate: {fate:?}"));
         let longest = self.random.one_of([10, 500, LONGEST_SUSPENSE]);
         let known_at = self.now + Millis::from(self.random.within(0..=longest));
@@ -105,16 +116,21 @@ impl World {
             }
         }
         let (kind, seen) = match fate {
-            Fate::Crash => (LossKind::Crashed, Seen::Crashes),
-            Fate::Disruption => (LossKind::Disrupted, Seen::Disruptions),
-            Fate::Silence => (LossKind::Disrupted, Seen::Silences),
+            Fate::Retirement => (LossKind::Retired, None),
+            Fate::Crash => (LossKind::Crashed, Some(Seen::Crashes)),
+            Fate::Disruption => (LossKind::Disrupted, Some(Seen::Disruptions)),
+            Fate::Silence => (LossKind::Disrupted, Some(Seen::Silences)),
         };
-        self.note(seen);
+        if let Some(seen) = seen {
+            self.note(seen);
+        }
         if kind == LossKind::Disrupted {
             self.referee.budgets.note_disruption(id);
         }
         self.tell_at(known_at, Input::ExecutorLost(id, Loss { kind, message: format!("{fate:?}"), advice: None }));
-        let longest = self.random.one_of([50, 2000]);
-        self.within(longest, Action::StartExecutor);
+        if self.scenario.config.allocation.is_none() {
+            let longest = self.random.one_of([50, 2000]);
+            self.order_executor(longest);
+        }
     }
 }

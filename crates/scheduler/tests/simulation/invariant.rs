@@ -17,6 +17,13 @@ pub enum Invariant {
     LaunchesFollowTheRules,
     /// Whatever starts ends once, in the events too.
     EventsPairUp,
+    /// An output with a holder left is not computed again, unless it is rolled back.
+    ASurvivingCopyIsNeverRecomputed,
+    /// The scheduler knows of exactly the copies that it was told of and has no cause to doubt.
+    CopiesAreTracked,
+    TheTargetFollowsTheWork,
+    /// A retired executor was idle and beyond the target, and leaves no output with nowhere to go.
+    OnlySpareExecutorsRetire,
 }
 
 pub struct Violation(pub Invariant, pub String);

@@ -6,11 +6,12 @@
 //! FIRESTEEL_SEEDS=17 cargo test -p firesteel-scheduler --test simulation -- --nocapture random    # one, traced
 //! ```
 //!
-//! `world` holds the clock and the network. `user` submits jobs from a `program`, `faults` breaks things, and
-//! `executors` run tasks on `data`. The `referee` sees all that goes in and out of the scheduler.
+//! `world` holds the clock and the network. `user` submits jobs from a `program`, `faults` breaks things, `drains`
+//! moves outputs, and `executors` run tasks on `data`. The `referee` sees all that goes in and out of the scheduler.
 
 mod coverage;
 mod data;
+mod drains;
 mod executors;
 mod faults;
 mod invariant;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use firesteel_scheduler::{Config, NodeName, Speculation, ZoneName};
+use firesteel_scheduler::{Allocation, Config, NodeName, Speculation, ZoneName};
 
 use crate::random::Random;
 
@@ -54,7 +54,10 @@ pub struct Rates {
     pub release: f64,
     /// For each outage: that it is a crash.
     pub crash: f64,
+    /// For each outage: that its victims get notice.
+    pub drain: f64,
     // For each task.
+    pub backup: f64,
     pub error: f64,
     pub unreadable_block: f64,
     pub straggler: f64,
@@ -78,6 +81,8 @@ impl Scenario {
             cancellation: random.one_of([0.0, 0.0, 0.004, 0.04]),
             release: random.one_of([0.0, 0.02, 0.3]),
             crash: blame * random.one_of([0.0, 0.4, 1.0]),
+            drain: random.one_of([0.0, 0.3, 0.9]),
+            backup: random.one_of([0.0, 0.0, 0.5, 1.0]),
             error: blame * random.one_of([0.0, 0.02, 0.15]),
             unreadable_block: blame * random.one_of([0.0, 0.03, 0.15]),
             straggler: random.one_of([0.0, 0.05, 0.25]),
@@ -124,7 +129,15 @@ impl Scenario {
             volatility: 0.3,
             outages: jobs,
             turnover: 0,
-            rates: Rates { outage: 0.02, eviction: 0.02, cancellation: 0.005, straggler: 0.05, ..Rates::default() },
+            rates: Rates {
+                outage: 0.02,
+                eviction: 0.02,
+                cancellation: 0.005,
+                straggler: 0.05,
+                drain: 0.3,
+                backup: 0.3,
+                ..Rates::default()
+            },
         }
     }
 
@@ -141,6 +154,17 @@ fn config(random: &mut Random) -> Config {
         threshold: random.one_of([None, Some(millis(300))]),
         ..Speculation::default()
     };
+    let allocation = Allocation {
+        min: random.one_of([0, 0, 1, 2]),
+        max: random.one_of([2, 6]),
+        initial: random.one_of([0, 3]),
+        slots: random.within(1..=3),
+        backlog_timeout: millis(random.one_of([0, 50, 1000])),
+        sustained_backlog_timeout: millis(random.one_of([0, 50, 1000])),
+        ratio: random.one_of([0.3, 1.0]),
+        idle_timeout: millis(random.one_of([0, 100, 1000, 60_000])),
+        cached_idle_timeout: random.one_of([None, Some(millis(500))]),
+    };
     let longest_wait = random.one_of([0, 100, 3000]);
     let [process_wait, node_wait, rack_wait] = [(); 3].map(|()| millis(random.one_of([0, 1, 1]) * longest_wait));
     Config {
@@ -153,6 +177,7 @@ fn config(random: &mut Random) -> Config {
         reduce_locality: random.chance(0.8),
         startup_executors: random.one_of([0, 0, 3]),
         speculation: random.chance(0.5).then_some(speculation),
+        allocation: random.chance(0.3).then_some(allocation),
         seed: random.bits(),
         ..Config::default()
     }

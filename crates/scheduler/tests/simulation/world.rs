@@ -7,7 +7,10 @@ use std::time::Duration;
 use firesteel_scheduler::{Command, DatasetId, ExecutorId, Input, Scheduler, TaskId, Time};
 
 use crate::coverage::Seen;
+use crate::data::Records;
+use crate::drains::{Drain, Transfer};
 use crate::executors::{Executor, Health, Order};
+use crate::faults::Fate;
 use crate::invariant::{Checked, Violation, ensure};
 use crate::program::Program;
 use crate::random::Random;
@@ -27,6 +30,9 @@ pub enum Action {
     Order(ExecutorId, Order),
     /// A task does its next piece of work.
     Work(ExecutorId, TaskId),
+    /// The driver sees how far a drain has got.
+    Evacuate(Drain),
+    Copy(Transfer),
     Submit,
     StartExecutor,
     TurnOver,
@@ -43,6 +49,8 @@ pub struct World {
     /// Those that are dead have no entry.
     pub executors: BTreeMap<ExecutorId, Executor>,
     pub executors_started: u32,
+    pub executors_starting: usize,
+    pub backup: BTreeMap<TaskId, Records>,
     pub labelled_nodes: BTreeSet<u32>,
     agenda: BTreeMap<(Millis, u64), Action>,
     scheduled: u64,
@@ -61,6 +69,8 @@ impl World {
             user: User::default(),
             executors: BTreeMap::new(),
             executors_started: 0,
+            executors_starting: 0,
+            backup: BTreeMap::new(),
             labelled_nodes: BTreeSet::new(),
             agenda: BTreeMap::new(),
             scheduled: 0,
@@ -73,8 +83,8 @@ impl World {
     /// Runs until nothing more happens, and returns the most records of the cluster that the scheduler ever kept.
     pub fn run(&mut self) -> Result<usize, Violation> {
         self.trace(format_args!("{:?}", self.scenario));
-        for _ in 0..self.scenario.executors {
-            self.within(300, Action::StartExecutor);
+        for _ in 0..self.scheduler.executors_wanted().unwrap_or(self.scenario.executors) {
+            self.order_executor(300);
         }
         self.within(300, Action::Submit);
         self.within(300, Action::TurnOver);
@@ -82,6 +92,7 @@ impl World {
         self.referee.check_all_ended()?;
         self.release_everything()?;
         self.run_until_quiet()?;
+        self.referee.check_scaled_down()?;
         for (id, executor) in self.executors.iter().filter(|(_, executor)| executor.health == Health::Well) {
             let blocks = executor.cache.keys();
             ensure!(NothingIsLeft, blocks.len() == 0, "everything is released, but executor {id} caches {blocks:?}");
@@ -109,6 +120,8 @@ impl World {
                 }
                 Action::Order(executor, order) => self.obey(executor, order),
                 Action::Work(executor, task) => self.work(executor, task)?,
+                Action::Evacuate(drain) => self.evacuate(drain)?,
+                Action::Copy(transfer) => self.copy(transfer),
                 Action::Submit => self.submit()?,
                 Action::StartExecutor => self.start_executor(),
                 Action::TurnOver => self.turn_over(),
@@ -125,6 +138,7 @@ impl World {
         let events: Vec<_> = from_fn(|| self.scheduler.poll_event()).collect();
         events.iter().for_each(|event| self.trace(format_args!("    event {event:?}")));
         commands.iter().for_each(|command| self.trace(format_args!("    command {command:?}")));
+        self.referee.now = now;
         self.referee.check_step(&self.program, &self.scheduler, &input, &events, &commands)?;
 
         let deadline = self.scheduler.next_deadline();
@@ -147,10 +161,12 @@ impl World {
                 }
                 Command::Kill(executor, task) => self.send_order(executor, Order::Kill(task)),
                 Command::DropCache(dataset) => self.drop_cache(dataset),
+                Command::Retire(executor) => self.begin_drain(executor, Fate::Retirement),
                 Command::Finish(job, _) => self.job_ended(job),
                 Command::Deliver { .. } | Command::Retract(_) => {}
             }
         }
+        self.provision();
         Ok(())
     }
 

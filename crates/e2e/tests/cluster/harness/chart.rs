@@ -30,6 +30,11 @@ fn install() -> Result<(), String> {
         "image.repository=localhost/firesteel",
         "--set",
         "image.tag=dev",
+        "--set",
+        "fenceDelaySeconds=5",
+        // No test breaks this node, so a job's status stays fresh through every fault.
+        "--set",
+        r"nodeSelector.kubernetes\.io/hostname=node-3",
     ])
     .try_run()?;
     kubectl(&["wait", "-n", NAMESPACE, "--for=condition=Available", "deployment", "--all", "--timeout=120s"])

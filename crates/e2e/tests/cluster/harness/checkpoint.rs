@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -15,8 +15,9 @@ pub struct Checkpoint {
 }
 
 /// One attempt at a partition, as the task itself saw it.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Attempt {
+    pub stage: u64,
     pub partition: u64,
     pub executor: u64,
     pub node: String,
@@ -42,11 +43,41 @@ impl Checkpoint {
         self.folder.path()
     }
 
-    /// Lets all attempts at these partitions go on, now and later.
+    /// Lets all attempts at these partitions of the first stage go on, now and later.
     pub fn open(&self, partitions: impl IntoIterator<Item = u64>) {
+        self.open_in(0, partitions);
+    }
+
+    pub fn open_in(&self, stage: u64, partitions: impl IntoIterator<Item = u64>) {
         for partition in partitions {
-            fs::write(self.path().join(format!("gates/{partition}")), "").unwrap();
+            fs::write(self.gate(stage, partition), "").unwrap();
         }
+    }
+
+    pub fn close_in(&self, stage: u64, partitions: impl IntoIterator<Item = u64>) {
+        for partition in partitions {
+            fs::remove_file(self.gate(stage, partition)).unwrap();
+        }
+    }
+
+    pub fn open_for_driver(&self) {
+        fs::write(self.path().join("gates/driver"), "").unwrap();
+    }
+
+    /// Has the task that is held on `executor` pass its pod's `memory` or `disk` limit.
+    pub fn exceed(&self, executor: u64, limit: &str) {
+        let draft = self.path().join("exceed.draft");
+        fs::write(&draft, limit).unwrap();
+        fs::rename(draft, self.path().join(format!("exceed-{executor}"))).unwrap();
+    }
+
+    /// The attempts whose gate is closed.
+    pub fn held(&self) -> Vec<Attempt> {
+        self.attempts().into_iter().filter(|attempt| !self.gate(attempt.stage, attempt.partition).exists()).collect()
+    }
+
+    fn gate(&self, stage: u64, partition: u64) -> PathBuf {
+        self.path().join(format!("gates/{stage}-{partition}"))
     }
 
     /// The attempts that have started so far, earliest first.
@@ -86,6 +117,7 @@ impl Drop for Checkpoint {
 impl Attempt {
     fn from_json(record: &Value) -> Option<Self> {
         Some(Self {
+            stage: record["stage"].as_u64()?,
             partition: record["partition"].as_u64()?,
             executor: record["executor"].as_u64()?,
             node: record["node"].as_str()?.to_owned(),

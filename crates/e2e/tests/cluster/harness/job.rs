@@ -1,6 +1,6 @@
 //! Watches one SparkJob and its pods.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Namespace, wait_for};
 
@@ -67,6 +67,77 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Like [`Job::expect_failure`], and checks the reason too.
+    #[track_caller]
+    pub fn expect_failure_as(&self, reason: &str) -> String {
+        let message = self.expect_failure();
+        assert_eq!(self.condition("Failed")["reason"], reason, "{message}");
+        message
+    }
+
+    pub fn status(&self) -> Value {
+        self.namespace.get(&["sparkjob", self.name])["status"].take()
+    }
+
+    /// The condition of one type, or null.
+    pub fn condition(&self, kind: &str) -> Value {
+        let status = self.status();
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        conditions.find(|condition| condition["type"] == kind).cloned().unwrap_or_default()
+    }
+
+    /// Waits until the status has `value` at a JSON pointer.
+    #[track_caller]
+    pub fn wait_for_status(&self, pointer: &str, value: impl Into<Value>) {
+        let value = value.into();
+        wait_for(&format!("{pointer} to be {value}"), || {
+            let status = self.status();
+            let found = status.pointer(pointer) == Some(&value);
+            assert!(
+                found || status["terminationTime"].is_null(),
+                "the job ended before {pointer} was {value}: {status:#}"
+            );
+            found.then_some(())
+        });
+    }
+
+    /// Waits until a condition has this reason, and returns its message.
+    #[track_caller]
+    pub fn wait_for_reason(&self, kind: &str, reason: &str) -> String {
+        self.wait_for(&format!("{kind} to say {reason}"), || {
+            let condition = self.condition(kind);
+            condition["message"].as_str().filter(|_| condition["reason"] == reason).map(str::to_owned)
+        })
+    }
+
+    /// Waits for an Event about the job that has `words` in its message.
+    #[track_caller]
+    pub fn wait_for_event(&self, words: &str) -> Value {
+        let selector = format!("involvedObject.kind=SparkJob,involvedObject.name={}", self.name);
+        wait_for(&format!("an Event that says {words:?}"), || {
+            let events = self.namespace.list(&["events", "--field-selector", &selector]);
+            events.into_iter().find(|event| event["message"].as_str().is_some_and(|message| message.contains(words)))
+        })
+    }
+
+    /// The latest driver's pod, once there is one.
+    pub fn driver_pod(&self) -> String {
+        wait_for("a driver pod", || self.status()["driver"]["podName"].as_str().map(str::to_owned))
+    }
+
+    /// The names of the job's pods that have not ended.
+    pub fn live_pods(&self) -> Vec<String> {
+        let selector = format!("firesteel.dev/job={}", self.name);
+        let live = "--field-selector=status.phase!=Succeeded,status.phase!=Failed";
+        let pods = self.namespace.list(&["pods", "-l", &selector, live]);
+        pods.iter().filter_map(|pod| pod["metadata"]["name"].as_str().map(str::to_owned)).collect()
+    }
+
+    pub fn edit(&self, spec: Value) {
+        let patch = json!({"spec": spec}).to_string();
+        self.namespace.kubectl(&["patch", "sparkjob", self.name, "--type=merge", "-p", &patch]).run();
+    }
+
     pub fn driver_log(&self) -> String {
         let selector = format!("firesteel.dev/job={},firesteel.dev/role=driver", self.name);
         self.namespace.kubectl(&["logs", "-l", &selector, "--tail=-1"]).run()
@@ -77,7 +148,7 @@ impl<'a> Job<'a> {
     }
 
     fn final_status(&self) -> Option<Value> {
-        let status = self.namespace.get(&["sparkjob", self.name])["status"].take();
+        let status = self.status();
         status["terminationTime"].is_string().then_some(status)
     }
 }

@@ -2,16 +2,22 @@
 
 mod chart;
 mod checkpoint;
+mod faults;
 mod job;
 mod namespace;
+mod operator;
+mod pipeline;
 mod s3;
 mod scenario;
 mod tools;
 mod wait;
 
 pub use checkpoint::{Attempt, Checkpoint};
+pub use faults::Fault;
 pub use job::Job;
 pub use namespace::Namespace;
+pub use operator::Operator;
+pub use pipeline::{MAP, MERGE, PARTITIONS, Pipeline, SAVE};
 pub use s3::S3;
 pub use scenario::Scenario;
 pub use tools::{firesteel, repository, scenario_program};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Checkpoint, Job, Namespace};
 
-const NAME: &str = "scenario";
+pub(super) const NAME: &str = "scenario";
 
 /// A job's spec. Its executors have one task slot each, and there are two unless it says otherwise.
 pub struct Scenario {
@@ -50,6 +50,22 @@ impl Scenario {
         for role in ["driver", "executor"] {
             self.spec[role]["template"]["spec"]["containers"][0][name] = value.clone();
         }
+        self
+    }
+
+    /// Sets a field of the pod spec of the `driver` or the `executor`.
+    pub fn pod(mut self, role: &str, name: &str, value: Value) -> Self {
+        self.spec[role]["template"]["spec"][name] = value;
+        self
+    }
+
+    /// Confines the `driver` or the `executor` to one node.
+    pub fn on_node(self, role: &str, node: &str) -> Self {
+        self.pod(role, "nodeSelector", json!({"kubernetes.io/hostname": node}))
+    }
+
+    pub fn executors(mut self, instances: usize) -> Self {
+        self.spec["executor"]["instances"] = json!(instances);
         self
     }
 

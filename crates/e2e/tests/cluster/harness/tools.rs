@@ -31,6 +31,13 @@ pub fn scenario_program(arguments: &[&str]) -> Tool {
     built("firesteel-e2e", arguments)
 }
 
+/// The program that breaks and mends this kind of cluster.
+pub fn faults(arguments: &[&str]) -> Tool {
+    let program = env::var_os("FIRESTEEL_E2E_FAULTS")
+        .expect("FIRESTEEL_E2E_FAULTS should name the test cluster's script; scripts/e2e sets it");
+    Tool::new(&repository().join(program), arguments)
+}
+
 /// A program from the folder that `scripts/build-image` packs.
 fn built(name: &str, arguments: &[&str]) -> Tool {
     let program = match env::var_os("FIRESTEEL_BIN_DIR") {

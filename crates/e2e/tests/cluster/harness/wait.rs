@@ -10,13 +10,23 @@ const INTERVAL: Duration = Duration::from_millis(300);
 
 /// Returns the first thing that `probe` finds. Fails the test, naming `what`, if it finds nothing in time.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    match try_wait_for(what, probe) {
+        Ok(found) => found,
+        Err(failure) => panic!("{failure}"),
+    }
+}
+
+/// Like [`wait_for`], for where a panic would abort the process.
+pub fn try_wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> Result<T, String> {
     let deadline = Instant::now() + DEADLINE;
     loop {
         if let Some(found) = probe() {
-            return found;
+            return Ok(found);
         }
-        assert!(Instant::now() < deadline, "waited {DEADLINE:?} in vain for {what}");
+        if Instant::now() >= deadline {
+            return Err(format!("waited {DEADLINE:?} in vain for {what}"));
+        }
         thread::sleep(INTERVAL);
     }
 }

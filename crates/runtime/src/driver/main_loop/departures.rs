@@ -31,20 +31,28 @@ impl MainLoop {
         if !self.executors.remove(executor) {
             return;
         }
-        // However an executor that was told to leave comes to its end, it has not crashed.
-        let loss = Loss { kind: self.drains.remove(&executor).map_or(loss.kind, |drain| drain.kind), ..loss };
+        // An executor that was told to leave has not crashed, unless there is something that the job should change:
+        // Kubernetes enforces a disk limit with the same signal as a drain.
+        let drain = self.drains.remove(&executor).filter(|_| loss.advice.is_none());
+        let loss = Loss { kind: drain.map_or(loss.kind, |drain| drain.kind), ..loss };
         self.drains.values_mut().for_each(|drain| drop(drain.batches.remove(&executor)));
         self.feed(Input::ExecutorLost(executor, loss.clone()));
-        if let Some(cause) = self.crashes.charge(executor, &described, &loss) {
+        self.charge(executor, &described, &loss);
+    }
+
+    pub(super) fn charge(&mut self, executor: ExecutorId, described: &str, loss: &Loss) {
+        if let Some(cause) = self.crashes.charge(executor, described, loss) {
             self.break_down(cause);
         }
     }
 
     /// Writes an executor off, and has the backend end it.
     pub(super) fn dismiss(&mut self, executor: ExecutorId, message: String) {
-        self.lose(executor, Loss { kind: LossKind::Disrupted, message, advice: None });
+        let kind = self.drains.get(&executor).map_or(LossKind::Disrupted, |drain| drain.kind);
+        let loss = Loss { kind, message, advice: None };
+        self.lose(executor, loss.clone());
         self.publish_wanted();
-        let _ = self.backend.orders.send(Order::Remove(executor));
+        let _ = self.backend.orders.send(Order::Remove(executor, loss));
     }
 
     /// Notes a drain, of which the scheduler knows. The next tick takes it further.

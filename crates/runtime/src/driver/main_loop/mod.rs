@@ -237,6 +237,7 @@ impl MainLoop {
     fn on_report(&mut self, report: Report) {
         match report {
             Report::Lost(executor, loss) => self.lose(executor, loss),
+            Report::Blamed(executor, loss) => self.charge(executor, &format!("executor {executor}"), &loss),
             Report::Zones(zones) => {
                 for (node, zone) in self.executors.set_zones(zones) {
                     self.feed(Input::NodeZone(node, zone));
@@ -253,7 +254,7 @@ impl MainLoop {
         for executor in self.drains.keys().copied().collect::<Vec<_>>() {
             self.advance_drain(executor);
         }
-        let starved = self.executors.is_empty() && !self.jobs.is_empty();
+        let starved = self.is_starved();
         self.starved = if starved { self.starved + TICK } else { Duration::ZERO };
         if starved && self.starved.as_millis().is_multiple_of(STARVED_WARNING.as_millis()) {
             tracing::warn!("jobs have waited {:?} for an executor; `kubectl describe sparkjob` says why", self.starved);
@@ -267,10 +268,14 @@ impl MainLoop {
         let target = self.scheduler.executors_wanted().unwrap_or(self.settings.executors);
         let executors = if self.broken.is_some() { 0 } else { target };
         let demand = if self.has_worked { self.scheduler.demand() } else { self.settings.data_locations.as_demand() };
-        let wanted = Wanted { executors, demand, leaving: self.leaving() };
+        let wanted = Wanted { executors, demand, leaving: self.leaving(), starved: self.is_starved() };
         if *self.backend.wanted.borrow() != wanted {
             self.backend.wanted.send_replace(wanted);
         }
+    }
+
+    fn is_starved(&self) -> bool {
+        self.executors.is_empty() && !self.jobs.is_empty()
     }
 
     fn break_down(&mut self, cause: String) {

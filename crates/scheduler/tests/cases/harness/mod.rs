@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use firesteel_scheduler::Locality::{Any, NodeLocal, ProcessLocal, RackLocal};
-pub use firesteel_scheduler::LossKind::{Crashed, Disrupted};
+pub use firesteel_scheduler::LossKind::{Crashed, Disrupted, Retired};
 pub use firesteel_scheduler::*;
 
 pub use self::lineage::{Rdd, node, source, source_at, source_on, zone};
@@ -16,6 +16,9 @@ pub use self::pattern::{NONE, Pattern, Task, any_task, map_task, result_task};
 
 /// The pause between a fetch failure and the resubmission, in milliseconds.
 pub const PAUSE: u64 = 200;
+
+/// Stands for the backup wherever a holder is named.
+pub const BACKUP: &str = "backup";
 
 pub fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -29,6 +32,7 @@ pub fn loss(kind: LossKind) -> Loss {
     match kind {
         Crashed => Loss { kind, message: "OOMKilled at the 512Mi limit".into(), advice: Some("raise memory".into()) },
         Disrupted => Loss { kind, message: "evicted".into(), advice: None },
+        Retired => Loss { kind, message: "idle".into(), advice: None },
     }
 }
 
@@ -47,7 +51,7 @@ pub struct Sim {
     outcomes: BTreeMap<JobId, Result<JobOutput, JobError>>,
     reducers: BTreeMap<ShuffleId, u32>,
     /// The last attempt to write each map output.
-    written: BTreeMap<(ShuffleId, u32), (ExecutorId, TaskId)>,
+    written: BTreeMap<(ShuffleId, u32), (Holder, TaskId)>,
 }
 
 impl Sim {
@@ -95,6 +99,20 @@ impl Sim {
     /// The latest executor of this name.
     pub fn id(&self, name: &str) -> ExecutorId {
         ExecutorId(self.names.iter().rposition(|&known| known == name).unwrap() as u32)
+    }
+
+    pub fn holder(&self, name: &str) -> Holder {
+        if name == BACKUP { Holder::Backup } else { Holder::Executor(self.id(name)) }
+    }
+
+    pub fn drain(&mut self, name: &str) {
+        self.send(Input::ExecutorDecommissioning(self.id(name)));
+    }
+
+    /// Reports a copy of the latest attempt at one output of the shuffle that `reader` reads.
+    pub fn copy(&mut self, reader: &Rdd, map: u32, to: &str) {
+        let shuffle = reader.input().id;
+        self.send(Input::OutputCopied { shuffle, map, task: self.written[&(shuffle, map)].1, to: self.holder(to) });
     }
 
     pub fn disconnect(&mut self, name: &str) {
@@ -173,6 +191,14 @@ impl Sim {
         self.end(pattern, self.fetch_failure(reader, map));
     }
 
+    #[track_caller]
+    pub fn fail_fetch_from(&mut self, holder: &str, pattern: Pattern, reader: &Rdd, map: u32) {
+        let shuffle = reader.input().id;
+        let source = Some((self.holder(holder), self.written[&(shuffle, map)].1));
+        let failure = FetchFailure { shuffle, map, source, message: "connection reset".into() };
+        self.end(pattern, Outcome::FetchFailed(failure));
+    }
+
     /// Has a task ask for the blocks of the shuffle that `reader` reads, and report that some are missing.
     #[track_caller]
     pub fn fail_lookup(&mut self, pattern: Pattern, reader: &Rdd) {
@@ -233,7 +259,7 @@ impl Sim {
 
     fn end_task(&mut self, task: TaskDescription, outcome: Outcome) {
         if let (TaskKind::ShuffleMap(shuffle), Outcome::MapOutput(_)) = (task.kind, &outcome) {
-            self.written.insert((shuffle, task.partition), (task.executor, task.id));
+            self.written.insert((shuffle, task.partition), (Holder::Executor(task.executor), task.id));
         }
         self.running.retain(|other| other.id != task.id);
         self.handle(Input::TaskEnded(task.id, outcome));

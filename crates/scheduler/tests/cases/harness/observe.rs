@@ -1,8 +1,8 @@
 //! What a test can see. Unless a method says otherwise, it tells of the last step only.
 
-use firesteel_scheduler::{Command, EndReason, Event, JobError, JobId, JobOutput, StageInfo, TaskDescription};
+use firesteel_scheduler::{Command, EndReason, Event, Holder, JobError, JobId, JobOutput, StageInfo, TaskDescription};
 
-use super::{Pattern, Rdd, Sim, Task};
+use super::{BACKUP, Pattern, Rdd, Sim, Task};
 
 impl Sim {
     /// By stage and then by partition.
@@ -88,11 +88,38 @@ impl Sim {
     pub fn output_locations(&self, reader: &Rdd) -> Option<Vec<&'static str>> {
         let groups = self.scheduler.map_blocks(reader.input().id, 0).ok()?;
         let mut outputs = Vec::new();
-        for (executor, blocks) in groups {
-            outputs.extend(blocks.iter().map(|block| (block.map, self.names[executor.0 as usize])));
+        for (holder, blocks) in groups {
+            outputs.extend(blocks.iter().map(|block| (block.map, self.name_of(holder))));
         }
         outputs.sort_unstable();
         Some(outputs.into_iter().map(|(_, name)| name).collect())
+    }
+
+    /// Who holds the latest attempt at one output of the shuffle that `reader` reads now, best first.
+    pub fn holders(&self, reader: &Rdd, map: u32) -> Vec<&'static str> {
+        let shuffle = reader.input().id;
+        let holders = self.scheduler.holders(shuffle, map, self.written[&(shuffle, map)].1);
+        holders.into_iter().map(|holder| self.name_of(holder)).collect()
+    }
+
+    pub fn retired(&self) -> Vec<&'static str> {
+        let names = self.commands.iter().filter_map(|command| match command {
+            Command::Retire(executor) => Some(self.names[executor.0 as usize]),
+            _ => None,
+        });
+        names.collect()
+    }
+
+    /// The executor target as it is now.
+    pub fn wanted(&self) -> u32 {
+        self.scheduler.executors_wanted().expect("dynamic allocation is off")
+    }
+
+    fn name_of(&self, holder: Holder) -> &'static str {
+        match holder {
+            Holder::Executor(executor) => self.names[executor.0 as usize],
+            Holder::Backup => BACKUP,
+        }
     }
 
     pub(super) fn named(&self, description: TaskDescription) -> Task {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use firesteel_scheduler::{ExecutorId, StageId, TaskDescription};
+use firesteel_scheduler::{ExecutorId, Holder, StageId, TaskDescription};
 
 #[derive(Default)]
 pub struct Budgets {
@@ -24,8 +24,9 @@ impl Budgets {
     }
 
     /// Returns whether the fetch failure counts.
-    pub fn charge_stage(&mut self, stage: StageId, culprit: Option<ExecutorId>) -> bool {
-        let counts = culprit.is_some_and(|executor| !self.disrupted.contains(&executor));
+    pub fn charge_stage(&mut self, stage: StageId, culprit: Option<Holder>) -> bool {
+        let counts =
+            culprit.is_some_and(|holder| !matches!(holder, Holder::Executor(id) if self.disrupted.contains(&id)));
         *self.strikes.entry(stage).or_default() += u32::from(counts);
         counts
     }

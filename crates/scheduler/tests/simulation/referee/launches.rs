@@ -1,6 +1,6 @@
 //! Checks on each task that is launched, and on the directions that it is given.
 
-use firesteel_scheduler::{Scheduler, ShuffleId, TaskDescription, TaskId, TaskKind};
+use firesteel_scheduler::{Holder, Scheduler, ShuffleId, TaskDescription, TaskId, TaskKind};
 
 use super::{Attempt, Referee};
 use crate::coverage::Seen;
@@ -22,11 +22,18 @@ impl Referee {
         let Some(job) = self.jobs.values().find(|job| job.stages.contains(&task.stage)) else {
             broken!(NothingIsRecomputedWithoutCause, "no job needs {task:?}");
         };
-        let (dataset, done) = match task.kind {
-            TaskKind::ShuffleMap(id) => (program.shuffle(id).parent, self.ledger.output(id, task.partition).is_some()),
-            TaskKind::Result(_) => (job.dataset, !job.lacks(task.partition)),
+        let dataset = match task.kind {
+            TaskKind::ShuffleMap(id) => {
+                let output = self.ledger.output(id, task.partition);
+                ensure!(ASurvivingCopyIsNeverRecomputed, output.is_none(), "{task:?} repeats {output:?}");
+                program.shuffle(id).parent
+            }
+            TaskKind::Result(_) => {
+                let lacks = job.lacks(task.partition);
+                ensure!(NothingIsRecomputedWithoutCause, lacks, "the result of {task:?} is already there");
+                job.dataset
+            }
         };
-        ensure!(NothingIsRecomputedWithoutCause, !done, "the output of {task:?} is already there");
         self.check_inputs(program, scheduler, task, (dataset, task.partition))?;
 
         let attempt = Attempt { task: *task, launched: self.step, started: false, killed: false, product: None };
@@ -38,6 +45,7 @@ impl Referee {
         let Some(member) = self.members.get(&task.executor).filter(|_| !self.gone.contains(&task.executor)) else {
             broken!(SlotsAreNeverOversubscribed, "the executor of {task:?} is not there");
         };
+        ensure!(LaunchesFollowTheRules, !self.leaving.contains(&task.executor), "the executor of {task:?} drains");
         let taken = self.attempts.values().filter(|other| other.task.executor == task.executor).count();
         ensure!(SlotsAreNeverOversubscribed, taken < member.slots, "{task:?} finds all {taken} slots taken");
 
@@ -77,6 +85,7 @@ impl Referee {
     pub fn check_answer(
         &self,
         program: &Program,
+        scheduler: &Scheduler,
         task: TaskId,
         shuffle: ShuffleId,
         reduce: u32,
@@ -92,11 +101,24 @@ impl Referee {
         };
         let mut given = Vec::new();
         for (holder, blocks) in sources {
-            given.extend(blocks.iter().map(|block| (block.map, Some((*holder, block.task)))));
+            given.extend(blocks.iter().map(|block| (block.map, *holder, block.task)));
         }
         given.sort_unstable();
         let maps = (0..program.mapped(shuffle).dataset.partitions).filter(|&map| block_bytes(shuffle, map, reduce) > 0);
-        let due: Vec<_> = maps.map(|map| (map, self.ledger.output(shuffle, map))).collect();
+        let mut due = Vec::new();
+        for map in maps {
+            let Some(output) = self.ledger.output(shuffle, map) else {
+                broken!(OneAttemptIsPublished, "shuffle {shuffle} is given as {given:?}, but lacks output {map}");
+            };
+            let mut ranked = output.holders.clone();
+            ranked.sort_by_key(|holder| match holder {
+                Holder::Executor(id) => u8::from(self.leaving.contains(id)),
+                Holder::Backup => 2,
+            });
+            let listed = scheduler.holders(shuffle, map, output.task);
+            ensure!(CopiesAreTracked, listed == ranked, "task {} has holders {ranked:?}, not {listed:?}", output.task);
+            due.push((map, ranked[0], output.task));
+        }
         ensure!(OneAttemptIsPublished, given == due, "shuffle {shuffle} is given as {given:?}, and should be {due:?}");
         Ok(())
     }

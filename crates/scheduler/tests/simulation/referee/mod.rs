@@ -4,6 +4,7 @@
 //! since it cannot know more.
 
 mod budgets;
+mod departures;
 mod jobs;
 mod launches;
 mod ledger;
@@ -12,8 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use firesteel_scheduler::{
-    Command, Config, DatasetId, EndReason, Event, ExecutorId, Input, JobId, LossKind, NodeName, Outcome, Scheduler,
-    StageId, StageInfo, TaskDescription, TaskId, TaskKind,
+    Command, Config, DatasetId, EndReason, Event, ExecutorId, Holder, Input, JobId, LossKind, NodeName, Outcome,
+    Scheduler, StageId, StageInfo, TaskDescription, TaskId, TaskKind, Time,
 };
 
 use self::budgets::Budgets;
@@ -37,6 +38,8 @@ struct Attempt {
 struct Member {
     node: NodeName,
     slots: usize,
+    /// When it joined, or a task last ended on it.
+    last_busy: Time,
 }
 
 #[derive(Default)]
@@ -44,6 +47,7 @@ pub struct Referee {
     pub coverage: Coverage,
     pub budgets: Budgets,
     pub step: u64,
+    pub now: Time,
     config: Config,
     ledger: Ledger,
     jobs: BTreeMap<JobId, Job>,
@@ -54,6 +58,8 @@ pub struct Referee {
     launching: BTreeSet<StageId>,
     members: BTreeMap<ExecutorId, Member>,
     gone: BTreeSet<ExecutorId>,
+    /// Those that have been decommissioned or retired.
+    leaving: BTreeSet<ExecutorId>,
     released: BTreeSet<DatasetId>,
     /// The tasks that have a start event and no end event.
     announced: BTreeSet<TaskId>,
@@ -102,6 +108,7 @@ impl Referee {
                     let suspect = program.node(*dataset).indeterminate || self.released.contains(dataset);
                     ensure!(NothingIsRecomputedWithoutCause, suspect, "the cache of dataset {dataset} cannot be stale");
                 }
+                Command::Retire(executor) => self.check_retirement(scheduler, *executor)?,
                 Command::Finish(job, outcome) => self.check_finish(program, *job, outcome)?,
             }
         }
@@ -120,6 +127,7 @@ impl Referee {
         let unused = self.in_hand.take().map(|(task, _)| task);
         ensure!(NothingIsRecomputedWithoutCause, unused.is_none(), "the result of {unused:?} was thrown away");
         self.check_doomed_jobs_ended()?;
+        self.check_target(scheduler)?;
         // Tasks on a disconnected executor cannot be told to stop.
         for Attempt { task, .. } in
             self.attempts.values().filter(|it| !it.killed && !self.gone.contains(&it.task.executor))
@@ -150,20 +158,32 @@ impl Referee {
             Input::ExecutorAdded { executor, node, cores, .. } => {
                 if !self.gone.contains(executor) {
                     let slots = (cores / self.config.task_cpus) as usize;
-                    self.members.insert(*executor, Member { node: node.clone(), slots });
+                    self.members.entry(*executor).or_insert(Member { node: node.clone(), slots, last_busy: self.now });
                 }
+            }
+            Input::ExecutorDecommissioning(executor) => _ = self.note_departure(*executor),
+            &Input::OutputCopied { shuffle, map, task, to } => {
+                let (is_there, seen) = match to {
+                    Holder::Executor(id) => {
+                        (self.members.contains_key(&id) && !self.gone.contains(&id), Seen::CopiesToPeers)
+                    }
+                    Holder::Backup => (true, Seen::CopiesToBackup),
+                };
+                let counts = is_there && self.ledger.add_copy((shuffle, map), task, to);
+                self.coverage.note(if counts { seen } else { Seen::CopiesIgnored });
             }
             Input::ExecutorDisconnected(executor) => {
                 // News of an executor that has not registered changes nothing.
                 if self.members.contains_key(executor) && self.gone.insert(*executor) {
                     self.coverage.note(Seen::DisconnectsBeforeLoss);
-                    self.ledger.lose_executor(*executor, self.step);
+                    self.lose_holdings(*executor);
                 }
             }
             Input::ExecutorLost(executor, loss) => self.note_loss(*executor, loss.kind),
             Input::TaskRunning(task) => drop(self.attempts.entry(*task).and_modify(|attempt| attempt.started = true)),
             Input::TaskEnded(task, outcome) => match self.attempts.remove(task) {
                 Some(mut attempt) => {
+                    self.members.entry(attempt.task.executor).and_modify(|member| member.last_busy = self.now);
                     // No `Kill` is sent to a disconnected executor, so only the event tells that there was one.
                     attempt.killed |= self.gone.contains(&attempt.task.executor)
                         && events.contains(&Event::TaskEnd(attempt.task, EndReason::Killed));
@@ -180,15 +200,21 @@ impl Referee {
         }
     }
 
+    fn lose_holdings(&mut self, executor: ExecutorId) {
+        let saved = self.ledger.held_by(executor).any(|(_, output)| output.holders.len() > 1);
+        self.coverage.note_if(saved, Seen::OutputsSavedByACopy);
+        self.ledger.lose_executor(executor, self.step);
+    }
+
     fn note_loss(&mut self, executor: ExecutorId, kind: LossKind) {
         if self.gone.insert(executor) {
-            self.ledger.lose_executor(executor, self.step);
+            self.lose_holdings(executor);
         }
-        if self.members.remove(&executor).is_some() {
+        if self.members.remove(&executor).is_some() && kind != LossKind::Retired {
             self.jobs.values_mut().for_each(|job| job.losses += 1);
         }
         for (_, attempt) in self.attempts.extract_if(.., |_, attempt| attempt.task.executor == executor) {
-            if kind == LossKind::Crashed && attempt.started && !attempt.killed {
+            if kind == LossKind::Crashed && !self.leaving.contains(&executor) && attempt.started && !attempt.killed {
                 self.budgets.charge_task(&attempt.task);
             }
         }
@@ -226,6 +252,7 @@ impl Referee {
             Outcome::FetchFailed(failure) => {
                 self.coverage.note(Seen::FetchFailures);
                 self.coverage.note_if(failure.source.is_none(), Seen::FetchFailuresWithNoLocation);
+                self.coverage.note_if(matches!(failure.source, Some((Holder::Backup, _))), Seen::BadBackups);
                 if is_live {
                     let charged = self.budgets.charge_stage(task.stage, self.ledger.culprit(failure, launched));
                     self.coverage.note_if(!charged, Seen::FetchFailuresExcused);
