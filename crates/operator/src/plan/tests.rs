@@ -1,4 +1,3 @@
-
 use firesteel_api::protocol::Termination;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::json;
