@@ -15,19 +15,20 @@ metadata:
   labels:
     {{- include "firesteel.labels" . | nindent 4 }}
 rules:
+# It deletes a job whose TTL has passed.
 - apiGroups: [firesteel.dev]
   resources: [sparkjobs]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, delete]
 - apiGroups: [firesteel.dev]
   resources: [sparkjobs/status]
   verbs: [patch]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-# It creates drivers and removes their finalizers, and deletes the executors and the Secret of one that was killed.
+# It creates and stops drivers, removes their finalizers, and deletes the executors and the Secret of one that was killed.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch, create, patch, deletecollection]
+  verbs: [get, list, watch, create, patch, delete, deletecollection]
 - apiGroups: [""]
   resources: [secrets]
   verbs: [delete]

@@ -145,11 +145,12 @@ impl<'a> Supervisor<'a> {
     }
 
     fn follow_wanted(&mut self) -> Result<(), String> {
-        let (executors, leaving, starved) = {
+        let (executors, most_pending, leaving, starved) = {
             let wanted = self.link.wanted.borrow_and_update();
-            (wanted.executors, wanted.leaving.clone(), wanted.starved)
+            (wanted.executors, wanted.most_pending, wanted.leaving.clone(), wanted.starved)
         };
         self.patience.observe(self.now(), starved);
+        self.decide(Input::MostPending(most_pending))?;
         self.decide(Input::Wanted(executors))?;
         leaving.into_iter().try_for_each(|executor| self.decide(Input::Draining(executor)))
     }

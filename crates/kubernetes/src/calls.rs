@@ -24,6 +24,8 @@ use crate::Cluster;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const CONFIRM_RETRY: Duration = Duration::from_secs(2);
+/// How often the driver's token may be refused before that is taken to be final. A token that expired is renewed sooner.
+const CONFIRM_UNAUTHORIZED_TRIES: u32 = 60;
 /// An executor that the driver deletes has nothing left to save. Zero would not wait for its process to end.
 const GRACE_SECONDS: u32 = 1;
 
@@ -118,9 +120,16 @@ impl Calls {
     /// Whether this driver's pod still exists and is not being deleted. The operator starts no other attempt while that
     /// holds. If the API server does not answer, this waits: publishing unasked could race with such an attempt.
     pub async fn confirm_in_charge(&self) -> Result<(), String> {
+        let mut unauthorized = 0;
         loop {
             let read =
                 tokio::time::timeout(CALL_TIMEOUT, self.api::<Pod>().get_metadata_opt(&self.launch.driver_pod)).await;
+            unauthorized += u32::from(matches!(&read, Ok(Err(kube::Error::Api(status))) if status.code == 401));
+            if unauthorized == CONFIRM_UNAUTHORIZED_TRIES {
+                return Err("the API server refuses the driver's token, so it publishes nothing; has its pod or its \
+                            service account been deleted?"
+                    .into());
+            }
             match read.map(|read| read.map(|pod| pod.map(|pod| pod.metadata)).map_err(Refusal::from)) {
                 Ok(Ok(Some(pod))) if pod.uid.as_ref() == Some(&self.driver_uid) && pod.deletion_timestamp.is_none() => {
                     return Ok(());

@@ -144,7 +144,10 @@ fn pods_ready(standing: &Standing) -> (&'static str, String, String) {
         (Phase::Stopping(why), _) => waiting(DRIVER_STOPPING, &format!("driver: {why}")),
         (Phase::Unreachable(why), _) => waiting(
             "DriverUnreachable",
-            &format!("driver: {why}; unless the node returns, Kubernetes will evict the pod, which ends this attempt"),
+            &format!(
+                "driver: {why}; unless the node returns, Kubernetes will evict the pod, which ends this attempt; if \
+                 spec.driver.template tolerates a lost node for ever, delete the pod instead"
+            ),
         ),
         (Phase::Suspended, _) => waiting(SUSPENDED, "the job is suspended"),
         (Phase::Retrying, _) => waiting(RETRYING, "waiting until status.driver.nextAttemptTime"),

@@ -1,11 +1,11 @@
-//! The release is upgraded, tested, uninstalled and installed again, all while one job runs.
+//! The release is upgraded, tested, uninstalled and installed again, all while jobs run.
 
 use std::process::Command;
 use std::{env, fs, thread};
 
 use tempfile::NamedTempFile;
 
-use crate::harness::{Checkpoint, Namespace, Scenario, repository, wait_for};
+use crate::harness::{Checkpoint, Namespace, Operator, Pipeline, Scenario, repository, wait_for};
 
 /// The name of the release, and of its namespace.
 const RELEASE: &str = "firesteel";
@@ -17,13 +17,15 @@ const RESTRICTED: &str = "pod-security.kubernetes.io/enforce=restricted";
 fn exclusive_a_job_outlives_an_upgrade_and_an_uninstall() {
     let checkpoint = Checkpoint::closed();
     let (namespace, restricted) = (Namespace::create("chart"), Namespace::create("chart-restricted"));
-    let _release = Reinstall::on_drop(&namespace);
-    let names = [&restricted, &namespace].map(name_of);
+    let survivor = Pipeline::start("chart-survivor", |scenario| scenario.executors(1));
+    let release = Reinstall::on_drop(&namespace);
+    let names = [&restricted, &namespace, &survivor.namespace].map(name_of);
     namespace.kubectl(&["label", "namespace", RELEASE, &names[0], RESTRICTED, "--overwrite"]).run();
 
     let job = Scenario::new("shuffle 2 100 3", &checkpoint).apply(&namespace);
     job.wait_for("a task on each executor", || checkpoint.at_least(2));
-    let old_leader = leader(&namespace);
+    survivor.finish_one_task_each(1);
+    let old_leader = Operator::leader();
 
     let values = format!("--set=namespaces={{{}}},zoneLabel=kubernetes.io/hostname", names.join(","));
     helm(&["upgrade", RELEASE, CHART, "--reuse-values", &values]).unwrap();
@@ -31,7 +33,7 @@ fn exclusive_a_job_outlives_an_upgrade_and_an_uninstall() {
         let map = namespace.get(&["configmap", "firesteel-zones"])["data"].to_string();
         map.contains("kubernetes.io/hostname").then_some(())
     });
-    let new_leader = leader(&namespace);
+    let new_leader = Operator::leader();
     assert_ne!(new_leader, old_leader);
     let path = format!("/api/v1/namespaces/{RELEASE}/pods/{new_leader}:8080/proxy/metrics");
     let running = format!(r#"firesteel_operator_jobs{{job_namespace="{}",status="Running"}} 1"#, names[1]);
@@ -52,19 +54,17 @@ fn exclusive_a_job_outlives_an_upgrade_and_an_uninstall() {
 
     job.delete();
     wait_for("the job's pods to go", || namespace.list(&["pods"]).is_empty().then_some(()));
+
+    survivor.open_all_stages();
+    survivor.checkpoint.open_for_driver();
+    wait_for("the other job's driver to exit", || survivor.job().live_pods().is_empty().then_some(()));
+    drop(release);
+    assert_eq!(survivor.finish_unharmed()["attempts"], 1);
 }
 
 fn name_of(namespace: &Namespace) -> String {
     let arguments = ["create", "configmap", "any", "--dry-run=client", "-o=jsonpath={.metadata.namespace}"];
     namespace.kubectl(&arguments).run()
-}
-
-/// The pod that holds the Lease.
-fn leader(namespace: &Namespace) -> String {
-    wait_for("a leader", || {
-        let lease = namespace.get(&["lease", "firesteel-operator", "-n", RELEASE]);
-        Some(lease["spec"]["holderIdentity"].as_str()?.rsplit_once('_')?.0.to_owned())
-    })
 }
 
 /// Puts the release back as it was, for the tests that follow.

@@ -1,4 +1,4 @@
-//! Suspending a job, and the three clocks that can end or remove one.
+//! Suspending a job, the three clocks that can end or remove one, and jobs that cannot run.
 
 use serde_json::json;
 
@@ -65,4 +65,20 @@ fn a_missing_image_and_unschedulable_executors_are_named_and_time_out() {
         assert!(message.contains(words), "{message}");
         wait_until_no_pod_runs(run);
     }
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn a_crash_loop_and_a_malformed_template_end_their_own_jobs_and_say_why() {
+    let malformed = Pipeline::start("malformed", |scenario| scenario.pod("driver", "containers", json!("driver")));
+    let crashing = Pipeline::start("crash-loop", |scenario| {
+        let failing = json!([{"name": "prepare", "image": "localhost/firesteel-e2e:dev", "imagePullPolicy": "Never",
+            "command": ["firesteel-e2e", "no-such-scenario"]}]);
+        scenario.executors(1).conf("spark.executor.maxNumFailures", "1").pod("executor", "initContainers", failing)
+    });
+
+    let message = malformed.job().expect_failure_as("InvalidSpec");
+    assert!(message.contains("spec.driver.template"), "{message}");
+    let message = crashing.job().expect_failure_as("DriverFailed");
+    assert!(message.contains("2 executors have crashed") && message.contains("prepare"), "{message}");
 }

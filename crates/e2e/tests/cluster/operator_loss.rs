@@ -29,7 +29,7 @@ fn exclusive_a_job_runs_once_though_the_operator_goes_at_every_step() {
 
     // While tasks run.
     run.wait_until_held(2, &[]);
-    Operator::restart();
+    Operator::kill_leader();
     run.finish_one_task_each(2);
     job.wait_for_status("/progress/tasks", "2/18");
 
@@ -51,4 +51,18 @@ fn exclusive_a_job_runs_once_though_the_operator_goes_at_every_step() {
     Job::named(&run.namespace, "pi").expect_success();
     assert_eq!(job.status(), status);
     assert!(pods().iter().all(|pod| pod["metadata"]["labels"]["firesteel.dev/job"] == "pi"), "the job has a pod again");
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn exclusive_an_operator_killed_during_a_back_off_starts_one_retry() {
+    let run = Pipeline::start("operator-back-off", |scenario| scenario.executors(1).field("backoffLimit", json!(1)));
+    run.wait_until_held(1, &[]);
+    run.namespace.kubectl(&["delete", "pod", &run.job().driver_pod(), "--now", "--wait=false"]).run();
+    run.job().wait_for_reason("Complete", "Retrying");
+
+    Operator::kill_leader();
+
+    let status = run.finish();
+    assert_eq!((&status["attempts"], &status["retries"]), (&json!(2), &json!(1)), "{status:#}");
 }

@@ -201,7 +201,7 @@ tests! {
         // Each step kills the executor of the first task that reaches one of a few of its records.
         let kill_once = |rdd: Rdd<Pair>, step: u64| {
             rdd.filter_with((board.clone(), step), |(board, step), (key, value)| {
-                if mix(key + step, *value) % 200 == 0 && board.first(&step.to_string()) {
+                if mix(key + step, *value).is_multiple_of(200) && board.first(&step.to_string()) {
                     board.post("kills", 1);
                     signal("KILL", std::process::id().into());
                 }

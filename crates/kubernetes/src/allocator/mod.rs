@@ -28,6 +28,8 @@ const RIGHTS_TIMEOUT: Duration = Duration::from_secs(15);
 pub enum Input {
     /// The driver wants this many executors.
     Wanted(u32),
+    /// At most this many pods may be waiting to start, if there is a limit.
+    MostPending(Option<u32>),
     /// An executor has been told to end, and is handing over its work.
     Draining(ExecutorId),
     /// The driver has let an executor go.
@@ -83,6 +85,7 @@ enum State {
 #[derive(Debug, Default)]
 pub struct Allocator {
     wanted: u32,
+    most_pending: Option<u32>,
     last_id: u32,
     executors: BTreeMap<ExecutorId, State>,
     /// Pods to be deleted, with the time of the next try. `None` while a call is under way.
@@ -105,6 +108,7 @@ impl Allocator {
     pub fn handle(&mut self, now: Time, input: Input) -> Vec<Action> {
         match input {
             Input::Wanted(executors) => self.wanted = executors,
+            Input::MostPending(pods) => self.most_pending = pods,
             Input::Draining(executor) => {
                 self.unlisted.remove(&executor);
                 if let Some(state) = self.executors.get_mut(&executor).filter(|s| !matches!(s, State::Stopped { .. })) {
@@ -239,11 +243,15 @@ impl Allocator {
             }
             return;
         };
+        // One that was told to end is killed if it outstays its grace period, and the reason for that comes late too.
+        let was_told_to_end = matches!(state, State::Draining | State::Stopped { .. });
+        let awaits_reason =
+            |end: &End| end.awaits_reason() || was_told_to_end && end.cause == Cause::Exited && !end.settled;
         match seen {
             PodState::Starting(_) | PodState::Running if !state.counts() => {}
             PodState::Starting(obstacle) => *state = State::Starting(obstacle),
             PodState::Running => *state = State::Running,
-            PodState::Ended(end) if end.awaits_reason() && !deleted => {
+            PodState::Ended(end) if awaits_reason(&end) && !deleted => {
                 if !matches!(state, State::Stopped { .. }) {
                     *state = State::Stopped { end, deadline: now + REASON_TIMEOUT };
                 }
@@ -268,7 +276,8 @@ impl Allocator {
 
     fn ended_after_drain(&mut self, executor: ExecutorId, end: &End) {
         let is_to_blame = matches!(end.cause, Cause::OutOfDisk(_));
-        if (is_to_blame || end.settled) && self.drained.remove(&executor) && is_to_blame {
+        let was_drained = (is_to_blame || end.settled) && self.drained.remove(&executor);
+        if was_drained && is_to_blame {
             self.actions.push(Action::Blamed(executor, loss(end)));
         }
     }
@@ -331,7 +340,9 @@ impl Allocator {
         let batch = if self.refused.is_some() { 1 } else { BATCH };
         let missing = (self.wanted as usize).saturating_sub(self.counted().count());
         let numbers_left = (u32::MAX - self.last_id) as usize;
-        missing.min(batch.saturating_sub(unseen)).min(numbers_left)
+        let pending = unseen + self.executors.values().filter(|state| matches!(state, State::Starting(_))).count();
+        let may_wait = self.most_pending.map_or(usize::MAX, |most| (most as usize).saturating_sub(pending));
+        missing.min(batch.saturating_sub(unseen)).min(may_wait).min(numbers_left)
     }
 }
 

@@ -288,3 +288,27 @@ fn when_fewer_are_wanted_only_stuck_pods_are_withdrawn() {
     assert_eq!(driver.send(Input::Wanted(3)), "delete 4");
     assert_eq!(driver.send(Input::Wanted(0)), "delete 3");
 }
+
+#[test]
+fn a_draining_executor_that_is_killed_waits_for_the_kubelets_reason() {
+    let mut driver = Driver::with_running(1);
+    driver.send(Input::Draining(ExecutorId(1)));
+    for _ in 0..2 {
+        assert_eq!(driver.see(1, ended(Cause::Exited, 137, false)), "");
+    }
+
+    let state = ended(Cause::OutOfDisk("full".into()), 137, true);
+    let actions = driver.allocator.handle(driver.now, Input::Seen { executor: ExecutorId(1), state, deleted: false });
+
+    assert!(matches!(&actions[0], Action::Lost(_, loss) if loss.message.contains("disk limit")), "{actions:?}");
+}
+
+#[test]
+fn no_more_pods_wait_to_start_than_are_allowed_to() {
+    let mut driver = Driver::new();
+    driver.send(Input::MostPending(Some(2)));
+
+    assert_eq!(driver.send(Input::Wanted(10)), "create 1, create 2");
+    assert_eq!(driver.see(1, PodState::Starting(None)), "");
+    assert_eq!(driver.see(1, PodState::Running), "create 3");
+}

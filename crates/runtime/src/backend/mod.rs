@@ -55,6 +55,8 @@ pub struct BackendLink {
 pub struct Wanted {
     /// How many, counting those that are still starting.
     pub executors: u32,
+    /// How many may be waiting to start at once, if there is a limit.
+    pub most_pending: Option<u32>,
     /// The work that waits for them, and where it would rather run.
     pub demand: Demand,
     /// Executors that have been told to end and are draining. They do not count, so that their replacements can take over.

@@ -93,8 +93,12 @@ impl Executors {
     /// The `eligible` executors in the order in which they should take over from one that leaves: those in its zone, then
     /// those in other zones, and last those on its own node, which is likely to be going too.
     pub fn nearest_first(&self, leaving: ExecutorId, eligible: impl Fn(ExecutorId) -> bool) -> [Vec<ExecutorId>; 3] {
+        self.by_distance(leaving, self.live.keys().copied().filter(|&peer| eligible(peer)))
+    }
+
+    fn by_distance(&self, leaving: ExecutorId, peers: impl Iterator<Item = ExecutorId>) -> [Vec<ExecutorId>; 3] {
         let mut groups: [Vec<_>; 3] = Default::default();
-        for peer in self.live.keys().copied().filter(|&peer| eligible(peer)) {
+        for peer in peers {
             let shares_node = self.nodes.get(&peer) == self.nodes.get(&leaving);
             groups[if shares_node { 2 } else { usize::from(self.zone(peer) != self.zone(leaving)) }].push(peer);
         }
@@ -132,5 +136,21 @@ impl Executors {
             } += bytes;
         }
         read
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn heirs_are_sought_in_the_same_zone_then_in_others_then_on_the_same_node() {
+        let nodes = (1..).map(ExecutorId).zip(["a1", "a1", "b1", "a2"].map(NodeName::from)).collect();
+        let zones = [("a1", "a"), ("a2", "a"), ("b1", "b")].map(|(node, zone)| (node.into(), zone.into())).into();
+        let executors = Executors { nodes, zones, ..Executors::default() };
+
+        let groups = executors.by_distance(ExecutorId(1), (2..=4).map(ExecutorId));
+
+        assert_eq!(groups, [4, 3, 2].map(|peer| vec![ExecutorId(peer)]));
     }
 }

@@ -59,6 +59,10 @@ keys! {
     MAX_EXECUTOR_FAILURES "spark.executor.maxNumFailures" ""
         "Executor crashes that the application survives. The default is twice the number of executors, and at least \
          3. Evictions and deletions are not counted.";
+    FAILURE_VALIDITY "spark.executor.failuresValidityInterval" ""
+        "How long a crash counts toward that limit. The default is for ever.";
+    MAX_PENDING_PODS "spark.kubernetes.allocation.maxPendingPods" ""
+        "The most executor pods that may be waiting to start at once. The default is no limit.";
     DECOMMISSION "spark.decommission.enabled" "true"
         "Whether an executor that gets SIGTERM finishes its tasks and hands its map outputs to peers, or just exits.";
     BACKUP_PATH "spark.firesteel.shuffle.backupPath" ""

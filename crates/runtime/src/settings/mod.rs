@@ -57,6 +57,8 @@ pub struct Settings {
     /// The bytes of records that an executor may hold.
     pub(crate) memory_budget: usize,
     pub(crate) max_executor_failures: u32,
+    pub(crate) failure_validity: Option<Duration>,
+    pub(crate) max_pending_pods: Option<u32>,
     pub(crate) heartbeat: Duration,
     pub(crate) network_timeout: Duration,
     pub(crate) decommission: bool,
@@ -131,6 +133,8 @@ impl Settings {
             max_executor_failures: read
                 .optional(keys::MAX_EXECUTOR_FAILURES, units::count)?
                 .unwrap_or((2 * most).max(3)),
+            failure_validity: read.optional(keys::FAILURE_VALIDITY, units::duration(MILLISECOND))?,
+            max_pending_pods: read.optional(keys::MAX_PENDING_PODS, units::count)?,
             heartbeat: read.get(keys::HEARTBEAT, units::duration(MILLISECOND))?,
             network_timeout: read.get(keys::NETWORK_TIMEOUT, units::duration(SECOND))?,
             decommission: read.get(keys::DECOMMISSION, units::boolean)?,

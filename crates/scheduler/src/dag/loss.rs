@@ -71,7 +71,9 @@ impl DagScheduler {
         self.forget_taint_if_unfenced();
 
         let explanation = explain(&loss);
-        let is_to_blame = loss.kind == LossKind::Crashed && cx.cluster.departure(executor).is_none();
+        // A drain excuses a crash, but not a limit that was passed: enforcing a disk limit begins with a drain's signal.
+        let is_excused = cx.cluster.departure(executor).is_some() && loss.advice.is_none();
+        let is_to_blame = loss.kind == LossKind::Crashed && !is_excused;
         for attempt in attempts.iter().filter(|attempt| attempt.phase != Phase::Killed) {
             let counted = is_to_blame && attempt.phase == Phase::Running;
             self.note_culprit(attempt.task.stage, executor);

@@ -108,15 +108,18 @@ fn news_of_a_drain_refunds_a_fetch_failure_that_came_first() {
 }
 
 #[test]
-fn a_crash_during_a_drain_does_not_count_against_tasks() {
-    let mut cluster = Sim::configured(Config { max_task_failures: 1, ..Config::default() }, ["a"]);
-    let job = cluster.submit(&source(1));
-    cluster.drain("a");
+fn a_crash_during_a_drain_counts_against_tasks_only_if_a_limit_was_passed() {
+    for advice in [None, Some("raise the limit".to_owned())] {
+        let mut cluster = Sim::configured(Config { max_task_failures: 1, ..Config::default() }, ["a"]);
+        let job = cluster.submit(&source(1));
+        cluster.drain("a");
+        let is_excused = advice.is_none();
 
-    cluster.lose("a", Crashed);
-    cluster.add("b");
+        cluster.lose_to("a", Loss { kind: Crashed, message: "killed".into(), advice });
+        cluster.add("b");
 
-    assert!(cluster.run_to_end(job).is_ok());
+        assert_eq!(cluster.run_to_end(job).is_ok(), is_excused);
+    }
 }
 
 #[test]

@@ -102,7 +102,7 @@ impl Publication {
         fence()?;
         let survey = self.survey()?;
         // An attempt that was thought dead may have got here while this one's tasks ran.
-        if self.resume(&survey, &|| Ok(()))? {
+        if self.resume(&survey, fence)? {
             return Ok(());
         }
         self.check(&survey)?;
@@ -120,9 +120,10 @@ impl Publication {
         let deletes = survey.entries.iter().filter(is_replaced).map(|entry| entry.name().to_owned());
         let pending = Pending { moves: moves.collect(), deletes: deletes.collect() };
 
+        fence()?;
         self.recorded = true;
         Record::new(&self.id, Some(pending.clone())).write(&*self.files, &self.folder)?;
-        self.complete(&pending)
+        self.complete(&pending, fence)
             .map_err(|error| Error::Refused(format!("{error}\n  {}", self.how_to_finish(&self.id.run))))
     }
 
@@ -177,7 +178,7 @@ impl Publication {
         }
         let is_marked = survey.entries.iter().any(|entry| entry.name() == SUCCESS);
         match &record.pending {
-            Some(pending) => fence().and_then(|()| self.complete(pending))?,
+            Some(pending) => self.complete(pending, fence)?,
             None if is_marked || survey.interrupted.is_some() => {}
             None => fence().and_then(|()| self.files.put(&join(&self.folder, SUCCESS), b""))?,
         }
@@ -199,11 +200,15 @@ impl Publication {
         Ok(())
     }
 
-    fn complete(&self, pending: &Pending) -> Result<()> {
+    /// Any step can be slow enough for another attempt to take over, so the fence comes before each that destroys.
+    fn complete(&self, pending: &Pending, fence: Fence<'_>) -> Result<()> {
         let inside = |name: &str| join(&self.folder, name);
+        fence()?;
         self.remove(SUCCESS)?;
         in_parallel(&pending.moves, |(from, to)| self.files.rename(&inside(from), &inside(to)))?;
+        fence()?;
         in_parallel(&pending.deletes, |name| self.remove(name))?;
+        fence()?;
         if self.id.may_be_retried {
             Record::new(&self.id, None).write(&*self.files, &self.folder)?;
         } else {

@@ -160,6 +160,25 @@ fn a_fence_that_refuses_leaves_the_folder_as_it_was() {
 }
 
 #[test]
+fn a_driver_that_is_replaced_while_it_publishes_leaves_the_rest_to_its_successor() {
+    for fences_passed in 1..5 {
+        let (folder, files) = (Folder::new(), file_system("/").unwrap());
+        files.put(&join(&folder.0, "part-00000"), b"old\n").unwrap();
+        let id = WriteId { run: "run".into(), may_be_retried: true, ordinal: 0, failed: vec![], source: String::new() };
+        let write = Publication::begin(files, &folder.0, SaveMode::Overwrite, id, &|| Ok(())).unwrap().unwrap();
+        let asked = std::cell::Cell::new(0);
+        let fence = || match asked.replace(asked.get() + 1) < fences_passed {
+            true => Ok(()),
+            false => Err(Error::Refused("replaced".into())),
+        };
+
+        write.publish(&[], &fence).unwrap_err();
+
+        assert_eq!((folder.has("part-00000"), folder.has("_SUCCESS")), (fences_passed < 4, false));
+    }
+}
+
+#[test]
 fn a_record_of_version_1_is_finished() {
     let (folder, files) = (Folder::new(), file_system("/").unwrap());
     let record = r#"{"version":1,"run":"run","ordinal":0,"source":"save at main.rs:1",

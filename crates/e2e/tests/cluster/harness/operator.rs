@@ -1,7 +1,7 @@
-//! Stops and restarts the operator.
+//! Stops, kills and restarts the operator.
 
 use super::chart::NAMESPACE;
-use super::tools::{Tool, kubectl};
+use super::tools::{Tool, faults, kubectl};
 use super::{Fault, wait_for};
 
 const DEPLOYMENT: &str = "deployment/firesteel-operator";
@@ -23,10 +23,30 @@ impl Operator {
     pub fn restart() {
         drop(Self::stop());
     }
+
+    /// Kills the leader, which so cannot give up its Lease, and returns once another holds that.
+    pub fn kill_leader() {
+        let (holder, pod) = (lease_holder(), Self::leader());
+        let field = |path: &str| in_its_namespace(&["get", "pod", &pod, &format!("-o=jsonpath={{{path}}}")]).run();
+        let (node, container) = (field(".spec.nodeName"), field(".status.containerStatuses[0].containerID"));
+        faults(&["kill-container", node.trim_start_matches("node-"), container.trim_start_matches("containerd://")])
+            .run();
+        wait_for("another leader", || (lease_holder() != holder).then_some(()));
+    }
+
+    /// The pod that holds the Lease.
+    pub fn leader() -> String {
+        lease_holder().rsplit_once('_').expect("a holder's name should start with its pod's").0.to_owned()
+    }
 }
 
 pub(super) fn wait_until_ready() -> Result<(), String> {
     in_its_namespace(&["rollout", "status", DEPLOYMENT, "--timeout=120s"]).try_run().map(drop)
+}
+
+fn lease_holder() -> String {
+    let read = || in_its_namespace(&["get", "lease", "firesteel-operator", "-o=jsonpath={.spec.holderIdentity}"]).run();
+    wait_for("a leader", || Some(read()).filter(|holder| !holder.is_empty()))
 }
 
 fn scale(replicas: &str) -> Tool {

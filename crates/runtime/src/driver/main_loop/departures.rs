@@ -41,7 +41,7 @@ impl MainLoop {
     }
 
     pub(super) fn charge(&mut self, executor: ExecutorId, described: &str, loss: &Loss) {
-        if let Some(cause) = self.crashes.charge(executor, described, loss) {
+        if let Some(cause) = self.crashes.charge(self.started.elapsed(), executor, described, loss) {
             self.break_down(cause);
         }
     }
@@ -63,9 +63,14 @@ impl MainLoop {
         }
     }
 
-    /// The draining executors that are to be replaced.
+    /// The draining executors. Retired ones are among them: if their heirs are lost, others must be started.
     pub(super) fn leaving(&self) -> Vec<ExecutorId> {
-        self.drains.iter().filter(|(_, drain)| drain.kind != LossKind::Retired).map(|(&executor, _)| executor).collect()
+        self.drains.keys().copied().collect()
+    }
+
+    /// Whether a draining executor holds outputs that another must take, even if there is no work for one.
+    pub(super) fn needs_heir(&self) -> bool {
+        self.drains.keys().any(|&executor| !self.scheduler.sole_outputs(executor).is_empty())
     }
 
     pub(super) fn took_over(&mut self, peer: ExecutorId, from: ExecutorId, outcome: Result<Vec<MapOutput>, String>) {

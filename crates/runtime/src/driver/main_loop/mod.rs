@@ -70,7 +70,7 @@ impl MainLoop {
     ) -> Self {
         Self {
             scheduler: Scheduler::new(settings.scheduler.clone()),
-            crashes: CrashBudget::new(settings.max_executor_failures),
+            crashes: CrashBudget::new(settings.max_executor_failures, settings.failure_validity),
             settings,
             started: Instant::now(),
             backend,
@@ -266,9 +266,16 @@ impl MainLoop {
     /// job at once, and its tasks then say where the executors should be.
     fn publish_wanted(&mut self) {
         let target = self.scheduler.executors_wanted().unwrap_or(self.settings.executors);
+        let target = if target == 0 && self.needs_heir() { 1 } else { target };
         let executors = if self.broken.is_some() { 0 } else { target };
         let demand = if self.has_worked { self.scheduler.demand() } else { self.settings.data_locations.as_demand() };
-        let wanted = Wanted { executors, demand, leaving: self.leaving(), starved: self.is_starved() };
+        let wanted = Wanted {
+            executors,
+            most_pending: self.settings.max_pending_pods,
+            demand,
+            leaving: self.leaving(),
+            starved: self.is_starved(),
+        };
         if *self.backend.wanted.borrow() != wanted {
             self.backend.wanted.send_replace(wanted);
         }

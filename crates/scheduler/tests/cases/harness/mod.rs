@@ -120,9 +120,13 @@ impl Sim {
     }
 
     pub fn lose(&mut self, name: &str, kind: LossKind) {
+        self.lose_to(name, loss(kind));
+    }
+
+    pub fn lose_to(&mut self, name: &str, loss: Loss) {
         let executor = self.id(name);
         self.running.retain(|task| task.executor != executor);
-        self.send(Input::ExecutorLost(executor, loss(kind)));
+        self.send(Input::ExecutorLost(executor, loss));
     }
 
     /// Submits a job on every partition, whose results cannot be taken back.
