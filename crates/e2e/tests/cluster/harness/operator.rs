@@ -24,14 +24,16 @@ impl Operator {
         drop(Self::stop());
     }
 
-    /// Kills the leader, which so cannot give up its Lease, and returns once another holds that.
+    /// Kills the leader, which so cannot give up its Lease, and returns once the standby holds that. It is frozen
+    /// until then, or its restarted container would take the Lease back at once.
     pub fn kill_leader() {
         let (holder, pod) = (lease_holder(), Self::leader());
         let field = |path: &str| in_its_namespace(&["get", "pod", &pod, &format!("-o=jsonpath={{{path}}}")]).run();
         let (node, container) = (field(".spec.nodeName"), field(".status.containerStatuses[0].containerID"));
-        faults(&["kill-container", node.trim_start_matches("node-"), container.trim_start_matches("containerd://")])
-            .run();
+        let (node, container) = (node.trim_start_matches("node-"), container.trim_start_matches("containerd://"));
+        faults(&["signal", node, container, "SIGSTOP"]).run();
         wait_for("another leader", || (lease_holder() != holder).then_some(()));
+        faults(&["signal", node, container, "SIGKILL"]).run();
     }
 
     /// The pod that holds the Lease.
