@@ -5,12 +5,13 @@ use k8s_openapi::api::core::v1::{ContainerState, Pod};
 use super::state::condition;
 use crate::names::Role;
 
-/// Whether the pod has been deleted with a grace period, and its main container still runs.
+/// Whether the pod has been deleted with a grace period, and its main container has not been seen to end. The status
+/// lags, so a container that is said to be waiting may be at work already.
 pub fn is_draining(pod: &Pod, role: Role) -> bool {
     pod.metadata.deletion_timestamp.is_some()
         && pod.metadata.deletion_grace_period_seconds != Some(0)
         && !has_final_phase(pod)
-        && main_state(pod, role).is_some_and(|state| state.running.is_some())
+        && main_state(pod, role).is_none_or(|state| state.terminated.is_none())
 }
 
 /// Whether the pod's node has stopped reporting. The control plane then marks the pod unready, and no kubelet is
@@ -57,10 +58,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_running_container_with_a_grace_period_drains() {
-        assert!(is_draining(&deleted(30, "Running", "running"), Role::Executor));
+    fn a_container_with_a_grace_period_drains_until_it_is_seen_to_end() {
+        for pod in [deleted(30, "Running", "running"), deleted(30, "Pending", "waiting")] {
+            assert!(is_draining(&pod, Role::Executor));
+        }
         for pod in
-            [deleted(0, "Running", "running"), deleted(30, "Running", "terminated"), deleted(30, "Pending", "waiting")]
+            [deleted(0, "Running", "running"), deleted(30, "Running", "terminated"), deleted(30, "Failed", "waiting")]
         {
             assert!(!is_draining(&pod, Role::Executor));
         }
