@@ -57,9 +57,15 @@ fn a_job_runs_on_the_executors_that_a_quota_admits_and_says_so() {
     let is_counted = || run.namespace.get(&["quota", "three-pods"])["status"]["used"].is_object();
     wait_for("the quota to take effect", || is_counted().then_some(()));
 
-    let job = run.scenario("pipeline").executors(4).apply(&run.namespace);
+    let job = run.scenario("pipeline").executors(8).apply(&run.namespace);
 
-    job.wait_for_status("/executors", json!({"ready": 2, "pending": 2, "lost": 0}));
+    // Kubernetes can admit a pod too many, when it recounts a quota from a cache that lags. So the pods are counted.
+    job.wait_for("the status to show the admitted executors as ready, and the rest as pending", || {
+        let admitted = job.executor_pods().len();
+        assert!(admitted < 8, "the quota held back no executor");
+        let expected = json!({"ready": admitted, "pending": 8 - admitted, "lost": 0});
+        (admitted >= 2 && job.status()["executors"] == expected).then_some(())
+    });
     let message = job.wait_for_reason("PodsReady", "QuotaExceeded");
     assert!(message.contains("three-pods"), "{message}");
     run.finish_unharmed();
