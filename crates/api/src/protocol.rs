@@ -22,6 +22,8 @@ pub const DRIVER_UID_ENV: &str = "FIRESTEEL_DRIVER_POD_UID";
 pub const DRIVER_IP_ENV: &str = "FIRESTEEL_DRIVER_POD_IP";
 /// The variable in a driver pod that holds its node's name.
 pub const DRIVER_NODE_ENV: &str = "FIRESTEEL_DRIVER_NODE_NAME";
+/// The most losses in one [`Progress`].
+pub const MAX_LOSSES: usize = 32;
 /// The key in the zones ConfigMap that holds the [`Zones`].
 pub const ZONES_KEY: &str = "zones.json";
 /// The file to which a driver writes its [`Termination`].

@@ -150,7 +150,7 @@ impl<'a> Supervisor<'a> {
             (wanted.executors, wanted.most_pending, wanted.leaving.clone(), wanted.starved)
         };
         self.patience.observe(self.now(), starved);
-        self.decide(Input::MostPending(most_pending))?;
+        self.allocator.limit_pending(most_pending);
         self.decide(Input::Wanted(executors))?;
         leaving.into_iter().try_for_each(|executor| self.decide(Input::Draining(executor)))
     }

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use firesteel_api::protocol::{ExecutorLoss, Obstacle, Progress, clip};
+use firesteel_api::protocol::{ExecutorLoss, MAX_LOSSES, Obstacle, Progress, clip};
 use firesteel_scheduler::{ExecutorId, Loss, LossKind, Time};
 
 /// Each write costs the cluster a pod update and a status update.
 const INTERVAL: Duration = Duration::from_secs(2);
-/// How many of the latest losses are kept for the operator to announce.
-const MAX_LOSSES: usize = 32;
 
 /// Writes only what has changed, one write at a time, with [`INTERVAL`] between them.
 #[derive(Debug, Default)]

@@ -1,6 +1,6 @@
 //! The Events that a change of status calls for.
 
-use firesteel_api::protocol::{ExecutorLoss, clip};
+use firesteel_api::protocol::{ExecutorLoss, MAX_LOSSES, clip};
 use firesteel_api::status::{COMPLETE, FAILED, PODS_READY, SUSPENDED, SparkJobStatus};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType};
@@ -10,8 +10,6 @@ use crate::status::{DRIVER_STARTING, DRIVER_STOPPING, EXECUTORS_STARTING, RETRYI
 
 /// The API server refuses an Event with a longer note.
 const MAX_NOTE_BYTES: usize = 1024;
-/// The most losses announced for one report. A driver sends no more, but anything can write its annotation.
-const MAX_LOSSES: usize = 32;
 
 pub fn between(old: &SparkJobStatus, new: &SparkJobStatus, standing: &Standing, namespace: &str) -> Vec<Event> {
     let changed =
@@ -70,6 +68,7 @@ fn new_losses<'a>(
     let announced = |status: &SparkJobStatus| status.driver.as_ref().and_then(|d| d.announced_losses).unwrap_or(0);
     let (after, up_to) = (if old.attempts == new.attempts { announced(old) } else { 0 }, announced(new));
     let losses = standing.progress.iter().flatten().flat_map(|progress| &progress.losses);
+    // A driver keeps to the limit, but anything can write its annotation.
     losses.filter(move |loss| after < loss.number && loss.number <= up_to).take(MAX_LOSSES)
 }
 

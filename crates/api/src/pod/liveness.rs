@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{ContainerState, Pod};
 
-use super::state::condition;
+use super::state::{condition, has_final_phase, main_status};
 use crate::names::Role;
 
 /// Whether the pod has been deleted with a grace period, and its main container has not been seen to end. The status
@@ -36,13 +36,8 @@ pub fn may_be_running(pod: &Pod, role: Role) -> bool {
     pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some()) && (collected || !has_final_phase(pod))
 }
 
-fn has_final_phase(pod: &Pod) -> bool {
-    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
-}
-
 fn main_state(pod: &Pod, role: Role) -> Option<&ContainerState> {
-    let containers = pod.status.as_ref()?.container_statuses.as_ref()?;
-    containers.iter().find(|container| container.name == role.name())?.state.as_ref()
+    main_status(pod, role)?.state.as_ref()
 }
 
 #[cfg(test)]

@@ -63,10 +63,10 @@ impl PodState {
     pub fn of(pod: &Pod, role: Role) -> Self {
         let no_status = PodStatus::default();
         let status = pod.status.as_ref().unwrap_or(&no_status);
-        let main = status.container_statuses.iter().flatten().find(|container| container.name == role.name());
+        let main = main_status(pod, role);
         let state = main.and_then(|main| main.state.as_ref());
         let terminated = state.and_then(|state| state.terminated.as_ref());
-        let settled = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
+        let settled = has_final_phase(pod);
         let deleted = pod.metadata.deletion_timestamp.is_some();
 
         if terminated.is_none() && !settled && !deleted {
@@ -127,11 +127,14 @@ impl End {
     /// The end of a pod that is gone, when nothing more is known.
     pub const DELETED: Self = Self { cause: Cause::Deleted, exit: None, settled: true };
 
+    /// Whether only the container's exit is known, and the kubelet may yet add a cause.
+    pub fn is_provisional(&self) -> bool {
+        self.cause == Cause::Exited && !self.settled
+    }
+
     /// Whether the container was told to stop, and the kubelet may yet say why.
     pub fn awaits_reason(&self) -> bool {
-        self.cause == Cause::Exited
-            && !self.settled
-            && self.exit.as_ref().is_some_and(|exit| exit.code == Exit::SIGTERM)
+        self.is_provisional() && self.exit.as_ref().is_some_and(|exit| exit.code == Exit::SIGTERM)
     }
 
     /// The pod's fate in a few words, such as `OOMKilled at the 512Mi limit`.
@@ -158,6 +161,14 @@ fn obstacle(status: &PodStatus) -> Option<Obstacle> {
         let reason = waiting.reason.as_deref().filter(|r| !matches!(*r, "ContainerCreating" | "PodInitializing"))?;
         Some(Obstacle::new(reason, waiting.message.as_deref().unwrap_or(reason)))
     })
+}
+
+pub(super) fn has_final_phase(pod: &Pod) -> bool {
+    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
+}
+
+pub(super) fn main_status(pod: &Pod, role: Role) -> Option<&ContainerStatus> {
+    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|container| container.name == role.name())
 }
 
 pub(super) fn condition<'a>(status: &'a PodStatus, type_: &str, value: &str) -> Option<&'a PodCondition> {

@@ -57,7 +57,7 @@ fn exclusive_a_job_outlives_an_upgrade_and_an_uninstall() {
 
     survivor.open_all_stages();
     survivor.checkpoint.open_for_driver();
-    wait_for("the other job's driver to exit", || survivor.job().live_pods().is_empty().then_some(()));
+    survivor.job().wait_until_no_pod_runs();
     drop(release);
     assert_eq!(survivor.finish_unharmed()["attempts"], 1);
 }

@@ -2,11 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{MAP, MERGE, Pipeline, wait_for};
-
-fn kill_driver(run: &Pipeline) {
-    run.namespace.kubectl(&["delete", "pod", &run.job().driver_pod(), "--now", "--wait=false"]).run();
-}
+use crate::harness::{MAP, MERGE, Pipeline};
 
 #[test]
 #[ignore = "needs a cluster; scripts/test starts one"]
@@ -16,10 +12,10 @@ fn a_driver_killed_in_mid_save_with_no_retry_fails_its_job_and_publishes_nothing
     run.open(MERGE);
     run.finish_one_task_each(1);
 
-    kill_driver(&run);
+    run.job().kill_driver();
 
     run.job().expect_failure_as("DriverDeleted");
-    wait_for("the job's pods to end", || run.job().live_pods().is_empty().then_some(()));
+    run.job().wait_until_no_pod_runs();
     assert_eq!(run.job().status()["attempts"], 1);
     assert_eq!(run.repeated(), []);
     run.assert_output_untouched();
@@ -32,7 +28,7 @@ fn a_driver_killed_after_its_append_is_retried_and_does_not_append_again() {
     run.open_all_stages();
     run.job().wait_for("the output to be published", || run.is_published().then_some(()));
 
-    kill_driver(&run);
+    run.job().kill_driver();
 
     run.job().wait_for_status("/attempts", 2);
     assert_eq!(run.finish_unharmed()["attempts"], 2);

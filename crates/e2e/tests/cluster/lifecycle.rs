@@ -4,10 +4,6 @@ use serde_json::json;
 
 use crate::harness::{Pipeline, wait_for};
 
-fn wait_until_no_pod_runs(run: &Pipeline) {
-    wait_for("the job's pods to end", || run.job().live_pods().is_empty().then_some(()));
-}
-
 #[test]
 #[ignore = "needs a cluster; scripts/test starts one"]
 fn a_suspended_job_gives_up_its_pods_starts_again_on_resume_and_goes_after_its_ttl() {
@@ -19,7 +15,7 @@ fn a_suspended_job_gives_up_its_pods_starts_again_on_resume_and_goes_after_its_t
     job.edit(json!({"suspend": true}));
     job.wait_for_reason("Complete", "Suspended");
     assert_eq!(job.condition("Suspended")["status"], "True");
-    wait_until_no_pod_runs(&run);
+    run.job().wait_until_no_pod_runs();
 
     job.edit(json!({"suspend": false}));
     run.finish();
@@ -38,7 +34,7 @@ fn a_job_past_its_deadline_is_stopped_and_not_retried() {
     run.job().edit(json!({"activeDeadlineSeconds": 1}));
 
     run.job().expect_failure_as("DeadlineExceeded");
-    wait_until_no_pod_runs(&run);
+    run.job().wait_until_no_pod_runs();
     assert_eq!(run.job().status()["attempts"], 1);
     run.assert_output_untouched();
 }
@@ -63,7 +59,7 @@ fn a_missing_image_and_unschedulable_executors_are_named_and_time_out() {
     for (run, _, words) in &cases {
         let message = run.job().expect_failure_as("PendingTimeout");
         assert!(message.contains(words), "{message}");
-        wait_until_no_pod_runs(run);
+        run.job().wait_until_no_pod_runs();
     }
 }
 

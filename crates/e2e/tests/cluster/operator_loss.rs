@@ -37,7 +37,7 @@ fn exclusive_a_job_runs_once_though_the_operator_goes_at_every_step() {
     let outage = Operator::stop();
     run.open_all_stages();
     run.checkpoint.open_for_driver();
-    wait_for("the driver to exit", || job.live_pods().is_empty().then_some(()));
+    job.wait_until_no_pod_runs();
     run.namespace.kubectl(&["delete", "pod", &driver, "--wait=false"]).run();
     assert!(job.status()["terminationTime"].is_null(), "an operator is still at work");
     drop(outage);
@@ -58,7 +58,7 @@ fn exclusive_a_job_runs_once_though_the_operator_goes_at_every_step() {
 fn exclusive_an_operator_killed_during_a_back_off_starts_one_retry() {
     let run = Pipeline::start("operator-back-off", |scenario| scenario.executors(1).field("backoffLimit", json!(1)));
     run.wait_until_held(1, &[]);
-    run.namespace.kubectl(&["delete", "pod", &run.job().driver_pod(), "--now", "--wait=false"]).run();
+    run.job().kill_driver();
     run.job().wait_for_reason("Complete", "Retrying");
 
     Operator::kill_leader();

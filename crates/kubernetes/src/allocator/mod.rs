@@ -28,8 +28,6 @@ const RIGHTS_TIMEOUT: Duration = Duration::from_secs(15);
 pub enum Input {
     /// The driver wants this many executors.
     Wanted(u32),
-    /// At most this many pods may be waiting to start, if there is a limit.
-    MostPending(Option<u32>),
     /// An executor has been told to end, and is handing over its work.
     Draining(ExecutorId),
     /// The driver has let an executor go.
@@ -108,7 +106,6 @@ impl Allocator {
     pub fn handle(&mut self, now: Time, input: Input) -> Vec<Action> {
         match input {
             Input::Wanted(executors) => self.wanted = executors,
-            Input::MostPending(pods) => self.most_pending = pods,
             Input::Draining(executor) => {
                 self.unlisted.remove(&executor);
                 if let Some(state) = self.executors.get_mut(&executor).filter(|s| !matches!(s, State::Stopped { .. })) {
@@ -141,6 +138,11 @@ impl Allocator {
         self.delete_doomed(now);
         self.top_up(now);
         std::mem::take(&mut self.actions)
+    }
+
+    /// From the next input on, at most this many pods may be waiting to start.
+    pub fn limit_pending(&mut self, pods: Option<u32>) {
+        self.most_pending = pods;
     }
 
     /// When [`Input::Tick`] is next needed.
@@ -245,8 +247,7 @@ impl Allocator {
         };
         // One that was told to end is killed if it outstays its grace period, and the reason for that comes late too.
         let was_told_to_end = matches!(state, State::Draining | State::Stopped { .. });
-        let awaits_reason =
-            |end: &End| end.awaits_reason() || was_told_to_end && end.cause == Cause::Exited && !end.settled;
+        let awaits_reason = |end: &End| end.awaits_reason() || was_told_to_end && end.is_provisional();
         match seen {
             PodState::Starting(_) | PodState::Running if !state.counts() => {}
             PodState::Starting(obstacle) => *state = State::Starting(obstacle),

@@ -306,7 +306,7 @@ fn a_draining_executor_that_is_killed_waits_for_the_kubelets_reason() {
 #[test]
 fn no_more_pods_wait_to_start_than_are_allowed_to() {
     let mut driver = Driver::new();
-    driver.send(Input::MostPending(Some(2)));
+    driver.allocator.limit_pending(Some(2));
 
     assert_eq!(driver.send(Input::Wanted(10)), "create 1, create 2");
     assert_eq!(driver.see(1, PodState::Starting(None)), "");

@@ -2,13 +2,9 @@
 
 use crate::harness::*;
 
-/// One map output on `a`, and its reducer running on `reader`.
+/// [`one_reader`], with peers to copy to.
 fn reading(config: Config) -> (Sim, Rdd, JobId) {
-    let mut cluster = Sim::configured(config, ["a", "b", "c", "reader*4"]);
-    let reduced = source_on(["a"]).shuffle(1).edit(|dataset| dataset.hints = vec![vec![node("reader")]]);
-    let job = cluster.submit(&reduced);
-    cluster.finish_running();
-    (cluster, reduced, job)
+    one_reader(Sim::configured(config, ["a", "b", "c", "reader*4"]))
 }
 
 fn one_attempt() -> Config {

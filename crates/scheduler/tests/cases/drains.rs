@@ -2,15 +2,6 @@
 
 use crate::harness::*;
 
-/// One map on `a`, and one reducer running on `reader`. A stage has one attempt.
-fn last_chance() -> (Sim, Rdd, JobId) {
-    let mut cluster = Sim::configured(Config { max_stage_attempts: 1, ..Config::default() }, ["a", "reader"]);
-    let reduced = source_on(["a"]).shuffle(1).edit(|dataset| dataset.hints = vec![vec![node("reader")]]);
-    let job = cluster.submit(&reduced);
-    cluster.finish_running();
-    (cluster, reduced, job)
-}
-
 #[test]
 fn a_draining_executor_gets_no_new_task_but_its_running_ones_finish_and_register() {
     let mut cluster = Sim::with_executors(["a"]);

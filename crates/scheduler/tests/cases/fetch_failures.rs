@@ -26,15 +26,6 @@ fn strike(cluster: &mut Sim, reader: Pattern, reduced: &Rdd) {
     }
 }
 
-/// One map on `a`, and one reducer running on `reader`. A stage has one attempt.
-fn last_chance() -> (Sim, Rdd, JobId) {
-    let mut cluster = Sim::configured(Config { max_stage_attempts: 1, ..Config::default() }, ["a", "reader"]);
-    let reduced = source_on(["a"]).shuffle(1).edit(|dataset| dataset.hints = vec![vec![node("reader")]]);
-    let job = cluster.submit(&reduced);
-    cluster.finish_running();
-    (cluster, reduced, job)
-}
-
 #[test]
 fn a_fetch_failure_reruns_the_lost_maps_after_a_pause_and_then_the_unfinished_reducers() {
     let (mut cluster, reduced, job) = reducing(Config { max_task_failures: 1, ..Config::default() }, 3);

@@ -133,6 +133,15 @@ impl<'a> Job<'a> {
         pods.iter().filter_map(|pod| pod["metadata"]["name"].as_str().map(str::to_owned)).collect()
     }
 
+    #[track_caller]
+    pub fn wait_until_no_pod_runs(&self) {
+        wait_for("the job's pods to end", || self.live_pods().is_empty().then_some(()));
+    }
+
+    pub fn kill_driver(&self) {
+        self.namespace.kubectl(&["delete", "pod", &self.driver_pod(), "--now", "--wait=false"]).run();
+    }
+
     pub fn edit(&self, spec: Value) {
         let patch = json!({"spec": spec}).to_string();
         self.namespace.kubectl(&["patch", "sparkjob", self.name, "--type=merge", "-p", &patch]).run();

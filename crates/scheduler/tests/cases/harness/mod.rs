@@ -36,6 +36,19 @@ pub fn loss(kind: LossKind) -> Loss {
     }
 }
 
+/// One map output on `a`, and its reducer running on `reader`.
+pub fn one_reader(mut cluster: Sim) -> (Sim, Rdd, JobId) {
+    let reduced = source_on(["a"]).shuffle(1).edit(|dataset| dataset.hints = vec![vec![node("reader")]]);
+    let job = cluster.submit(&reduced);
+    cluster.finish_running();
+    (cluster, reduced, job)
+}
+
+/// [`one_reader`], where a stage has one attempt.
+pub fn last_chance() -> (Sim, Rdd, JobId) {
+    one_reader(Sim::configured(Config { max_stage_attempts: 1, ..Config::default() }, ["a", "reader"]))
+}
+
 pub struct Sim {
     pub scheduler: Scheduler,
     /// The commands and events of the last step.
