@@ -19,8 +19,14 @@ use crate::status::SparkJobStatus;
               for. Applying it again never reruns it: use `kubectl replace --force`, or metadata.generateName.")]
 #[serde(rename_all = "camelCase")]
 pub struct SparkJobSpec {
+    /// A Spark SQL script of up to 127 KiB. Its results go to the driver's log. Give either this or command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = MAX_SQL_BYTES))]
+    pub sql: Option<String>,
+
     /// The program, which must be built on the Firesteel library. The driver and every executor run it. No shell is
     /// involved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1))]
     pub command: Vec<String>,
 
@@ -91,6 +97,10 @@ pub struct SparkJobSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ttl_seconds_after_finished: Option<u32>,
 }
+
+/// A script reaches its driver in a variable, and Linux starts no process that has one of more than 128 KiB.
+pub(crate) const MAX_SQL_BYTES: usize = 127 * 1024;
+pub(crate) const SQL_OR_COMMAND: &str = "give either sql, or command with its arguments";
 
 /// The default of `pendingTimeoutSeconds`.
 pub const DEFAULT_PENDING_TIMEOUT_SECONDS: u32 = 600;
@@ -244,6 +254,11 @@ impl Default for ExecutorSpec {
 }
 
 impl SparkJobSpec {
+    /// The program that the driver and the executors run, and its first arguments.
+    pub fn program(&self) -> Vec<String> {
+        if self.sql.is_some() { ["firesteel", "sql", "--from-manifest"].map(String::from).into() } else { self.command.clone() }
+    }
+
     /// `sparkConf`, with the typed fields under their Spark names.
     pub fn settings(&self) -> BTreeMap<String, String> {
         let untyped = self.spark_conf.iter().filter_map(|(key, value)| Some((key.clone(), setting_text(value)?)));

@@ -179,7 +179,10 @@ mod tests {
     #[test]
     fn each_mistake_is_named() {
         for (spec, expected) in [
-            ("", "spec.command: is required"),
+            ("", "spec: give either sql, or command"),
+            ("{sql: SELECT 1, command: [app]}", "spec: give either sql, or command"),
+            ("{sql: SELECT 1, arguments: [a]}", "spec: give either sql, or command"),
+            ("{sql: ''}", "spec.sql: must not be empty"),
             ("{command: []}", "spec.command: must not be empty"),
             ("{command: ['']}", "spec.command: must name a program"),
             ("{command: app}", "spec.command: must be a list, not \"app\""),

@@ -14,6 +14,8 @@ use crate::pod::RawPod;
 
 const VERSION: u32 = 1;
 
+/// The variable in which a driver gets `spec.sql`.
+pub const SQL_ENV: &str = "FIRESTEEL_SQL";
 /// The variable in a driver pod that holds its [`Launch`].
 pub const LAUNCH_ENV: &str = "FIRESTEEL_LAUNCH";
 /// The variable in a driver pod that holds the pod's UID.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use firesteel_api::protocol::SQL_ENV;
 use firesteel_runtime::CONF_ENV;
 
 #[derive(clap::Args)]
@@ -26,8 +27,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     settings.insert("spark.master".into(), "local-cluster".into());
     settings.extend(job.metadata.name.map(|name| ("spark.app.name".into(), name)));
 
-    let (program, leading) = job.spec.command.split_first().context("spec.command is empty")?;
+    let command = job.spec.program();
+    let (program, leading) = command.split_first().context("spec.command is empty")?;
     let mut driver = Command::new(locate(program));
+    driver.envs(job.spec.sql.iter().map(|script| (SQL_ENV, script)));
     let error = driver.args(leading).args(&job.spec.arguments).env(CONF_ENV, serde_json::to_string(&settings)?).exec();
     Err(error).with_context(|| format!("cannot start {program}, which is looked for beside firesteel and on PATH"))
 }

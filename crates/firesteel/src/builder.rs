@@ -106,6 +106,6 @@ impl Builder {
         let application = Application::start(settings, backend, move || {
             cluster.iter().for_each(|cluster| cluster.report_end(Err("the driver was told to stop by a signal")));
         })?;
-        program(&firesteel_rdd::new_context(application.driver().clone(), self.args))
+        program(&SparkContext::new(application.driver(), self.args))
     }
 }

@@ -48,11 +48,17 @@
 
 mod builder;
 mod command_line;
+mod context;
+#[cfg(feature = "sql")]
+mod sql;
 
 pub use builder::Builder;
+pub use context::SparkContext;
+#[cfg(feature = "sql")]
+pub use sql::Rows;
 pub use firesteel_rdd::{
     Accumulator, Broadcast, CsvOptions, Data, Group, GroupValues, HashPartitioner, Locality, Location, Output,
-    Partitioner, RangePartitioner, Rdd, Records, SparkContext, TaskContext,
+    Partitioner, RangePartitioner, Rdd, Records, TaskContext,
 };
 pub use firesteel_runtime::{Error, Result, StorageLevel};
 

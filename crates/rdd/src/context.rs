@@ -4,17 +4,7 @@ use std::sync::Arc;
 
 use firesteel_runtime::Driver;
 
-/// Where datasets come from. It can be cloned, and shared between threads, until `firesteel::run` returns.
-///
-/// ```
-/// # firesteel::run(|sc| {
-/// let counts = std::thread::scope(|scope| {
-///     let jobs = [10, 20].map(|end| scope.spawn(move || sc.range(0..end, 2).count()));
-///     jobs.map(|job| job.join().unwrap().unwrap())
-/// });
-/// assert_eq!(counts, [10, 20]);
-/// # Ok(()) }).unwrap();
-/// ```
+/// The part of `firesteel::SparkContext` that makes datasets.
 #[derive(Clone)]
 pub struct SparkContext {
     pub(crate) driver: Driver,
@@ -24,6 +14,11 @@ pub struct SparkContext {
 /// A context on a running driver.
 pub fn new_context(driver: Driver, args: Vec<String>) -> SparkContext {
     SparkContext { driver, args: args.into() }
+}
+
+/// The driver under a context, and this thread's job group, for other front ends.
+pub fn driver_of(context: &SparkContext) -> (&Driver, Option<Arc<str>>) {
+    (&context.driver, crate::job_group::current())
 }
 
 impl SparkContext {

@@ -35,7 +35,7 @@ mod task_context;
 pub use accumulator::Accumulator;
 pub use batches::Records;
 pub use broadcast::Broadcast;
-pub use context::{SparkContext, new_context};
+pub use context::{SparkContext, driver_of, new_context};
 pub use ops::{CsvOptions, Location, Output};
 pub use partitioner::{HashPartitioner, Partitioner, RangePartitioner};
 pub use rdd::{Data, Rdd};

@@ -76,3 +76,8 @@ pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     messages.dedup();
     messages.join(": ")
 }
+
+/// The same error in other words. This is not a method, because every method of [`Error`] is public API.
+pub fn reworded(error: &Error, message: impl fmt::Display) -> Error {
+    Error { cancelled: error.cancelled, ..Error::msg(message) }
+}

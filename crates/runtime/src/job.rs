@@ -72,15 +72,24 @@ pub struct JobHandle {
 impl JobHandle {
     /// Waits for the job to end, and gives its results in the order of its partitions.
     pub fn wait(self) -> Result<Vec<Bytes>> {
+        self.end().map(|(results, _)| results)
+    }
+
+    /// Waits for a map stage to end, and gives the stored bytes for each reducer.
+    pub fn wait_for_sizes(self) -> Result<Vec<u64>> {
+        self.end().map(|(_, output)| if let JobOutput::MapSizes(sizes) = output { sizes } else { Vec::new() })
+    }
+
+    fn end(self) -> Result<(Vec<Bytes>, JobOutput)> {
         let mut results = Vec::new();
         for update in self.updates {
             match update {
                 JobUpdate::Result(slot, bytes) => results.push((slot, bytes)),
                 JobUpdate::Retract => results.clear(),
                 JobUpdate::Finished(Err(error)) => return Err(Error::of_job(&error)),
-                JobUpdate::Finished(Ok(_)) => {
+                JobUpdate::Finished(Ok(output)) => {
                     results.sort_unstable_by_key(|&(slot, _)| slot);
-                    return Ok(results.into_iter().map(|(_, bytes)| bytes).collect());
+                    return Ok((results.into_iter().map(|(_, bytes)| bytes).collect(), output));
                 }
             }
         }

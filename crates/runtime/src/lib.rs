@@ -19,11 +19,11 @@ mod signals;
 mod transport;
 
 pub use driver::{AccumulatorId, Application, Cancel, Driver, Lease, Ledger};
-pub use error::{Error, Result};
+pub use error::{Error, Result, reworded};
 pub use executor::{
     BroadcastSource, ShuffleReader, ShuffleWriter, StorageLevel, Task, TaskError, TaskResult, abort_task, accumulate,
     serve_if_executor,
 };
 pub use job::{BlobId, Job, JobCode, JobHandle, Payload, StageBody, TaskOutput};
 pub use progress::Progress;
-pub use settings::{CONF_ENV, Settings};
+pub use settings::{CONF_ENV, Settings, SqlSettings};

@@ -7,7 +7,7 @@ use crate::children::{CREDENTIALS_KEY, owned_by_driver};
 use crate::names::{
     Attempt, DRIVER_SERVICE_ACCOUNT, EXECUTOR_ID_LABEL, OUTCOME_FINALIZER, ROLE_LABEL, Role, ZONES_CONFIG_MAP,
 };
-use crate::protocol::{DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, TERMINATION_PATH};
+use crate::protocol::{DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, SQL_ENV, TERMINATION_PATH};
 use crate::{InvalidSpec, Memory, Placement, PullPolicy, SparkJobSpec};
 
 const SCRATCH_VOLUME: &str = "scratch";
@@ -100,6 +100,8 @@ impl JobPods {
             downward(DRIVER_IP_ENV, "status.podIP"),
             downward(DRIVER_NODE_ENV, "spec.nodeName"),
         ]);
+        let script = spec.sql.iter().map(|script| Named::new(SQL_ENV, "value", script.replace('$', "$$")));
+        driver.main_container(Role::Driver).set_env(script.collect());
         for (key, value) in STAY_PUT {
             driver.metadata.annotations.get_or_insert_default().entry(key.into()).or_insert_with(|| value.into());
         }
@@ -181,7 +183,7 @@ fn set_program(main: &mut Container, spec: &SparkJobSpec, default: &DefaultImage
     if let Some(policy) = spec.image_pull_policy.or(spec.image.is_none().then_some(default.pull_policy)) {
         main.rest.insert("imagePullPolicy".into(), json!(policy));
     }
-    main.rest.insert("command".into(), json!(spec.command));
+    main.rest.insert("command".into(), json!(spec.program()));
     main.rest.insert("args".into(), json!(spec.arguments));
     main.rest.insert("terminationMessagePath".into(), TERMINATION_PATH.into());
     set_default(&mut main.rest, "terminationMessagePolicy", "FallbackToLogsOnError");

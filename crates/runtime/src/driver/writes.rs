@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use firesteel_storage::files::{canonical, file_system, unique_name};
-use firesteel_storage::output::{Publication, SaveMode, StagedFile, WriteId};
+use firesteel_storage::output::{Publication, SaveMode, Staged, WriteId};
 use parking_lot::Mutex;
 
 use super::Driver;
@@ -37,7 +37,7 @@ impl Driver {
         source: &str,
         folder: &str,
         mode: SaveMode,
-        stage: impl FnOnce(String) -> Result<Vec<StagedFile>>,
+        stage: impl FnOnce(String) -> Result<Staged>,
     ) -> Result<()> {
         let failed = |error: firesteel_storage::Error| Error::msg(format_args!("{source}: {error}"));
         let folder = canonical(folder).map_err(failed)?;

@@ -52,10 +52,17 @@ pub struct ShuffleReader {
 impl ShuffleReader {
     /// Asks the driver where the blocks are, and starts to fetch them.
     pub fn open(task: &Task, shuffle: ShuffleId, reduce: u32) -> TaskResult<Self> {
+        Self::open_some(task, shuffle, reduce, |_| true)
+    }
+
+    /// Like [`open`](Self::open), for only the map partitions that are `wanted`. Each one's blocks come in order.
+    pub fn open_some(task: &Task, shuffle: ShuffleId, reduce: u32, wanted: impl Fn(u32) -> bool) -> TaskResult<Self> {
         let mut sources = match &*task.ask(Question::MapBlocks(shuffle, reduce))? {
             Answer::MapBlocks(sources) => sources.clone().map_err(TaskError::Fetch)?,
             _ => return Err(TaskError::Failed("the driver answered another question".into())),
         };
+        sources.iter_mut().for_each(|(_, blocks)| blocks.retain(|block| wanted(block.map)));
+        sources.retain(|(_, blocks)| !blocks.is_empty());
         // Reducers start at different peers, so that they do not all ask the first one at once.
         let first = reduce as usize % sources.len().max(1);
         sources.rotate_left(first);

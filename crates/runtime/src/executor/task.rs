@@ -81,6 +81,16 @@ impl Task {
         CURRENT.with_borrow(|task| task.as_ref().map(body))
     }
 
+    /// The task that is running on this thread.
+    pub fn current() -> Option<Self> {
+        Self::with_current(Self::clone)
+    }
+
+    /// The executor's folder for spills.
+    pub fn scratch(&self) -> &std::path::Path {
+        self.0.shared.scratch.path()
+    }
+
     pub(super) fn sums(&self) -> &RefCell<Sums> {
         &self.0.sums
     }

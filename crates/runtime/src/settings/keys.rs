@@ -101,4 +101,27 @@ keys! {
     SPECULATION_MIN_RUNTIME "spark.speculation.minTaskRuntime" "100ms" "The least time that makes a task slow.";
     SPECULATION_THRESHOLD "spark.speculation.task.duration.threshold" ""
         "The time that makes a task slow in a stage that fits on one executor. Unset by default.";
+    TIME_ZONE "spark.sql.session.timeZone" "UTC" "The zone in which timestamps are read and shown.";
+    WAREHOUSE "spark.sql.warehouse.dir" ""
+        "The folder for tables that have no `LOCATION`. Outside a cluster the default is `spark-warehouse`.";
+    OVERWRITE_MODE "spark.sql.sources.partitionOverwriteMode" "static"
+        "With `dynamic`, `INSERT OVERWRITE` replaces only the partitions that get rows.";
+    PARQUET_CODEC "spark.sql.parquet.compression.codec" "snappy" "`snappy`, `zstd`, `gzip`, `lz4_raw` or `none`.";
+    SQL_PARTITION_BYTES "spark.sql.files.maxPartitionBytes" "" "For SQL, if not `spark.files.maxPartitionBytes`.";
+    SQL_OPEN_COST "spark.sql.files.openCostInBytes" "" "For SQL, if not `spark.files.openCostInBytes`.";
+    SHUFFLE_PARTITIONS "spark.sql.shuffle.partitions" ""
+        "The partitions of a shuffle, before small ones are merged. By default they follow the size of its input.";
+    BROADCAST_THRESHOLD "spark.sql.autoBroadcastJoinThreshold" "10m"
+        "The largest side of a join, in memory, that is sent whole to every task. -1 turns that off.";
+    HASH_JOIN_BYTES "spark.firesteel.sql.hashJoinMaxBytes" ""
+        "The most memory for one task's hash table. A larger join sorts instead, and can spill. The default is a \
+         third of a task's memory.";
+    ADVISORY_BYTES "spark.sql.adaptive.advisoryPartitionSizeInBytes" "64m"
+        "The size, in memory, up to which shuffle partitions are merged. It is less where a task's memory is small.";
+    COALESCE "spark.sql.adaptive.coalescePartitions.enabled" "true" "Whether small shuffle partitions are merged.";
+    MIN_PARTITION_BYTES "spark.sql.adaptive.coalescePartitions.minPartitionSize" "1m"
+        "The least that a merged partition should hold, even if task slots then stay idle.";
+    SKEW_JOIN "spark.sql.adaptive.skewJoin.enabled" "true" "Whether a join's skewed partition is shared among tasks.";
+    SKEW_FACTOR "spark.sql.adaptive.skewJoin.skewedPartitionFactor" "5" "How many times the median makes a partition skewed.";
+    SKEW_BYTES "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes" "256m" "The least size of a skewed partition.";
 }

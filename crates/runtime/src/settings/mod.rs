@@ -3,6 +3,7 @@
 mod data_locations;
 mod keys;
 mod master;
+mod sql;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -19,6 +20,7 @@ use crate::{Error, Result};
 use data_locations::DataLocations;
 use keys::Key;
 pub use master::Master;
+pub use sql::SqlSettings;
 use units::{MIB, Parsed};
 
 /// The variable through which `firesteel run` passes settings to a program, as a JSON object of strings.
@@ -143,6 +145,7 @@ impl Settings {
             given,
         };
         settings.check_together()?;
+        settings.sql(&settings.given)?;
         Ok(settings)
     }
 
@@ -164,17 +167,17 @@ impl Settings {
 
     /// A warning for each `spark.*` key that has no effect here. It never repeats the value, which may be a secret.
     pub fn warnings(&self) -> Vec<String> {
-        let ours = |name: &str| keys::ALL.iter().any(|key| key.name == name);
-        self.given
-            .keys()
-            .filter(|name| name.to_ascii_lowercase().starts_with("spark.") && !ours(name))
-            .filter_map(|name| {
-                let lower = name.to_ascii_lowercase();
-                let nearest =
-                    keys::ALL.iter().min_by_key(|key| strsim::levenshtein(&lower, &key.name.to_lowercase()))?;
-                Some(format!("ignoring the unknown setting {name}; the nearest known one is {}", nearest.name))
-            })
-            .collect()
+        self.given.keys().filter_map(|name| Self::warning(name)).collect()
+    }
+
+    /// The warning for one key, if it gets one.
+    pub fn warning(name: &str) -> Option<String> {
+        let lower = name.to_ascii_lowercase();
+        if !lower.starts_with("spark.") || keys::ALL.iter().any(|key| key.name == name) || sql::is_fixed(name) {
+            return None;
+        }
+        let nearest = keys::ALL.iter().min_by_key(|key| strsim::levenshtein(&lower, &key.name.to_lowercase()))?;
+        Some(format!("ignoring the unknown setting {name}; the nearest known one is {}", nearest.name))
     }
 }
 

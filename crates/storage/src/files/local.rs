@@ -77,9 +77,11 @@ impl FileSystem for Local {
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
+        let folder = Path::new(to).parent().unwrap_or(Path::new("/"));
+        fs::create_dir_all(folder).context("create", folder.display())?;
         match fs::rename(from, to) {
             Err(error) if error.kind() == ErrorKind::NotFound && Path::new(to).is_file() => Ok(()),
-            outcome => outcome.context("move", from),
+            outcome => outcome.and_then(|()| File::open(folder)?.sync_all()).context("move", from),
         }
     }
 

@@ -51,8 +51,24 @@ impl Entry {
 
     /// Whether readers skip it.
     pub fn is_hidden(&self) -> bool {
-        self.name().starts_with(['_', '.'])
+        is_hidden(self.name())
     }
+}
+
+/// As in Spark, a partition's folder such as `_id=1` is not hidden.
+pub(crate) fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+}
+
+/// Runs `step` on several items at once. In an object store, each step is a slow request.
+pub(crate) fn in_parallel<T: Sync, R: Send>(items: &[T], step: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    const THREADS: usize = 16;
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(THREADS).max(1));
+        let workers: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().map(&step).collect::<Result<Vec<_>>>())).collect();
+        let done = workers.into_iter().map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        Ok(done.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    })
 }
 
 /// A file being written.
@@ -73,7 +89,7 @@ pub trait FileSystem: Send + Sync {
     fn create(&self, path: &str) -> Result<Box<dyn Upload>>;
     /// Writes a small file in one step, and makes its folder if need be.
     fn put(&self, path: &str, content: &[u8]) -> Result<()>;
-    /// Moves a file. It is enough that it has been moved already.
+    /// Moves a file, and makes its new folder if need be. It is enough that it has been moved already.
     fn rename(&self, from: &str, to: &str) -> Result<()>;
     /// Deletes a file or a whole folder. It is enough that it is gone.
     fn delete(&self, entry: &Entry) -> Result<()>;

@@ -44,6 +44,11 @@ impl Lines {
         }
     }
 
+    /// Opens a whole file, whose bytes `decode` turns into UTF-8.
+    pub fn open_decoded(split: &Split, max_bytes: usize, decode: impl FnOnce(Box<dyn BufRead>) -> Box<dyn BufRead>) -> Result<Self> {
+        Self::new(split, decode(Self::open(split, max_bytes)?.reader), None, max_bytes)
+    }
+
     /// `reader` starts one byte before the split, if there is such a byte: it tells whether a line starts here.
     fn new(split: &Split, reader: Box<dyn BufRead>, end: Option<u64>, max_bytes: usize) -> Result<Self> {
         let position = split.start.saturating_sub(1);

@@ -1,9 +1,12 @@
 //! Turns a path that a user gave into the files that it names.
 
-use crate::files::{Entry, FileInfo, FileSystem, canonical, file_system, join, split_root};
+use std::sync::Arc;
+
+use crate::files::{Entry, FileInfo, FileSystem, canonical, file_system, in_parallel, is_hidden, join, split_root};
 use crate::{Error, Result, compression};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+const MAX_DEPTH: usize = 32;
 
 /// The files that a file's path, a folder's path or a glob names, in name order, each of them once. Several of these
 /// may be joined by commas.
@@ -27,7 +30,33 @@ pub fn list(patterns: &str) -> Result<Vec<FileInfo>> {
     Ok(found)
 }
 
-fn list_one(pattern: &str) -> Result<Vec<FileInfo>> {
+/// The files at any depth below what a path or a glob names, each with the folder that was named, in name order.
+pub fn list_tree(pattern: &str) -> Result<Vec<(String, FileInfo)>> {
+    let (files, named) = matches(pattern)?;
+    let root = |entry: &Entry| match entry {
+        Entry::Folder(folder) => folder.clone(),
+        Entry::File(file) => file.path.rsplit_once('/').unwrap_or_default().0.to_owned(),
+    };
+    let (mut level, mut found): (Vec<_>, _) = (named.into_iter().map(|entry| (root(&entry), entry)).collect(), Vec::new());
+    for _ in 0..MAX_DEPTH {
+        let mut folders = Vec::new();
+        for (root, entry) in level {
+            match entry {
+                Entry::File(file) => found.push((root, file)),
+                Entry::Folder(folder) => folders.push((root, folder)),
+            }
+        }
+        if folders.is_empty() {
+            found.sort_by(|a, b| a.1.cmp(&b.1));
+            return Ok(found);
+        }
+        let inside = |(root, folder): &(String, String)| Ok(files.list(folder, &is_visible)?.into_iter().map(|entry| (root.clone(), entry)).collect::<Vec<_>>());
+        level = in_parallel(&folders, inside)?.concat();
+    }
+    Err(Error::Refused(format!("cannot read {pattern}: its folders are nested more than {MAX_DEPTH} deep")))
+}
+
+fn matches(pattern: &str) -> Result<(Arc<dyn FileSystem>, Vec<Entry>)> {
     let path = canonical(pattern)?;
     let files = file_system(&path)?;
     let refuse = |why: &str| Error::Refused(format!("cannot read {pattern}: {why}"));
@@ -38,6 +67,11 @@ fn list_one(pattern: &str) -> Result<Vec<FileInfo>> {
             Some(expand(&*files, &path)?).filter(|found| !found.is_empty()).ok_or_else(|| refuse("no file matches"))?
         }
     };
+    Ok((files, named))
+}
+
+fn list_one(pattern: &str) -> Result<Vec<FileInfo>> {
+    let (files, named) = matches(pattern)?;
     let mut found = Vec::new();
     for entry in named {
         let inside = match entry {
@@ -48,8 +82,8 @@ fn list_one(pattern: &str) -> Result<Vec<FileInfo>> {
             match entry {
                 Entry::File(file) => found.push(compression::of(&file.path).map(|_| file)?),
                 Entry::Folder(inner) => {
-                    return Err(refuse(&format!(
-                        "{inner} is a folder inside it; to read those too, end the path with /**"
+                    return Err(Error::Refused(format!(
+                        "cannot read {pattern}: {inner} is a folder inside it; to read those too, end the path with /**"
                     )));
                 }
             }
@@ -59,7 +93,7 @@ fn list_one(pattern: &str) -> Result<Vec<FileInfo>> {
 }
 
 fn is_visible(name: &str) -> bool {
-    !name.starts_with(['_', '.'])
+    !is_hidden(name)
 }
 
 /// Matches one part of the path at a time, so that only the folders that could hold a match are listed.

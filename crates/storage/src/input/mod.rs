@@ -5,5 +5,5 @@ mod listing;
 mod splits;
 
 pub use lines::Lines;
-pub use listing::list;
+pub use listing::{list, list_tree};
 pub use splits::{Split, SplitSizes, plan_splits};

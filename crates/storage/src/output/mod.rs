@@ -7,4 +7,4 @@ mod record;
 mod tests;
 
 pub use part_writer::{PartWriter, StagedFile};
-pub use publication::{Publication, SaveMode, WriteId};
+pub use publication::{Publication, SaveMode, Staged, WriteId};

@@ -16,6 +16,8 @@ const FILE_BYTES: u64 = 4 << 30;
 pub struct StagedFile {
     /// Its name in the staging folder.
     pub(super) staged: String,
+    /// The folder that it goes to, inside the output's. It is empty, or ends with a slash.
+    pub folder: String,
     /// The start of its final name.
     pub(super) stem: String,
     /// The end of its final name.
@@ -55,6 +57,7 @@ pub struct PartWriter {
     attempt: u64,
     extension: String,
     compression: Option<Compression>,
+    folder: String,
     open: Option<OpenFile>,
     files: Vec<StagedFile>,
 }
@@ -67,7 +70,14 @@ impl PartWriter {
             Some(Compression::Gzip) => format!("{extension}.gz"),
             Some(Compression::Zstd) => format!("{extension}.zst"),
         };
-        Self { staging: staging.to_owned(), partition, attempt, extension, compression, open: None, files: Vec::new() }
+        let (folder, open, files) = Default::default();
+        Self { staging: staging.to_owned(), partition, attempt, extension, compression, folder, open, files }
+    }
+
+    /// Ends the open file. The next is for this [folder](StagedFile::folder).
+    pub fn move_to(&mut self, folder: &str) -> Result<()> {
+        folder.clone_into(&mut self.folder);
+        self.open.take().map_or(Ok(()), OpenFile::finish)
     }
 
     /// Appends whole records. A new file is started only between calls.
@@ -99,7 +109,7 @@ impl PartWriter {
         let staged = format!("{stem}-attempt-{}", self.attempt);
         let path = join(&self.staging, &staged);
         let upload = file_system(&path)?.create(&path)?;
-        self.files.push(StagedFile { staged, stem, extension: self.extension.clone() });
+        self.files.push(StagedFile { staged, folder: self.folder.clone(), stem, extension: self.extension.clone() });
         let encoder = match self.compression {
             None => Encoder::Plain(upload),
             Some(Compression::Gzip) => Encoder::Gzip(flate2::write::GzEncoder::new(upload, Default::default())),

@@ -1,19 +1,18 @@
 //! Moves staged files into place, so that an output is complete exactly when its `_SUCCESS` is there, and so that a
 //! driver that dies at any step leaves enough behind for its retry to finish the write, once.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::StagedFile;
 use super::record::{Pending, Record};
-use crate::files::{Entry, FileSystem, join, unique_name};
+use crate::files::{Entry, FileSystem, in_parallel, join, unique_name};
 use crate::{Error, Result};
 
 const SUCCESS: &str = "_SUCCESS";
 const TEMPORARY: &str = "_temporary";
-/// How many files are moved at once. In an object store, each move is a slow copy.
-const MOVERS: usize = 16;
 
 /// What to do if the output folder holds data already.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +24,21 @@ pub enum SaveMode {
     Overwrite,
     /// Add to it.
     Append,
+}
+
+/// What a write has to publish.
+#[derive(Clone, Debug, Default)]
+pub struct Staged {
+    /// One attempt's files for each partition.
+    pub files: Vec<StagedFile>,
+    /// Folders inside the output whose data is replaced, whatever the mode.
+    pub replaced: Vec<String>,
+}
+
+impl FromIterator<StagedFile> for Staged {
+    fn from_iter<I: IntoIterator<Item = StagedFile>>(files: I) -> Self {
+        Self { files: files.into_iter().collect(), replaced: Vec::new() }
+    }
 }
 
 /// Names one write, in the same way in every attempt at a program.
@@ -97,8 +111,8 @@ impl Publication {
         join(&self.folder, &self.staging_name())
     }
 
-    /// Publishes one attempt's files for each partition.
-    pub fn publish(mut self, staged: &[StagedFile], fence: Fence<'_>) -> Result<()> {
+    /// Moves the files into place.
+    pub fn publish(mut self, staged: &Staged, fence: Fence<'_>) -> Result<()> {
         fence()?;
         let survey = self.survey()?;
         // An attempt that was thought dead may have got here while this one's tasks ran.
@@ -110,21 +124,36 @@ impl Publication {
         let is_data = |entry: &&Entry| !entry.is_hidden();
         let is_bare = !survey.entries.iter().any(|entry| is_data(&entry));
         let mark = if is_bare { String::new() } else { format!("-{}", self.token) };
-        let moves = staged
-            .iter()
-            .map(|file| (join(&self.staging_name(), &file.staged), format!("{}{mark}{}", file.stem, file.extension)));
+        let name = |file: &StagedFile| format!("{}{}{mark}{}", file.folder, file.stem, file.extension);
+        let moves = staged.files.iter().map(|file| (join(&self.staging_name(), &file.staged), name(file)));
         let is_replaced = |entry: &&Entry| {
             let is_foreign_record = Record::is_named(entry.name()) && entry.name() != Record::name(&self.id.run);
             self.mode == SaveMode::Overwrite && (is_data(entry) || is_foreign_record || entry.name().ends_with(".crc"))
         };
         let deletes = survey.entries.iter().filter(is_replaced).map(|entry| entry.name().to_owned());
-        let pending = Pending { moves: moves.collect(), deletes: deletes.collect() };
+        let deletes = self.around(&staged.files, deletes.chain(staged.replaced.iter().cloned()).collect())?;
+        let pending = Pending { moves: moves.collect(), deletes };
 
         fence()?;
         self.recorded = true;
         Record::new(&self.id, Some(pending.clone())).write(&*self.files, &self.folder)?;
         self.complete(&pending, fence)
             .map_err(|error| Error::Refused(format!("{error}\n  {}", self.how_to_finish(&self.id.run))))
+    }
+
+    /// What to delete in the place of these names. A folder that gets new files must stay, and lose only its old ones.
+    fn around(&self, new: &[StagedFile], mut names: Vec<String>) -> Result<Vec<String>> {
+        let kept: HashSet<&str> = new.iter().flat_map(|file| file.folder.match_indices('/').map(|(end, _)| &file.folder[..end])).collect();
+        let mut deletes = Vec::new();
+        while !names.is_empty() {
+            deletes.extend(names.extract_if(.., |name| !kept.contains(name.as_str())));
+            let inside = |name: &String| {
+                let entries = self.files.list(&join(&self.folder, name), &|_| true)?;
+                Ok(entries.iter().map(|entry| join(name, entry.name())).collect::<Vec<_>>())
+            };
+            names = in_parallel(&names, inside)?.concat();
+        }
+        Ok(deletes)
     }
 
     fn staging_name(&self) -> String {
@@ -239,14 +268,4 @@ impl Drop for Publication {
             }
         }
     }
-}
-
-fn in_parallel<T: Sync>(items: &[T], step: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
-    std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(MOVERS).max(1));
-        let workers: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().try_for_each(&step))).collect();
-        workers
-            .into_iter()
-            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
 }

@@ -74,7 +74,7 @@ impl Folder {
             drop(zombie);
             staged.extend(winner);
         }
-        write.publish(&staged, &|| Ok(()))
+        write.publish(&staged.into_iter().collect(), &|| Ok(()))
     }
 
     fn lines(&self) -> String {
@@ -155,7 +155,7 @@ fn a_fence_that_refuses_leaves_the_folder_as_it_was() {
     let folder = Folder::new();
     let id = WriteId { run: "run".into(), may_be_retried: false, ordinal: 0, failed: vec![], source: String::new() };
     let write = Publication::begin(file_system("/").unwrap(), &folder.0, SaveMode::Overwrite, id, &|| Ok(()));
-    write.unwrap().unwrap().publish(&[], &|| Err(Error::Refused("replaced".into()))).unwrap_err();
+    write.unwrap().unwrap().publish(&Staged::default(), &|| Err(Error::Refused("replaced".into()))).unwrap_err();
     assert!(!folder.has(""));
 }
 
@@ -172,7 +172,7 @@ fn a_driver_that_is_replaced_while_it_publishes_leaves_the_rest_to_its_successor
             false => Err(Error::Refused("replaced".into())),
         };
 
-        write.publish(&[], &fence).unwrap_err();
+        write.publish(&Staged::default(), &fence).unwrap_err();
 
         assert_eq!((folder.has("part-00000"), folder.has("_SUCCESS")), (fences_passed < 4, false));
     }

@@ -1,0 +1,98 @@
+//! `firesteel sql`: runs a script, checks one, or asks for statements at a prompt.
+
+use std::io::{self, BufWriter, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use firesteel_api::protocol::SQL_ENV;
+use firesteel_runtime::Settings;
+use firesteel_sql::{Layout, Session, print};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The script.
+    #[arg(short = 'e', value_name = "SQL", group = "script", allow_hyphen_values = true)]
+    text: Option<String>,
+    /// The script's file.
+    #[arg(short = 'f', value_name = "FILE", group = "script")]
+    file: Option<PathBuf>,
+    /// Take the script from where a SparkJob's driver gets it.
+    #[arg(long, group = "script", hide = true)]
+    from_manifest: bool,
+    /// How to write rows. csv and json give only the last statement's.
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+    /// List everything in the script that is not supported, and run nothing.
+    #[arg(long)]
+    check: bool,
+    /// Where tasks run: local[THREADS], or local-cluster[EXECUTORS,CORES,MIB].
+    #[arg(long)]
+    master: Option<String>,
+    /// A setting, or a variable for ${KEY}.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    conf: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.to_owned())).ok_or("it takes KEY=VALUE")
+}
+
+impl Arguments {
+    /// `None` if there is a person to ask.
+    fn script(&self) -> Result<Option<String>> {
+        Ok(Some(match (&self.text, &self.file) {
+            (Some(text), _) => text.clone(),
+            (_, Some(file)) => std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?,
+            _ if self.from_manifest => std::env::var(SQL_ENV).context(SQL_ENV)?,
+            _ if io::stdin().is_terminal() && !self.check => return Ok(None),
+            _ => io::read_to_string(io::stdin()).context("cannot read standard input")?,
+        }))
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let script = arguments.script()?;
+    let conf = arguments.conf.iter().cloned().chain(arguments.master.clone().map(|master| ("spark.master".into(), master)));
+    if arguments.check {
+        let problems = firesteel_sql::check(&script.unwrap_or_default(), &Settings::new(conf.collect(), false)?);
+        problems.iter().for_each(|problem| println!("{problem}"));
+        eprintln!("{} problem{} found", problems.len(), if problems.len() == 1 { "" } else { "s" });
+        return Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
+    let layout = [Layout::Table, Layout::Csv, Layout::Json][arguments.format as usize];
+    conf.fold(firesteel::Builder::new(), |builder, (key, value)| builder.conf(key, value)).run(|sc| {
+        let mut session = Session::new(firesteel_rdd::driver_of(sc).0.clone());
+        match script {
+            Some(script) => execute(&mut session, &script, layout),
+            None => prompt(&mut session, layout),
+        }
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn execute(session: &mut Session, script: &str, layout: Layout) -> firesteel::Result<()> {
+    let show = |rows| print(rows, layout, &mut BufWriter::new(io::stdout().lock()));
+    show(session.run(script, |earlier| if layout == Layout::Table { show(earlier) } else { Ok(()) })?)
+}
+
+fn prompt(session: &mut Session, layout: Layout) -> firesteel::Result<()> {
+    eprintln!("End a statement with ; and leave with Ctrl-D.");
+    let mut text = String::new();
+    loop {
+        eprint!("{}", if text.is_empty() { "sql> " } else { "   > " });
+        if io::stdin().read_line(&mut text)? == 0 || ["exit", "quit"].contains(&text.trim().trim_end_matches(';')) {
+            return Ok(());
+        }
+        if firesteel_sql::is_complete(&text) && let Err(error) = execute(session, &std::mem::take(&mut text), layout) {
+            eprintln!("error: {error}");
+        }
+    }
+}

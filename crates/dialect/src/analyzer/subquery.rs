@@ -1,0 +1,187 @@
+//! Subqueries in expressions.
+//!
+//! DataFusion turns correlated `EXISTS` and scalar subqueries into joins. Everything else is rewritten in terms of
+//! those two once it is known where it stands, which also spares us DataFusion's null-aware join: that needs all its
+//! rows in one process.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ExprSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::logical_expr::expr::{Exists, InSubquery};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, Subquery, lit, when};
+use sqlparser::ast::{self, Query};
+
+use super::scope::{Scope, once};
+use super::{Analyzer, Rows};
+use crate::functions::Typed;
+use crate::optimizer::any;
+use crate::{Problem, Result, refuse, types};
+
+pub fn has_subquery(expr: &Expr) -> bool {
+    any(expr, |part| matches!(part, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_)))
+}
+
+fn subquery(plan: LogicalPlan) -> Subquery {
+    Subquery { outer_ref_columns: plan.all_out_ref_exprs(), subquery: Arc::new(plan), spans: Default::default() }
+}
+
+fn bare(subquery: Subquery) -> Rows {
+    Rows { plan: Arc::unwrap_or_clone(subquery.subquery), columns: Vec::new() }
+}
+
+/// Whether the outer query's columns are used only in conditions that can be moved to the top of the plan.
+fn is_plainly_correlated(plan: &LogicalPlan) -> bool {
+    let is_free = |plan: &LogicalPlan| plan.all_out_ref_exprs().is_empty();
+    match plan {
+        _ if is_free(plan) => true,
+        LogicalPlan::Filter(filter) => is_plainly_correlated(&filter.input),
+        _ if plan.contains_outer_reference() => false,
+        LogicalPlan::Projection(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Sort(_) | LogicalPlan::Limit(_) => plan.inputs().into_iter().all(is_plainly_correlated),
+        LogicalPlan::Join(join) if join.join_type == JoinType::Inner => is_plainly_correlated(&join.left) && is_plainly_correlated(&join.right),
+        LogicalPlan::Join(join) => !matches!(join.join_type, JoinType::Right | JoinType::Full) && is_plainly_correlated(&join.left) && is_free(&join.right),
+        _ => false,
+    }
+}
+
+/// Whether it gives one row at most for each row of the outer query.
+fn is_single(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.is_empty(),
+        LogicalPlan::Projection(_) | LogicalPlan::Filter(_) => plan.inputs().into_iter().all(is_single),
+        _ => false,
+    }
+}
+
+impl Analyzer<'_> {
+    fn inner(&mut self, query: &Query, scope: Scope<'_>) -> Result<Rows> {
+        let around = std::mem::replace(&mut self.outer, scope.columns.to_vec());
+        let rows = self.query(query);
+        self.outer = around;
+        if rows.as_ref().is_ok_and(|rows| !is_plainly_correlated(&rows.plan)) {
+            refuse!("this form of correlated subquery is not supported; use the outer query's columns only in its WHERE");
+        }
+        rows
+    }
+
+    pub(super) fn scalar_subquery(&mut self, query: &Query, scope: Scope<'_>) -> Result<Typed> {
+        let rows = self.inner(query, scope)?;
+        let [column] = &rows.columns.clone()[..] else { refuse!("a subquery that stands for a value must give one column") };
+        if is_single(&rows.plan) || rows.plan.all_out_ref_exprs().is_empty() {
+            return Ok(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), column.ty.clone()));
+        }
+        // The check comes after the join, since only the groups that the outer query asks for have to be single.
+        let values = self.context.apply("collect_list", [self.context.apply("array", [column.typed()])?])?;
+        let values = self.summary(rows, values)?;
+        self.context.kernel("_single", [values], column.ty.clone(), false)
+    }
+
+    /// The value of an aggregate over all of a subquery's rows.
+    fn summary(&mut self, rows: Rows, mut value: Typed) -> Result<Typed> {
+        let rows = self.group(rows, Default::default(), None, &mut [&mut value.expr], &[])?;
+        let ty = value.ty.clone();
+        Ok(Typed::new(Expr::ScalarSubquery(subquery(self.select_new(rows, [("value", value)])?.plan)), ty))
+    }
+
+    pub(super) fn exists(&mut self, query: &Query, scope: Scope<'_>) -> Result<Typed> {
+        Ok(Typed::boolean(Expr::Exists(Exists::new(subquery(self.inner(query, scope)?.plan), false))))
+    }
+
+    /// Until it is lowered, the values before `IN` are the fields of one struct.
+    pub(super) fn in_subquery(&mut self, value: &ast::Expr, query: &Query, scope: Scope<'_>) -> Result<Typed> {
+        let values = self.exprs(if let ast::Expr::Tuple(values) = value { values } else { std::slice::from_ref(value) }, scope)?;
+        let rows = self.inner(query, scope)?;
+        if values.len() != rows.columns.len() {
+            refuse!("IN compares {} values with a subquery that gives {} columns", values.len(), rows.columns.len());
+        }
+        let (mut left, mut right) = (Vec::new(), Vec::new());
+        for (value, column) in values.into_iter().zip(&rows.columns) {
+            let mut pair = self.context.unify("IN", vec![once(value, "the value before IN")?, column.typed()])?;
+            if pair[0].ty.is_null() {
+                pair = pair.into_iter().map(|side| self.context.cast(side, &DataType::Boolean)).collect::<Result<_>>()?;
+            }
+            if types::holds(&pair[0].ty, &|ty| matches!(ty, DataType::Map(..))) {
+                refuse!("maps cannot be compared");
+            }
+            right.push((column.name.clone(), pair.remove(1)));
+            left.push((left.len().to_string(), pair.remove(0)));
+        }
+        let (left, right) = (self.context.structure(left)?, self.select_new(rows, right)?);
+        Ok(Typed::boolean(Expr::InSubquery(InSubquery::new(Box::new(left.expr), subquery(right.plan), false))))
+    }
+
+    /// A filter's condition. Where NULL is as good as false, a subquery is a plain semi or anti join.
+    pub(super) fn lower_condition(&mut self, condition: Expr, input: &Rows) -> Result<Expr> {
+        let mut terms = Vec::new();
+        for term in split_conjunction_owned(condition) {
+            terms.push(match term {
+                Expr::InSubquery(test) => self.membership(test, input, true)?.0,
+                Expr::Not(ref inner) if let Expr::InSubquery(test) = &**inner => {
+                    let (is_found, is_unknown) = self.membership(test.clone(), input, true)?;
+                    (!is_found).and(!is_unknown)
+                }
+                term => self.lower(term, input, true)?,
+            });
+        }
+        Ok(conjunction(terms).unwrap_or(lit(true)))
+    }
+
+    pub(super) fn lower_value(&mut self, value: Expr, input: &Rows) -> Result<Expr> {
+        self.lower(value, input, false)
+    }
+
+    fn lower(&mut self, expr: Expr, input: &Rows, is_filter: bool) -> Result<Expr> {
+        let lowered = expr.transform_up(|part| {
+            Ok(match part {
+                Expr::Exists(Exists { subquery, negated }) => {
+                    let test = self.any_row(bare(subquery), is_filter)?;
+                    Transformed::yes(if negated { !test } else { test })
+                }
+                Expr::InSubquery(test) => {
+                    let (negated, (is_found, is_unknown)) = (test.negated, self.membership(test, input, is_filter)?);
+                    Transformed::yes(when(is_found, lit(!negated)).when(!is_unknown, lit(negated)).end()?)
+                }
+                other => Transformed::no(other),
+            })
+        });
+        Ok(lowered?.data)
+    }
+
+    fn any_row(&mut self, rows: Rows, is_filter: bool) -> Result<Expr> {
+        let is_correlated = !rows.plan.all_out_ref_exprs().is_empty();
+        if is_correlated && is_filter {
+            return Ok(Expr::Exists(Exists::new(subquery(rows.plan), false)));
+        }
+        let rows = if is_correlated { rows } else { rows.then(|plan| plan.limit(0, Some(1)))? };
+        Ok(self.summary(rows, self.context.apply("count", [Typed::int(1)])?)?.expr.gt(lit(0i64)))
+    }
+
+    /// Whether the values are among the subquery's rows, and whether NULLs leave that open.
+    fn membership(&mut self, test: InSubquery, input: &Rows, is_filter: bool) -> Result<(Expr, Expr)> {
+        let Expr::ScalarFunction(values) = *test.expr else { return Err(Problem::unsupported("this use of IN")) };
+        if values.args.iter().any(|value| value.contains_outer() || has_subquery(value)) {
+            return Err(Problem::unsupported("a subquery or an outer query's column before IN and a subquery"));
+        }
+        let rows = bare(test.subquery);
+        let members: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();
+        let outer = |value: &Expr| {
+            let moved = value.clone().transform_up(|part| match part {
+                Expr::Column(column) => Ok(Transformed::yes(Expr::OuterReferenceColumn(Arc::clone(input.plan.schema().field_from_column(&column)?), column))),
+                other => Ok(Transformed::no(other)),
+            });
+            moved.map(|moved| moved.data)
+        };
+        let equal = values.args.iter().zip(&members).map(|(value, member)| Ok(member.clone().eq(outer(value)?))).collect::<Result<Vec<_>>>()?;
+        let mut any_row = |tests: Vec<Expr>| {
+            let rows = conjunction(tests).into_iter().try_fold(rows.clone(), |rows, test| rows.then(|plan| plan.filter(test)))?;
+            self.any_row(rows, is_filter)
+        };
+        let is_unknown = match (&values.args[..], &members[..]) {
+            ([value], [member]) => any_row(vec![member.clone().is_null()])?.or(value.clone().is_null().and(any_row(Vec::new())?)),
+            _ => any_row(equal.iter().cloned().map(Expr::is_not_false).collect())?,
+        };
+        Ok((any_row(equal)?, is_unknown))
+    }
+}

@@ -1,0 +1,218 @@
+//! Reads [`Value`]s from Arrow arrays, and builds arrays of them.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, BooleanArray, BooleanBuilder, Decimal128Array, Float64Array,
+    Int32Array, Int64Array, ListArray, MapArray, NullArray, NullBufferBuilder, StringArray, StringBuilder, StructArray,
+    make_array,
+};
+use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::{
+    DataType, Date32Type, Decimal128Type, DurationMicrosecondType, DurationSecondType, Float32Type, Float64Type, Int8Type,
+    Int16Type, Int32Type, Int64Type, IntervalYearMonthType, TimestampMicrosecondType,
+};
+use datafusion::common::ScalarValue;
+
+use crate::time::SECOND;
+use crate::{Problem, Result, Value, refuse, types};
+
+/// An array, ready to be read a row at a time.
+pub struct Reader<'a> {
+    nulls: Option<&'a NullBuffer>,
+    values: Values<'a>,
+}
+
+enum Values<'a> {
+    Null,
+    Bool(&'a BooleanArray),
+    Int8(&'a [i8]),
+    Int16(&'a [i16]),
+    Int32(&'a [i32]),
+    Int64(&'a [i64]),
+    Seconds(&'a [i64]),
+    Float32(&'a [f32]),
+    Float64(&'a [f64]),
+    Decimal(&'a [i128]),
+    Text(&'a StringArray),
+    Bytes(&'a BinaryArray),
+    List(&'a [i32], Box<Reader<'a>>),
+    Struct(Vec<Reader<'a>>),
+}
+
+impl<'a> Reader<'a> {
+    /// A reader of an array that has one of Spark's types.
+    pub fn new(array: &'a dyn Array) -> Result<Self> {
+        let list = |offsets, items| Self::new(items).map(|items| Values::List(offsets, Box::new(items)));
+        let values = match array.data_type() {
+            DataType::Null => Values::Null,
+            DataType::Boolean => Values::Bool(array.as_boolean()),
+            DataType::Int8 => Values::Int8(array.as_primitive::<Int8Type>().values()),
+            DataType::Int16 => Values::Int16(array.as_primitive::<Int16Type>().values()),
+            DataType::Int32 => Values::Int32(array.as_primitive::<Int32Type>().values()),
+            DataType::Date32 => Values::Int32(array.as_primitive::<Date32Type>().values()),
+            &types::MONTHS => Values::Int32(array.as_primitive::<IntervalYearMonthType>().values()),
+            DataType::Int64 => Values::Int64(array.as_primitive::<Int64Type>().values()),
+            DataType::Timestamp(..) => Values::Int64(array.as_primitive::<TimestampMicrosecondType>().values()),
+            &types::DURATION => Values::Int64(array.as_primitive::<DurationMicrosecondType>().values()),
+            &types::DAYS => Values::Seconds(array.as_primitive::<DurationSecondType>().values()),
+            DataType::Float32 => Values::Float32(array.as_primitive::<Float32Type>().values()),
+            DataType::Float64 => Values::Float64(array.as_primitive::<Float64Type>().values()),
+            DataType::Decimal128(..) => Values::Decimal(array.as_primitive::<Decimal128Type>().values()),
+            DataType::Utf8 => Values::Text(array.as_string()),
+            DataType::Binary => Values::Bytes(array.as_binary()),
+            DataType::List(_) => list(array.as_list::<i32>().value_offsets(), array.as_list::<i32>().values())?,
+            DataType::Map(..) => list(array.as_map().value_offsets(), array.as_map().entries())?,
+            DataType::Struct(_) => {
+                Values::Struct(array.as_struct().columns().iter().map(|field| Self::new(field)).collect::<Result<_>>()?)
+            }
+            other => return Err(Problem::unsupported(format_args!("the type {other}"))),
+        };
+        Ok(Self { nulls: array.nulls(), values })
+    }
+
+    /// The value in a row.
+    #[inline]
+    pub fn get(&self, row: usize) -> Value<'a> {
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            return Value::Null;
+        }
+        match &self.values {
+            Values::Null => Value::Null,
+            Values::Bool(values) => Value::Bool(values.value(row)),
+            Values::Int8(values) => Value::Int(values[row].into()),
+            Values::Int16(values) => Value::Int(values[row].into()),
+            Values::Int32(values) => Value::Int(values[row].into()),
+            Values::Int64(values) => Value::Int(values[row]),
+            Values::Seconds(values) => Value::Int(values[row].saturating_mul(SECOND)),
+            Values::Float32(values) => Value::Float(values[row].into()),
+            Values::Float64(values) => Value::Float(values[row]),
+            Values::Decimal(values) => Value::Decimal(values[row]),
+            Values::Text(values) => Value::Text(values.value(row).into()),
+            Values::Bytes(values) => Value::Bytes(values.value(row).into()),
+            Values::List(offsets, items) => (offsets[row]..offsets[row + 1]).map(|at| items.get(at as usize)).collect(),
+            Values::Struct(fields) => fields.iter().map(|field| field.get(row)).collect(),
+        }
+    }
+}
+
+/// An array that is being built.
+pub struct Builder {
+    ty: DataType,
+    nulls: NullBufferBuilder,
+    values: Growing,
+}
+
+enum Growing {
+    Null,
+    Bool(BooleanBuilder),
+    Int(Vec<i64>),
+    Float(Vec<f64>),
+    Decimal(Vec<i128>),
+    Text(StringBuilder),
+    Bytes(BinaryBuilder),
+    List(Vec<usize>, Box<Builder>),
+    Struct(Vec<Builder>),
+}
+
+impl Builder {
+    /// An empty array of one of Spark's types.
+    pub fn new(ty: &DataType) -> Self {
+        let values = match ty {
+            DataType::Null => Growing::Null,
+            DataType::Boolean => Growing::Bool(BooleanBuilder::new()),
+            DataType::Float32 | DataType::Float64 => Growing::Float(Vec::new()),
+            DataType::Decimal128(..) => Growing::Decimal(Vec::new()),
+            DataType::Utf8 => Growing::Text(StringBuilder::new()),
+            DataType::Binary => Growing::Bytes(BinaryBuilder::new()),
+            DataType::List(item) | DataType::Map(item, _) => Growing::List(Vec::new(), Box::new(Self::new(item.data_type()))),
+            DataType::Struct(fields) => Growing::Struct(fields.iter().map(|field| Self::new(field.data_type())).collect()),
+            _ => Growing::Int(Vec::new()),
+        };
+        Self { ty: ty.clone(), nulls: NullBufferBuilder::new(0), values }
+    }
+
+    /// Adds a row.
+    #[inline]
+    pub fn push(&mut self, value: &Value<'_>) {
+        let is_valid = !value.is_null();
+        self.nulls.append(is_valid);
+        match &mut self.values {
+            Growing::Null => {}
+            Growing::Bool(values) => values.append_option(is_valid.then(|| value.bool())),
+            Growing::Int(values) => values.push(value.int()),
+            Growing::Float(values) => values.push(value.float()),
+            Growing::Decimal(values) => values.push(value.unscaled()),
+            Growing::Text(values) => values.append_option(is_valid.then(|| value.text())),
+            Growing::Bytes(values) => values.append_option(is_valid.then(|| value.bytes())),
+            Growing::List(lengths, items) => {
+                lengths.push(value.list().len());
+                value.list().iter().for_each(|item| items.push(item));
+            }
+            Growing::Struct(fields) => {
+                for (at, field) in fields.iter_mut().enumerate() {
+                    field.push(value.list().get(at).unwrap_or(&Value::Null));
+                }
+            }
+        }
+    }
+
+    /// The array. An integer that is too large for its type is an error.
+    pub fn finish(mut self) -> Result<ArrayRef> {
+        let (rows, nulls, ty) = (self.nulls.len(), self.nulls.finish(), self.ty);
+        let retyped = |array: &dyn Array| Ok(make_array(array.to_data().into_builder().data_type(ty.clone()).build()?));
+        let converted = |array: &dyn Array, to: &DataType| {
+            cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
+                .map_err(|_| Problem::new(format_args!("arithmetic overflow: a result does not fit {}", types::name(&ty))))
+        };
+        Ok(match (self.values, &ty) {
+            (Growing::Bool(mut values), _) => Arc::new(values.finish()),
+            (Growing::Text(mut values), _) => Arc::new(values.finish()),
+            (Growing::Bytes(mut values), _) => Arc::new(values.finish()),
+            (Growing::Float(values), _) => converted(&Float64Array::new(values.into(), nulls), &ty)?,
+            (Growing::Decimal(values), _) => Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(ty)),
+            (Growing::Int(values), &types::DAYS) => {
+                return retyped(&Int64Array::new(values.into_iter().map(|micros| micros / SECOND).collect(), nulls));
+            }
+            (Growing::Int(values), DataType::Date32 | &types::MONTHS) => {
+                let narrow = converted(&Int64Array::new(values.into(), nulls), &DataType::Int32)?;
+                return retyped(narrow.as_primitive::<Int32Type>() as &Int32Array);
+            }
+            (Growing::Int(values), _) if ty.is_integer() => converted(&Int64Array::new(values.into(), nulls), &ty)?,
+            (Growing::Int(values), _) => return retyped(&Int64Array::new(values.into(), nulls)),
+            (Growing::List(lengths, items), DataType::Map(entry, _)) => {
+                let entries = items.finish()?.as_struct().clone();
+                Arc::new(MapArray::try_new(Arc::clone(entry), OffsetBuffer::from_lengths(lengths), entries, nulls, false)?)
+            }
+            (Growing::List(lengths, items), DataType::List(item)) => {
+                Arc::new(ListArray::try_new(Arc::clone(item), OffsetBuffer::from_lengths(lengths), items.finish()?, nulls)?)
+            }
+            (Growing::Struct(columns), DataType::Struct(fields)) => {
+                let columns = columns.into_iter().map(Self::finish).collect::<Result<Vec<_>>>()?;
+                if fields.iter().zip(&columns).any(|(field, column)| !field.is_nullable() && column.logical_null_count() > 0) {
+                    refuse!("a map's key cannot be NULL");
+                }
+                Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, rows)?)
+            }
+            _ => Arc::new(NullArray::new(rows)),
+        })
+    }
+}
+
+/// An array of these values.
+pub fn array_of<'a, V: std::borrow::Borrow<Value<'a>>>(ty: &DataType, values: impl IntoIterator<Item = V>) -> Result<ArrayRef> {
+    let mut builder = Builder::new(ty);
+    values.into_iter().for_each(|value| builder.push(value.borrow()));
+    builder.finish()
+}
+
+/// A value as DataFusion's constant.
+pub fn scalar(ty: &DataType, value: &Value<'_>) -> Result<ScalarValue> {
+    Ok(ScalarValue::try_from_array(&array_of(ty, [value])?, 0)?)
+}
+
+/// DataFusion's constant as a value.
+pub fn value_of(scalar: &ScalarValue) -> Result<Value<'static>> {
+    Ok(Reader::new(&scalar.to_array()?)?.get(0).into_owned())
+}

@@ -1,0 +1,71 @@
+//! Comparisons, and functions that choose among their arguments. Those compute only the argument that they choose.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::{Expr, Operator, binary_expr, when};
+
+use super::arithmetic::narrow_constants;
+use super::{Call, Function, Typed, planned, rows, rows_with_nulls};
+use crate::{Result, Value, refuse, types};
+
+pub const FUNCTIONS: &[Function] = &[
+    planned("=(any, any)", |call| compare(call, Operator::Eq)),
+    planned("!=(any, any)", |call| compare(call, Operator::NotEq)),
+    planned("<(any, any)", |call| compare(call, Operator::Lt)),
+    planned("<=(any, any)", |call| compare(call, Operator::LtEq)),
+    planned(">(any, any)", |call| compare(call, Operator::Gt)),
+    planned(">=(any, any)", |call| compare(call, Operator::GtEq)),
+    planned("<=>|equal_null(any, any)", |call| compare(call, Operator::IsNotDistinctFrom)),
+    planned("isnull(any)", |call| Ok(Typed::boolean(call.arg(0).expr.is_null()))),
+    planned("isnotnull(any)", |call| Ok(Typed::boolean(call.arg(0).expr.is_not_null()))),
+    planned("if(boolean, T, T) -> T", |call| choose(call.arg(0).expr, call.arg(1), call.arg(2))),
+    planned("coalesce(T, T*)", coalesce),
+    planned("nvl|ifnull(T, T)", coalesce),
+    planned("nvl2(any, T, T) -> T", |call| choose(call.arg(0).expr.is_not_null(), call.arg(1), call.arg(2))),
+    planned("nullif(any, any)", |call| call.arg(0).only_if(call.apply("=", call.args.clone())?.expr.is_not_true())),
+    planned("nullifzero(any)", |call| call.apply("nullif", [call.arg(0), Typed::int(0)])),
+    planned("zeroifnull(any)", |call| call.apply("coalesce", [call.arg(0), Typed::int(0)])),
+    rows_with_nulls("greatest(T, T, T*)", |a| Ok(a.iter().max().into())).total(),
+    rows_with_nulls("least(T, T, T*)", |a| Ok(a.iter().filter(|value| !value.is_null()).min().into())).total(),
+    rows_with_nulls("isnan(double) -> boolean", |a| Ok(a[0].float().is_nan().into())).total(),
+    rows_with_nulls("nanvl(double, double)", |a| Ok(a[usize::from(a[0].float().is_nan())].clone())),
+    rows("_single(array<array<T>>) -> T", |a| match a[0].list() {
+        [_, _, ..] => refuse!("a subquery that stands for a value gave more than one row"),
+        rows => Ok(rows.first().map(|row| &row.list()[0]).into()),
+    }),
+    rows("_subquery()", |_| Ok(Value::Null)).volatile().total(),
+    // A constant that the optimizer cannot see through.
+    rows("_opaque() -> boolean", |_| Ok(true.into())).volatile().total(),
+    rows("raise_error(string) -> void", |a| refuse!("{}", a[0].text())),
+    rows_with_nulls("assert_true(boolean, string?) -> void", |a| match a[0] {
+        Value::Bool(true) => Ok(Value::Null),
+        _ => refuse!("{}", a.text_or(1, "the condition of assert_true is not true")),
+    }),
+];
+
+fn compare(mut call: Call<'_>, operator: Operator) -> Result<Typed> {
+    narrow_constants(&mut call)?;
+    // Structs are compared by position, whatever their fields are called.
+    if let (left @ DataType::Struct(a), right @ DataType::Struct(b)) = (&call.args[0].ty, &call.args[1].ty)
+        && a.len() == b.len()
+    {
+        let renamed = types::with_parts(left, types::parts(right).into_iter().cloned().collect());
+        call.args[1] = call.context.cast(call.arg(1), &renamed)?;
+    }
+    if call.args.iter().any(|arg| types::holds(&arg.ty, &|ty| matches!(ty, DataType::Map(..)))) {
+        return Err(call.mismatch());
+    }
+    let mut sides = call.context.unify(call.name(), call.args.clone())?;
+    if sides[0].ty.is_null() {
+        return Typed::literal((operator == Operator::IsNotDistinctFrom).then_some(true), DataType::Boolean);
+    }
+    Ok(Typed::boolean(binary_expr(sides.remove(0).expr, operator, sides.remove(0).expr)))
+}
+
+pub fn choose(condition: Expr, yes: Typed, no: Typed) -> Result<Typed> {
+    Ok(Typed::new(when(condition, yes.expr).otherwise(no.expr)?, yes.ty))
+}
+
+fn coalesce(call: Call<'_>) -> Result<Typed> {
+    let args = call.args.into_iter().map(|arg| arg.expr).collect();
+    Ok(Typed::new(datafusion::functions::core::coalesce().call(args), call.returns))
+}

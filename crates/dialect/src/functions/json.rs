@@ -1,0 +1,102 @@
+//! Functions on JSON text.
+
+use datafusion::arrow::datatypes::DataType;
+
+use super::{Call, Function, Row, Typed, rows};
+use crate::formats::TimeFormats;
+use crate::json::{self, Json};
+use crate::{Problem, Result, Value, syntax};
+
+pub const FUNCTIONS: &[Function] = &[
+    rows("get_json_object(string, string)", at_path),
+    rows("_json_member(string, string)", |a| Ok(Json::parse(&json::standard(a[0].text())).ok().and_then(|json| json.member(a[1].text())?.unquoted()).into())),
+    rows("json_array_length(string) -> int", |a| Ok(if let Ok(Json::Array(items)) = Json::parse(&json::standard(a[0].text())) { items.len().into() } else { Value::Null })),
+    rows("json_object_keys(string) -> array<string>", |a| match Json::parse(&json::standard(a[0].text())) {
+        Ok(Json::Object(members)) => Ok(members.into_iter().map(|(key, _)| key.into_owned()).collect()),
+        _ => Ok(Value::Null),
+    }),
+    rows("from_json(string, string)", from_json).plan(|call| {
+        let returns = syntax::parse_type(call.constant(1)?.text())?;
+        nested(call, &returns).and_then(|call| call.giving(returns))
+    }),
+    rows("to_json(any) -> string", |a| {
+        let mut text = String::new();
+        json::write(&a[0], &a.types[0], &TimeFormats::new(a.kernel.zone), false, &mut text)?;
+        Ok(text.into())
+    })
+    .plan(|call| {
+        let Typed { ty, .. } = call.arg(0);
+        nested(call, &ty)?.own()
+    }),
+];
+
+fn nested<'c>(call: Call<'c>, ty: &DataType) -> Result<Call<'c>> {
+    if ty.is_nested() { Ok(call) } else { Err(Problem::new(format_args!("{} works on a struct, an array or a map", call.name()))) }
+}
+
+fn from_json<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
+    let (ty, formats) = (&a.kernel.returns, TimeFormats::new(a.kernel.zone));
+    let is_struct = |ty: &DataType| matches!(ty, DataType::Struct(_));
+    let text = json::standard(a[0].text());
+    let value = match (Json::parse(&text), ty) {
+        _ if a[0].text().trim().is_empty() => return Ok(Value::Null),
+        (Ok(json @ Json::Object(_)), DataType::List(item)) if is_struct(item.data_type()) => Json::Array(vec![json]).read(ty, &formats, &mut false),
+        (Ok(json), _) => json.read(ty, &formats, &mut false),
+        (Err(_), _) => None,
+    };
+    // What cannot be read is a struct of NULLs.
+    Ok(value.filter(|value| !value.is_null()).map(Value::into_owned).or_else(|| is_struct(ty).then(|| Value::List(Vec::new()))).into())
+}
+
+enum Step<'a> {
+    Member(&'a str),
+    Index(usize),
+    Each,
+}
+
+fn steps(path: &str) -> Option<Vec<Step<'_>>> {
+    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+    while !rest.is_empty() {
+        let (step, after) = if let Some(name) = rest.strip_prefix('.') {
+            let (name, after) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
+            (Step::Member(Some(name.trim_start()).filter(|name| !name.is_empty())?), after)
+        } else if let Some(quoted) = rest.strip_prefix("['") {
+            quoted.split_once("']").map(|(name, after)| (Step::Member(name), after))?
+        } else {
+            let (index, after) = rest.strip_prefix('[')?.split_once(']')?;
+            (if index == "*" { Step::Each } else { Step::Index(index.parse().ok()?) }, after)
+        };
+        steps.push(step);
+        rest = after;
+    }
+    Some(steps)
+}
+
+/// `is_inside` says that a `[*]` has been passed, below which even a lone match is put in an array.
+fn follow<'a>(json: &Json<'a>, steps: &[Step<'_>], is_inside: bool) -> Option<Json<'a>> {
+    match (steps, json) {
+        ([], _) => Some(json.clone()),
+        ([Step::Member(name), rest @ ..], Json::Object(members)) => {
+            let named = members.iter().filter(|(key, value)| key == name && !matches!(value, Json::Null));
+            named.into_iter().find_map(|(_, value)| follow(value, rest, is_inside))
+        }
+        ([Step::Index(at), rest @ ..], Json::Array(items)) => follow(items.get(*at)?, rest, is_inside || matches!(rest, [Step::Each, ..])),
+        ([Step::Each, Step::Each, rest @ ..], Json::Array(items)) => {
+            let inner = items.iter().flat_map(|item| if let Json::Array(inner) = item { inner } else { std::slice::from_ref(item) });
+            Some(Json::Array(inner.filter_map(|item| follow(item, rest, true)).collect()))
+        }
+        ([Step::Each, rest @ ..], Json::Array(items)) => {
+            let mut found: Vec<_> = items.iter().filter_map(|item| follow(item, rest, true)).collect();
+            if found.len() > usize::from(!is_inside) { Some(Json::Array(found)) } else { found.pop() }
+        }
+        _ => None,
+    }
+}
+
+fn at_path<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
+    let Some(steps) = steps(a[1].text()) else { return Ok(Value::Null) };
+    let has_each = steps.iter().any(|step| matches!(step, Step::Each));
+    let text = json::standard(a[0].text());
+    let found = Json::parse(&text).ok().and_then(|json| follow(&json, &steps, false));
+    Ok(found.map(|json| if has_each { json.to_string() } else { json.unquoted().unwrap_or_else(|| "null".into()) }).into())
+}

@@ -1,0 +1,110 @@
+//! DataFusion's optimizer, with what Spark's semantics need around it.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, binary_expr, case, lit};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::optimizer::{Optimizer, OptimizerContext};
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+
+use crate::functions::{Context, Kernel};
+use crate::time::Zone;
+use crate::{Result, refuse};
+
+type Rewritten<T> = datafusion::error::Result<Transformed<T>>;
+
+/// The plan to run. Its scalar subqueries must be correlated ones: the others have been replaced by their values.
+pub fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let mut options = ConfigOptions::default();
+    options.optimizer.enable_leaf_expression_pushdown = false;
+    let plan = Optimizer::new().optimize(plan, &OptimizerContext::new_with_config_options(Arc::new(options)), |_, _| {})?;
+    let is_subquery = |expr: &Expr| matches!(expr, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) | Expr::OuterReferenceColumn(..));
+    if plan.exists(|node| Ok(node.expressions().iter().any(|expr| any(expr, is_subquery))))? {
+        refuse!("this form of correlated subquery is not supported; write it as a join");
+    }
+    let guarded = plan.transform_up(|node| {
+        let names = NamePreserver::new(&node);
+        node.map_expressions(|expr| {
+            let name = names.save(&expr);
+            Ok(guard(expr)?.update_data(|expr| name.restore(expr)))
+        })
+    });
+    Ok(guarded?.data)
+}
+
+/// Stands for a subquery's value in a plan that is only to be shown.
+pub fn unknown_value(ty: DataType) -> Result<Expr> {
+    Ok(Context { zone: Zone::UTC, now: 0 }.kernel("_subquery", [], ty, false)?.expr)
+}
+
+/// Whether any part of an expression passes a test.
+pub(crate) fn any(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+    expr.exists(|part| Ok(test(part))).unwrap_or(false)
+}
+
+fn may_fail(expr: &Expr) -> bool {
+    any(expr, |part| matches!(part, Expr::ScalarFunction(call) if Kernel::of(&call.func).is_some_and(Kernel::may_fail)))
+}
+
+/// DataFusion computes both sides of `AND` and `OR` for every row, so `b != 0 AND a / b > 1` would fail. A side that
+/// can fail is therefore put in a `CASE`.
+fn guard(expr: Expr) -> Rewritten<Expr> {
+    if !may_fail(&expr) {
+        return Ok(Transformed::no(expr));
+    }
+    let join = |left: Expr, op: Operator, right: Expr| {
+        if !may_fail(&right) {
+            return Ok(binary_expr(left, op, right));
+        }
+        let (decisive, unknown) = (op == Operator::Or, binary_expr(lit(ScalarValue::Boolean(None)), op, right.clone()));
+        case(left).when(lit(decisive), lit(decisive)).when(lit(!decisive), right).otherwise(unknown)
+    };
+    match expr {
+        Expr::BinaryExpr(BinaryExpr { op: Operator::And, .. }) => {
+            // What cannot fail goes first, and stays where pruning can see it.
+            let (risky, safe): (Vec<_>, Vec<_>) = split_conjunction_owned(expr).into_iter().partition(may_fail);
+            let mut terms = conjunction(safe).into_iter().map(Ok).chain(risky.into_iter().map(|term| guard(term).map(|term| term.data)));
+            let first = terms.next().unwrap_or(Ok(lit(true)))?;
+            terms.try_fold(first, |left, right| join(left, Operator::And, right?)).map(Transformed::yes)
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
+            join(guard(*left)?.data, Operator::Or, guard(*right)?.data).map(Transformed::yes)
+        }
+        other => other.map_children(guard),
+    }
+}
+
+/// An expression on the columns of a schema, ready to run.
+pub fn compile(expr: Expr, schema: &SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
+    let schema = Arc::new(DFSchema::try_from(Arc::clone(schema))?);
+    let simple = ExprSimplifier::new(SimplifyContext::builder().with_schema(Arc::clone(&schema)).build()).simplify(expr)?;
+    Ok(create_physical_expr(&guard(simple)?.data, &schema, &ExecutionProps::new(), &PhysicalPlanningContext::default())?)
+}
+
+/// An expression's value, if it is the same in every row.
+pub(crate) fn fold(expr: &Expr) -> Result<Option<ScalarValue>> {
+    let varies = |part: &Expr| {
+        part.is_volatile_node()
+            || matches!(part, Expr::Column(_) | Expr::OuterReferenceColumn(..) | Expr::AggregateFunction(_) | Expr::WindowFunction(_))
+            || matches!(part, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_))
+    };
+    match expr {
+        Expr::Literal(value, _) => Ok(Some(value.clone())),
+        _ if any(expr, varies) => Ok(None),
+        _ => {
+            let schema = Arc::new(Schema::empty());
+            let row = RecordBatch::try_new_with_options(Arc::clone(&schema), Vec::new(), &RecordBatchOptions::new().with_row_count(Some(1)))?;
+            Ok(Some(ScalarValue::try_from_array(&compile(expr.clone(), &schema)?.evaluate(&row)?.into_array(1)?, 0)?))
+        }
+    }
+}

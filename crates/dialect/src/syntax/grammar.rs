@@ -1,0 +1,263 @@
+//! sqlparser's Spark dialect, with what it lacks. Forms with a syntax of their own become plain calls.
+
+use sqlparser::ast::{
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    ObjectName, UnaryOperator, Value,
+};
+use sqlparser::dialect::{Dialect, Precedence, SparkSqlDialect};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Span, Token};
+
+use super::{MAX_NESTING, interval, tokens};
+
+pub type Parsed<T> = Result<T, ParserError>;
+
+const COMPARISON: u8 = 20;
+const SHIFT: u8 = 25;
+const SUM: u8 = 30;
+
+#[derive(Debug)]
+pub struct Spark;
+
+/// A parser of a text that starts at `start` in its script.
+pub fn parser(text: &str, start: Location) -> crate::Result<Parser<'static>> {
+    // A subquery costs the parser three levels.
+    Ok(Parser::new(&Spark).with_recursion_limit(3 * MAX_NESTING).with_tokens_with_locations(tokens::tokenize(text, start)?))
+}
+
+macro_rules! supports {
+    ($($feature:ident)*) => { $(fn $feature(&self) -> bool { true })* };
+}
+
+impl Dialect for Spark {
+    supports! {
+        supports_aliased_function_args supports_bang_not_operator supports_bitwise_shift_operators
+        supports_comment_optimizer_hint supports_cross_join_constraint supports_cte_without_as
+        supports_filter_during_aggregation supports_group_by_expr supports_group_by_with_modifier
+        supports_interval_options supports_lambda_functions supports_long_type_as_bigint
+        supports_map_literal_with_angle_brackets supports_nested_comments supports_order_by_all
+        supports_parens_around_table_factor supports_pipe_operator supports_select_item_multi_column_alias
+        supports_select_wildcard_except supports_string_literal_backslash_escape supports_struct_literal
+        supports_table_sample_before_alias supports_values_as_table_factor supports_window_clause_named_window_reference
+    }
+
+    fn dialect(&self) -> std::any::TypeId {
+        SparkSqlDialect.dialect()
+    }
+
+    fn is_delimited_identifier_start(&self, c: char) -> bool {
+        SparkSqlDialect.is_delimited_identifier_start(c)
+    }
+
+    fn is_identifier_start(&self, c: char) -> bool {
+        SparkSqlDialect.is_identifier_start(c)
+    }
+
+    fn is_identifier_part(&self, c: char) -> bool {
+        SparkSqlDialect.is_identifier_part(c)
+    }
+
+    fn is_reserved_for_identifier(&self, _: Keyword) -> bool {
+        false
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Parsed<u8>> {
+        match &parser.peek_token_ref().token {
+            Token::StringConcat => Some(Ok(SUM)),
+            Token::ShiftLeft | Token::ShiftRight => Some(Ok(SHIFT)),
+            _ => None,
+        }
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
+        let [first, second, third] = [0, 1, 2].map(|n| parser.peek_nth_token(n));
+        let word = match (first.token, &second.token) {
+            (Token::Minus, Token::Number(digits, _)) => {
+                parser.advance_token();
+                parser.advance_token();
+                return Some(Ok(Expr::Value(Value::Number(format!("-{digits}"), false).with_span(first.span))));
+            }
+            (Token::Tilde, _) => {
+                parser.advance_token();
+                let operand = parser.parse_subexpr(self.prec_value(Precedence::MulDivModOp));
+                return Some(operand.map(|expr| Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr: Box::new(expr) }));
+            }
+            (Token::Word(word), _) if word.quote_style.is_none() => word,
+            _ => return None,
+        };
+        let name = word.to_ident(first.span);
+        let starts_query = matches!(&third.token, Token::Word(next) if matches!(next.keyword, Keyword::SELECT | Keyword::WITH | Keyword::VALUES));
+        let form: fn(&mut Parser, Ident) -> Parsed<Expr> = match (word.value.to_ascii_lowercase().as_str(), &second.token) {
+            ("interval", Token::SingleQuotedString(_) | Token::Number(..) | Token::Minus | Token::Plus) => interval::parse,
+            ("date" | "timestamp" | "timestamp_ltz" | "timestamp_ntz", Token::SingleQuotedString(_)) => typed_literal,
+            ("interval" | "struct" | "array" | "map", token) if *token != Token::LParen => |_, name| Ok(Expr::Identifier(name)),
+            (_, token) if *token != Token::LParen => return None,
+            ("exists", _) if starts_query || third.token == Token::LParen => return None,
+            ("array" | "struct" | "exists" | "ceil" | "floor" | "map" | "date" | "timestamp", _) => plain_call,
+            ("string" | "int" | "bigint" | "double" | "float" | "decimal" | "boolean" | "char" | "binary", _) => plain_call,
+            ("substr" | "substring", _) => |parser, name| keyword_call(parser, name, &[Keyword::FROM, Keyword::FOR]),
+            ("overlay", _) => |parser, name| keyword_call(parser, name, &[Keyword::PLACING, Keyword::FROM, Keyword::FOR]),
+            ("position", _) => |parser, name| keyword_call(parser, name, &[Keyword::IN]),
+            ("trim", _) => trim,
+            ("extract", _) => unit_call,
+            ("timestampadd" | "timestampdiff" | "dateadd" | "datediff" | "date_add" | "date_diff", _) => {
+                |parser, name| if has_unit(parser) { unit_call(parser, name) } else { plain_call(parser, name) }
+            }
+            ("first" | "last" | "first_value" | "last_value" | "any_value", _) => picking_call,
+            _ => return None,
+        };
+        parser.advance_token();
+        Some(form(parser, name))
+    }
+
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Parsed<Expr>> {
+        let [first, second, third] = [0, 1, 2].map(|n| parser.peek_nth_token(n).token);
+        let keyword = |token: &Token| if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+        let negated = keyword(&first) == Keyword::NOT;
+        let (like, quantifier) = if negated { (&second, &third) } else { (&first, &second) };
+        if matches!(keyword(like), Keyword::LIKE | Keyword::ILIKE)
+            && matches!(keyword(quantifier), Keyword::ANY | Keyword::SOME | Keyword::ALL)
+        {
+            (0..2 + usize::from(negated)).for_each(|_| parser.advance_token());
+            return Some(like_each(parser, left, keyword(like), negated, keyword(quantifier) == Keyword::ALL));
+        }
+        if first == Token::ShiftRight && second == Token::Gt {
+            let name = Ident::with_span(parser.next_token().span, "shiftrightunsigned");
+            parser.advance_token();
+            return Some(parser.parse_subexpr(precedence).map(|right| call(name, vec![left.clone(), right])));
+        }
+        for (words, negated) in [
+            (&[Keyword::IS, Keyword::DISTINCT, Keyword::FROM][..], false),
+            (&[Keyword::IS, Keyword::NOT, Keyword::DISTINCT, Keyword::FROM], true),
+        ] {
+            // sqlparser would take a following AND into the right side.
+            if parser.parse_keywords(words) {
+                let form = if negated { Expr::IsNotDistinctFrom } else { Expr::IsDistinctFrom };
+                return Some(parser.parse_subexpr(COMPARISON).map(|right| form(Box::new(left.clone()), Box::new(right))));
+            }
+        }
+        SparkSqlDialect.parse_infix(parser, left, precedence)
+    }
+}
+
+/// A call of the function with this name.
+pub fn call(name: Ident, args: Vec<Expr>) -> Expr {
+    let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
+    Expr::Function(Function {
+        name: ObjectName::from(vec![name]),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        within_group: Vec::new(),
+        filter: None,
+        null_treatment: None,
+        over: None,
+    })
+}
+
+fn text(value: String, span: Span) -> Expr {
+    Expr::Value(Value::SingleQuotedString(value).with_span(span))
+}
+
+fn plain_call(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
+    parser.parse_function(ObjectName::from(vec![name]))
+}
+
+fn typed_literal(parser: &mut Parser, prefix: Ident) -> Parsed<Expr> {
+    Ok(Expr::Prefixed { prefix, value: Box::new(Expr::Value(parser.parse_value()?)) })
+}
+
+/// A call whose arguments are set apart by commas, or by these keywords.
+fn keyword_call(parser: &mut Parser, name: Ident, separators: &[Keyword]) -> Parsed<Expr> {
+    parser.expect_token(&Token::LParen)?;
+    let mut args = vec![parser.parse_subexpr(COMPARISON)?];
+    while parser.consume_token(&Token::Comma) || separators.get(args.len() - 1).is_some_and(|&word| parser.parse_keyword(word)) {
+        args.push(parser.parse_expr()?);
+    }
+    parser.expect_token(&Token::RParen)?;
+    Ok(call(name, args))
+}
+
+fn trim(parser: &mut Parser, mut name: Ident) -> Parsed<Expr> {
+    parser.expect_token(&Token::LParen)?;
+    match parser.parse_one_of_keywords(&[Keyword::BOTH, Keyword::LEADING, Keyword::TRAILING]) {
+        Some(Keyword::LEADING) => name.value = "ltrim".into(),
+        Some(Keyword::TRAILING) => name.value = "rtrim".into(),
+        _ => {}
+    }
+    let _ = parser.parse_keyword(Keyword::FROM);
+    let mut args = vec![parser.parse_expr()?];
+    if parser.parse_keyword(Keyword::FROM) || parser.consume_token(&Token::Comma) {
+        args.push(parser.parse_expr()?);
+    }
+    parser.expect_token(&Token::RParen)?;
+    Ok(call(name, args))
+}
+
+/// Whether the call ahead has three arguments, of which the first is a bare word.
+fn has_unit(parser: &Parser) -> bool {
+    let (mut depth, mut commas) = (0, 0);
+    for at in 0.. {
+        match parser.peek_nth_token_ref(at).token {
+            Token::LParen => depth += 1,
+            Token::RParen if depth > 1 => depth -= 1,
+            Token::Comma if depth == 1 => commas += 1,
+            Token::RParen | Token::EOF => break,
+            _ => {}
+        }
+    }
+    commas == 2
+}
+
+/// `extract(UNIT FROM x)` or `timestampadd(UNIT, n, x)`.
+fn unit_call(parser: &mut Parser, mut name: Ident) -> Parsed<Expr> {
+    parser.expect_token(&Token::LParen)?;
+    let unit = parser.parse_identifier()?;
+    if !parser.parse_keyword(Keyword::FROM) {
+        parser.expect_token(&Token::Comma)?;
+        name.value = if name.value.to_lowercase().ends_with("add") { "timestampadd" } else { "timestampdiff" }.into();
+    }
+    let mut args = vec![text(unit.value, unit.span)];
+    args.extend(parser.parse_comma_separated(Parser::parse_expr)?);
+    parser.expect_token(&Token::RParen)?;
+    Ok(call(name, args))
+}
+
+/// `first(x IGNORE NULLS)`, which is `first(x, true)`.
+fn picking_call(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
+    let inner = parser.maybe_parse(|parser| {
+        parser.expect_token(&Token::LParen)?;
+        let value = parser.parse_expr()?;
+        parser.expect_keywords(&[Keyword::IGNORE, Keyword::NULLS])?;
+        parser.expect_token(&Token::RParen).map(|_| value)
+    })?;
+    let Some(value) = inner else { return plain_call(parser, name) };
+    let mut picked = call(name, vec![value, Expr::value(Value::Boolean(true))]);
+    if let (Expr::Function(function), true) = (&mut picked, parser.parse_keyword(Keyword::OVER)) {
+        function.over = Some(match parser.consume_token(&Token::LParen) {
+            true => sqlparser::ast::WindowType::WindowSpec(parser.parse_window_spec()?),
+            false => sqlparser::ast::WindowType::NamedWindow(parser.parse_identifier()?),
+        });
+    }
+    Ok(picked)
+}
+
+/// `x LIKE ANY (a, b)` or `x LIKE ALL (a, b)`.
+fn like_each(parser: &mut Parser, left: &Expr, like: Keyword, negated: bool, all: bool) -> Parsed<Expr> {
+    parser.expect_token(&Token::LParen)?;
+    let patterns = parser.parse_comma_separated(Parser::parse_expr)?;
+    parser.expect_token(&Token::RParen)?;
+    let mut tests: Vec<Expr> = (patterns.into_iter().map(Box::new))
+        .map(|pattern| match (like, Box::new(left.clone())) {
+            (Keyword::LIKE, expr) => Expr::Like { negated, any: false, expr, pattern, escape_char: None },
+            (_, expr) => Expr::ILike { negated, any: false, expr, pattern, escape_char: None },
+        })
+        .collect();
+    // In pairs, so that the tree stays shallow.
+    while tests.len() > 1 {
+        let (left, right) = (Box::new(tests.remove(0)), Box::new(tests.remove(0)));
+        tests.push(Expr::BinaryOp { left, op: if all { BinaryOperator::And } else { BinaryOperator::Or }, right });
+    }
+    Ok(Expr::Nested(Box::new(tests.remove(0))))
+}

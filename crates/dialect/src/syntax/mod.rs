@@ -1,0 +1,31 @@
+//! From a script's text to syntax trees.
+
+mod check;
+mod ddl;
+mod grammar;
+pub(crate) mod hints;
+mod interval;
+mod script;
+mod statement;
+mod tokens;
+pub(crate) mod type_names;
+
+pub use check::unsupported_in;
+pub(crate) use check::start_of;
+pub(crate) use interval::interval_value;
+pub use script::{Source, split};
+pub use statement::{Definition, Insert, Name, Options, Statement, Target};
+pub use type_names::{parse_schema, parse_type};
+
+use crate::Problem;
+
+/// The longest statement, after its variables have been replaced.
+pub const MAX_STATEMENT_BYTES: usize = 4 << 20;
+/// How deep brackets, subqueries, views and prefix operators may be nested.
+pub const MAX_NESTING: usize = 100;
+/// The most operators, joins or set operations in a row.
+pub const MAX_CHAIN: usize = 1000;
+
+pub(crate) fn too_deep() -> Problem {
+    Problem::new(format_args!("the statement is nested more than {MAX_NESTING} levels deep, which is the limit"))
+}

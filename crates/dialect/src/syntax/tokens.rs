@@ -1,0 +1,182 @@
+//! Turns sqlparser's tokens into Spark's: its string escapes, raw strings and the suffixes of its numbers.
+
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace};
+
+use super::grammar::Spark;
+use super::{MAX_CHAIN, MAX_NESTING, too_deep};
+use crate::{Problem, Result};
+
+/// The tokens of a text that starts at `start` in its script. Of the blanks, only hints are kept.
+pub fn tokenize(text: &str, start: Location) -> Result<Vec<TokenWithSpan>> {
+    let shift = |Location { line, column }| match line {
+        1 => Location::new(start.line, start.column + column - 1),
+        _ => Location::new(start.line + line - 1, column),
+    };
+    let raw = Tokenizer::new(&Spark, text).with_unescape(false).tokenize_with_location();
+    let raw = raw.map_err(|error| Problem::new(format_args!("syntax error: {}", error.message)).at(shift(error.location)))?;
+    let mut tokens: Vec<TokenWithSpan> = Vec::new();
+    for TokenWithSpan { token, span } in raw {
+        let mut span = Span::new(shift(span.start), shift(span.end));
+        let mut joined = None;
+        if let Some(last) = tokens.last() {
+            joined = join(&last.token, &token, last.span.end == span.start);
+            span = if joined.is_some() { last.span.union(&span) } else { span };
+            tokens.truncate(tokens.len() - usize::from(joined.is_some()));
+        }
+        let token = match joined.ok_or(token) {
+            Ok(joined) => joined,
+            Err(Token::Whitespace(Whitespace::MultiLineComment(hint))) if hint.starts_with('+') => {
+                Token::Whitespace(Whitespace::MultiLineComment(hint))
+            }
+            Err(Token::Whitespace(_)) => continue,
+            Err(Token::Number(digits, true)) => Token::Number(digits + "L", false),
+            Err(Token::Word(word)) if word.quote_style.is_some() => {
+                Token::make_word(&word.value.replace("``", "`"), word.quote_style)
+            }
+            Err(token) => string(&token).map_or(token, Token::SingleQuotedString),
+        };
+        tokens.push(TokenWithSpan { token, span });
+    }
+    check_size(&tokens)?;
+    put_layout_before_having(&mut tokens);
+    Ok(tokens)
+}
+
+/// The one token that Spark reads in the place of these two.
+fn join(first: &Token, second: &Token, touch: bool) -> Option<Token> {
+    match (first, second) {
+        (Token::SingleQuotedString(head), tail) => Some(Token::SingleQuotedString(head.clone() + &string(tail)?)),
+        (Token::Word(r), Token::SingleQuotedString(raw) | Token::DoubleQuotedString(raw))
+            if touch && r.value.eq_ignore_ascii_case("r") =>
+        {
+            Some(Token::SingleQuotedString(raw.clone()))
+        }
+        (Token::Number(digits, _), Token::Word(word)) if touch && word.quote_style.is_none() => {
+            let whole = format!("{digits}{}", word.value);
+            let is_suffix = ["Y", "S", "D", "F", "BD"].iter().any(|suffix| word.value.eq_ignore_ascii_case(suffix));
+            Some(if is_suffix { Token::Number(whole, false) } else { Token::make_word(&whole, Some('`')) })
+        }
+        _ => None,
+    }
+}
+
+fn string(token: &Token) -> Option<String> {
+    match token {
+        Token::SingleQuotedString(raw) => Some(unescape(raw, '\'')),
+        Token::DoubleQuotedString(raw) => Some(unescape(raw, '"')),
+        _ => None,
+    }
+}
+
+fn unescape(raw: &str, quote: char) -> String {
+    let (mut units, mut rest) = (Vec::<u16>::new(), raw.chars());
+    while let Some(c) = rest.next() {
+        let tail = rest.as_str();
+        let number = |from: usize, to: usize, radix: u32| {
+            let digits = tail.get(from..to).filter(|digits| digits.chars().all(|digit| digit.is_digit(radix)))?;
+            u32::from_str_radix(digits, radix).ok().map(|code| (code, to))
+        };
+        let (code, length) = match (c, tail.chars().next()) {
+            ('\\', Some(next)) => match next {
+                'u' => number(1, 5, 16),
+                'U' => number(1, 9, 16),
+                '0' | '1' => number(0, 3, 8),
+                _ => None,
+            }
+            .unwrap_or(match next {
+                '0' => (0, 1),
+                'b' => (8, 1),
+                'n' => (10, 1),
+                'r' => (13, 1),
+                't' => (9, 1),
+                'Z' => (26, 1),
+                // These keep their backslash, for LIKE.
+                '%' | '_' => ('\\'.into(), 0),
+                other => (other.into(), other.len_utf8()),
+            }),
+            (c, Some(next)) if c == quote && next == quote => (c.into(), 1),
+            (c, _) => (c.into(), 0),
+        };
+        match char::from_u32(code) {
+            Some(c) => units.extend_from_slice(c.encode_utf16(&mut [0; 2])),
+            None => units.push(u16::try_from(code).unwrap_or(0xFFFD)),
+        }
+        rest = tail[length..].chars();
+    }
+    String::from_utf16_lossy(&units)
+}
+
+fn keyword(token: &TokenWithSpan) -> Keyword {
+    match &token.token {
+        Token::Word(word) => word.keyword,
+        _ => Keyword::NoKeyword,
+    }
+}
+
+/// The parser builds a chain of operators in a loop, but whatever walks or drops the tree recurses. So the depth of
+/// the tree is bounded here, before there is one.
+fn check_size(tokens: &[TokenWithSpan]) -> Result<()> {
+    use Keyword::{AND, DIV, EXCEPT, FROM, IN, INTERSECT, IS, JOIN, LIKE, MINUS, OR, PIVOT, UNION, UNPIVOT, WHEN};
+    #[derive(Clone, Copy, Default)]
+    struct Chain {
+        operators: usize,
+        relations: usize,
+        is_in_from: bool,
+    }
+    let (mut outer, mut chain) = (Vec::<Chain>::new(), Chain::default());
+    for token in tokens {
+        match (&token.token, keyword(token)) {
+            (Token::LParen, _) => outer.push(std::mem::take(&mut chain)),
+            (Token::RParen, _) => chain = outer.pop().unwrap_or_default(),
+            (_, UNION | EXCEPT | INTERSECT | MINUS | JOIN | PIVOT | UNPIVOT | Keyword::LATERAL) => {
+                chain = Chain { operators: 0, relations: chain.relations + 1, is_in_from: false };
+            }
+            (_, FROM) => chain.is_in_from = true,
+            (_, Keyword::VALUES | Keyword::BY | Keyword::SELECT) => chain.is_in_from = false,
+            (Token::Comma, _) if chain.is_in_from => chain.relations += 1,
+            (Token::Comma, _) | (_, WHEN) => chain.operators = 0,
+            (_, AND | OR | IS | IN | DIV | LIKE | Keyword::BETWEEN | Keyword::RLIKE) => chain.operators += 1,
+            (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Period, _) => {}
+            (Token::Eq | Token::Neq | Token::Lt | Token::Gt | Token::LtEq | Token::GtEq, _) => {}
+            _ => chain.operators += 1,
+        }
+        if outer.len() > MAX_NESTING {
+            return Err(too_deep().at(token.span.start));
+        }
+        if outer.iter().chain([&chain]).map(|chain| chain.operators + chain.relations).sum::<usize>() > MAX_CHAIN {
+            let limit = format_args!("the statement chains more than {MAX_CHAIN} operators, which is the limit");
+            return Err(Problem::new(limit).at(token.span.start));
+        }
+    }
+    Ok(())
+}
+
+/// Spark has `DISTRIBUTE BY`, `SORT BY` and `CLUSTER BY` after `HAVING` and `WINDOW`. sqlparser wants them before.
+fn put_layout_before_having(tokens: &mut [TokenWithSpan]) {
+    use Keyword::{BY, CLUSTER, DISTRIBUTE, HAVING, LIMIT, OFFSET, QUALIFY, SELECT, SORT, WINDOW};
+    // For each open bracket: where `HAVING` or the like starts, and where the layout does.
+    let mut open = vec![(None, None)];
+    for at in 0..=tokens.len() {
+        let (token, word) = tokens.get(at).map_or((Token::RParen, LIMIT), |token| (token.token.clone(), keyword(token)));
+        let is_before_by = tokens.get(at + 1).is_some_and(|next| keyword(next) == BY);
+        let Some((having, layout)) = open.last_mut() else { return };
+        match word {
+            SELECT => (*having, *layout) = (None, None),
+            HAVING | WINDOW | QUALIFY => _ = having.get_or_insert(at),
+            CLUSTER | DISTRIBUTE | SORT if is_before_by => _ = layout.get_or_insert(at),
+            _ => {}
+        }
+        if (token == Token::RParen || matches!(word, LIMIT | OFFSET))
+            && let (Some(having), Some(layout)) = (having.take(), layout.take())
+            && having < layout
+        {
+            tokens[having..at].rotate_left(layout - having);
+        }
+        match token {
+            Token::LParen => open.push((None, None)),
+            Token::RParen => _ = open.pop(),
+            _ => {}
+        }
+    }
+}

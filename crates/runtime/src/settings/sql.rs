@@ -1,0 +1,103 @@
+//! The settings that a SQL script can change with `SET`.
+
+use std::collections::BTreeMap;
+
+use firesteel_storage::input::SplitSizes;
+
+use super::units::{self, Parsed};
+use super::{Reader, Settings, keys};
+use crate::{Error, Result};
+
+/// Settings that change a query's rows in Spark, each with the one value that Firesteel has.
+const FIXED: [(&str, &str); 18] = [
+    ("spark.sql.ansi.enabled", "true"),
+    ("spark.sql.ansi.doubleQuotedIdentifiers", "false"),
+    ("spark.sql.caseSensitive", "false"),
+    ("spark.sql.decimalOperations.allowPrecisionLoss", "true"),
+    ("spark.sql.function.concatBinaryAsString", "false"),
+    ("spark.sql.groupByOrdinal", "true"),
+    ("spark.sql.jsonGenerator.ignoreNullFields", "true"),
+    ("spark.sql.legacy.timeParserPolicy", "CORRECTED"),
+    ("spark.sql.mapKeyDedupPolicy", "EXCEPTION"),
+    ("spark.sql.orderByOrdinal", "true"),
+    ("spark.sql.parquet.binaryAsString", "false"),
+    ("spark.sql.parquet.mergeSchema", "false"),
+    ("spark.sql.parser.escapedStringLiterals", "false"),
+    ("spark.sql.sources.default", "parquet"),
+    ("spark.sql.sources.partitionColumnTypeInference.enabled", "true"),
+    ("spark.sql.storeAssignmentPolicy", "ANSI"),
+    ("spark.sql.timestampType", "TIMESTAMP_LTZ"),
+    ("spark.sql.variable.substitute", "true"),
+];
+
+pub(super) fn is_fixed(name: &str) -> bool {
+    FIXED.iter().any(|fixed| fixed.0 == name)
+}
+
+/// `docs/settings.md` explains each. Sizes are of rows in memory.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the keys' own descriptions stand for them")]
+pub struct SqlSettings {
+    pub time_zone: String,
+    pub warehouse: Option<String>,
+    pub overwrites_dynamically: bool,
+    pub parquet_codec: String,
+    pub split_sizes: SplitSizes,
+    pub shuffle_partitions: Option<u32>,
+    pub broadcast_bytes: Option<u64>,
+    pub hash_join_bytes: u64,
+    pub advisory_bytes: u64,
+    /// `None` if partitions are not merged.
+    pub min_partition_bytes: Option<u64>,
+    /// The factor and the least size. `None` if partitions are not split.
+    pub skew: Option<(f64, u64)>,
+}
+
+fn threshold(text: &str) -> Parsed<Option<u64>> {
+    if text.starts_with('-') { Ok(None) } else { units::size(1)(text).map(Some) }
+}
+
+impl Settings {
+    /// The bytes of records that one task may hold.
+    pub fn task_memory(&self) -> u64 {
+        self.memory_budget as u64 / u64::from(self.executor_cores / self.scheduler.task_cpus).max(1)
+    }
+
+    /// Checks the SQL settings among `given`.
+    pub fn sql(&self, given: &BTreeMap<String, String>) -> Result<SqlSettings> {
+        let (read, size, memory) = (Reader(given), units::size(1), self.task_memory());
+        let overwrite_mode = |text: &str| ["static", "dynamic"].iter().position(|mode| text.eq_ignore_ascii_case(mode)).ok_or("static or dynamic");
+        let partitions = |text: &str| if text.eq_ignore_ascii_case("auto") { Ok(None) } else { units::count(text).map(Some) };
+        let skew = (read.get(keys::SKEW_FACTOR, units::factor)?, read.get(keys::SKEW_BYTES, &size)?);
+        Ok(SqlSettings {
+            time_zone: read.get(keys::TIME_ZONE, units::text)?,
+            warehouse: read.optional(keys::WAREHOUSE, units::text)?.or_else(|| (!self.in_cluster).then(|| "spark-warehouse".into())),
+            overwrites_dynamically: read.get(keys::OVERWRITE_MODE, overwrite_mode)? == 1,
+            parquet_codec: read.get(keys::PARQUET_CODEC, units::text)?,
+            split_sizes: SplitSizes {
+                max_bytes: read.optional(keys::SQL_PARTITION_BYTES, &size)?.unwrap_or(self.split_sizes.max_bytes),
+                open_cost: read.optional(keys::SQL_OPEN_COST, &size)?.unwrap_or(self.split_sizes.open_cost),
+                ..self.split_sizes
+            },
+            shuffle_partitions: read.optional(keys::SHUFFLE_PARTITIONS, partitions)?.flatten(),
+            broadcast_bytes: read.get(keys::BROADCAST_THRESHOLD, threshold)?,
+            hash_join_bytes: read.optional(keys::HASH_JOIN_BYTES, &size)?.unwrap_or(memory / 3),
+            advisory_bytes: read.get(keys::ADVISORY_BYTES, &size)?.min(memory / 6).max(1),
+            min_partition_bytes: read.get(keys::COALESCE, units::boolean)?.then_some(read.get(keys::MIN_PARTITION_BYTES, &size)?),
+            skew: read.get(keys::SKEW_JOIN, units::boolean)?.then_some(skew),
+        })
+    }
+}
+
+impl SqlSettings {
+    /// Refuses a setting that asks for other semantics than Firesteel has.
+    pub fn check_semantics(name: &str, value: &str) -> Result<()> {
+        match FIXED.iter().find(|fixed| fixed.0 == name) {
+            Some((_, only)) if !value.trim().eq_ignore_ascii_case(only) => Err(Error::msg(format_args!("{name}={value} is not supported; it is always {only}"))),
+            None if name.starts_with("spark.sql.legacy.") && !["false", "corrected"].contains(&&*value.trim().to_lowercase()) => {
+                Err(Error::msg(format_args!("{name}={value} is not supported")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The tables, views and databases of one session. Nothing of it is stored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::TableSource;
+use firesteel_dialect::syntax::Name;
+use firesteel_dialect::{Problem, Relation, View, refuse, suggestion};
+
+use crate::fault::Result;
+use crate::stage::{Jobs, RangeTable};
+use crate::table::{Format, Kind, Provider, Table};
+
+pub const DEFAULT_DATABASE: &str = "default";
+
+#[derive(Clone)]
+pub enum Entry {
+    Table(Arc<Table>),
+    View(View),
+}
+
+/// A database and a name, in lower case. Temporary views are in the database with no name.
+pub type Key = (String, String);
+
+pub struct Catalog {
+    pub current: String,
+    /// Each database, and the folder for its tables if it was given one.
+    pub databases: BTreeMap<String, Option<String>>,
+    /// Each entry, and whether it is a view.
+    pub entries: BTreeMap<Key, (Entry, bool)>,
+}
+
+impl Default for Catalog {
+    fn default() -> Self {
+        Self { current: DEFAULT_DATABASE.into(), databases: [(DEFAULT_DATABASE.into(), None)].into(), entries: BTreeMap::new() }
+    }
+}
+
+impl Catalog {
+    /// What a name stands for. A temporary view hides a table of `database`.
+    pub fn key(&self, name: &Name, database: &str) -> Key {
+        let temporary = (String::new(), name.table.to_lowercase());
+        match &name.database {
+            None if self.entries.contains_key(&temporary) => temporary,
+            written => (written.as_deref().unwrap_or(database).to_lowercase(), temporary.1),
+        }
+    }
+
+    pub fn find(&self, name: &Name, database: &str) -> Result<&(Entry, bool), Problem> {
+        self.entries.get(&self.key(name, database)).ok_or_else(|| {
+            let nearest = suggestion(&name.table, self.entries.keys().map(|key| key.1.as_str()));
+            Problem::new(format_args!("there is no table or view {name}{nearest}"))
+        })
+    }
+
+    pub fn database(&self, name: &str) -> Result<String> {
+        if !self.databases.contains_key(&name.to_lowercase()) {
+            refuse!("there is no database {name}");
+        }
+        Ok(name.to_lowercase())
+    }
+}
+
+/// The catalog as one statement sees it.
+pub struct Resolver<'a> {
+    pub catalog: &'a Catalog,
+    pub jobs: &'a Arc<Jobs>,
+    /// Why a table could not be read. The analyzer knows only problems, and this may be a cancelled job.
+    pub fault: std::cell::RefCell<Option<crate::fault::Fault>>,
+}
+
+impl Resolver<'_> {
+    fn resolve(&self, name: &Name, database: &str) -> Result<Relation> {
+        let table = match (self.catalog.find(name, database), name.database.as_deref().map(Kind::named)) {
+            (Ok((Entry::View(view), _)), _) => return Ok(Relation::View(view.clone())),
+            (Ok((Entry::Table(table), _)), _) => Arc::clone(table),
+            (_, Some(Ok(kind))) => Arc::new(Table::discover(self.jobs, name.table.clone(), Format::plain(kind), Vec::new())?),
+            (Err(missing), _) => return Err(missing.into()),
+        };
+        Ok(Relation::Table(provider_as_source(Arc::new(Provider { files: table.files()?, table, jobs: Arc::clone(self.jobs) }))))
+    }
+}
+
+impl firesteel_dialect::Catalog for Resolver<'_> {
+    fn relation(&self, name: &Name, database: &str) -> Result<Relation, Problem> {
+        self.resolve(name, database).map_err(|fault| Problem::new(self.fault.borrow_mut().insert(fault)))
+    }
+
+    fn range(&self, start: i64, end: i64, step: i64, partitions: Option<u32>) -> Arc<dyn TableSource> {
+        provider_as_source(Arc::new(RangeTable::new(start, end, step, partitions, self.jobs.slots() as u32)))
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads a whole script before any of it runs, and lists what could not.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use firesteel_dialect::syntax::{self, Insert, Source, Statement, Target};
+use firesteel_dialect::time::Zone;
+use firesteel_dialect::{Location, Problem};
+use firesteel_runtime::{Settings, SqlSettings};
+
+use crate::table::{Format, Kind, writer};
+
+/// Settings and variables, as `SET` has left them.
+pub type Conf = BTreeMap<String, String>;
+
+/// Formats that Spark knows, so that a name which starts with one is a path and not a database's table.
+const OTHER_FORMATS: [&str; 7] = ["orc", "avro", "text", "xml", "delta", "iceberg", "binaryfile"];
+
+/// A message that says where in the script it belongs.
+pub fn placed(source: &Source<'_>, place: Option<Location>, message: impl Display) -> String {
+    let Location { line, column } = place.unwrap_or(source.start);
+    format!("statement {}, line {line}, column {column}: {message}", source.number)
+}
+
+/// Takes `SET` or `RESET`.
+pub fn apply(statement: &Statement, conf: &mut Conf, settings: &Settings) {
+    let bare = |key: &str| ["hivevar:", "hiveconf:", "spark:"].iter().find_map(|prefix| key.strip_prefix(prefix)).unwrap_or(key).to_owned();
+    match statement {
+        Statement::Set(key, Some(value)) => _ = conf.insert(bare(key), value.clone()),
+        Statement::Reset(Some(key)) => {
+            conf.remove(key);
+            conf.extend(settings.given.get(key).map(|value| (key.clone(), value.clone())));
+        }
+        Statement::Reset(None) => conf.clone_from(&settings.given),
+        _ => {}
+    }
+}
+
+fn check_setting(key: &str, value: &str, settings: &Settings) -> Result<(), Problem> {
+    SqlSettings::check_semantics(key, value).map_err(Problem::new)?;
+    let alone = settings.sql(&[(key.to_owned(), value.to_owned())].into()).map_err(Problem::new)?;
+    let named = |problem| Problem::new(format_args!("{key} is not valid: {problem}"));
+    Zone::named(&alone.time_zone).and_then(|_| writer::parquet_codec(&alone.parquet_codec)).map(drop).map_err(named)
+}
+
+fn problems(statement: &Statement, settings: &Settings) -> Vec<Problem> {
+    let (mut problems, relations) = syntax::unsupported_in(statement);
+    for (name, place) in relations {
+        let format = name.database.filter(|format| OTHER_FORMATS.contains(&&*format.to_lowercase()) && name.table.contains('/'));
+        problems.extend(format.and_then(|format| Kind::named(&format).err()).map(|problem| problem.at(place)));
+    }
+    let options = match statement {
+        Statement::Create(definition) => definition.options.as_ref(),
+        Statement::Insert(Insert { target: Target::Directory(_, options), .. }) => Some(options),
+        Statement::Set(key, Some(value)) => return check_setting(key, value, settings).err().into_iter().collect(),
+        _ => None,
+    };
+    problems.extend(options.and_then(|options| Format::new(options).err()).into_iter().flatten());
+    problems.sort_by_key(|problem| problem.place);
+    problems
+}
+
+/// The script's statements, or everything that is wrong with them.
+pub fn parse<'s>(script: &'s str, conf: &Conf, settings: &Settings) -> Result<Vec<(Source<'s>, Statement)>, Vec<String>> {
+    let given = settings.given.iter().filter_map(|(key, value)| check_setting(key, value, settings).err());
+    let (mut messages, mut conf, mut statements): (Vec<_>, _, _) = (given.map(|problem| problem.message).collect(), conf.clone(), Vec::new());
+    for source in syntax::split(script) {
+        let parsed = source.parse(&|name| conf.get(name).cloned());
+        let found = parsed.as_ref().map_or_else(|problem| vec![problem.clone()], |statement| problems(statement, settings));
+        messages.extend(found.iter().map(|problem| placed(&source, problem.place, problem)));
+        if let Ok(statement) = parsed {
+            apply(&statement, &mut conf, settings);
+            statements.push((source, statement));
+        }
+    }
+    if messages.is_empty() { Ok(statements) } else { Err(messages) }
+}
+
+/// Everything in a script that is not supported, each with its place. Nothing is run, and no file is read.
+pub fn check(script: &str, settings: &Settings) -> Vec<String> {
+    crate::session::with_deep_stack(|| parse(script, &settings.given, settings).err().unwrap_or_default())
+}

@@ -1,0 +1,89 @@
+//! What can go wrong while a statement runs, on the driver or in a task.
+
+use std::fmt::{self, Display};
+
+use datafusion::arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use firesteel_dialect::Problem;
+use firesteel_runtime::{Error, TaskError, codec};
+use parquet::errors::ParquetError;
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// The statement or its data is at fault, so another try would fail too.
+    Problem(Problem),
+    Job(Error),
+    /// The scheduler must see this as it is.
+    Task(TaskError),
+}
+
+impl Fault {
+    /// The first cause that is one of ours, since DataFusion, Arrow and Parquet each wrap what passes through them.
+    fn inside(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        std::iter::successors(Some(error), |error| error.source()).find_map(|cause| cause.downcast_ref().cloned())
+    }
+}
+
+impl Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Problem(problem) => problem.fmt(f),
+            Self::Job(error) => error.fmt(f),
+            Self::Task(TaskError::Failed(message) | TaskError::Fatal(message)) => message.fmt(f),
+            Self::Task(TaskError::Fetch(failure)) => failure.message.fmt(f),
+            Self::Task(TaskError::Killed) => f.write_str("the task was stopped"),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}
+
+impl From<DataFusionError> for Fault {
+    fn from(error: DataFusionError) -> Self {
+        Self::inside(&error).unwrap_or_else(|| match error.find_root() {
+            DataFusionError::IoError(cause) => Self::Task(TaskError::Failed(cause.to_string())),
+            DataFusionError::ResourcesExhausted(detail) => {
+                Problem::new(format_args!("the task needs more memory than it has; give executors more, or fewer cores ({detail})")).into()
+            }
+            _ => Self::Problem(error.into()),
+        })
+    }
+}
+
+impl From<Fault> for DataFusionError {
+    fn from(fault: Fault) -> Self {
+        Self::External(Box::new(fault))
+    }
+}
+
+impl From<Fault> for TaskError {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Task(error) => error,
+            other => Self::Fatal(other.to_string()),
+        }
+    }
+}
+
+macro_rules! from {
+    ($($ty:ty => |$error:ident| $fault:expr;)*) => {
+        $(impl From<$ty> for Fault {
+            fn from($error: $ty) -> Self {
+                $fault
+            }
+        })*
+    };
+}
+
+from! {
+    Problem => |problem| Self::Problem(problem);
+    Error => |error| Self::Job(error);
+    TaskError => |error| Self::Task(error);
+    codec::Error => |error| Self::Task(error.into());
+    firesteel_storage::Error => |error| Self::Task(error.into());
+    std::io::Error => |error| Self::Task(TaskError::Failed(error.to_string()));
+    ArrowError => |error| Self::inside(&error).unwrap_or_else(|| Problem::new(error).into());
+    ParquetError => |error| Self::inside(&error).unwrap_or_else(|| Problem::new(error).into());
+}

@@ -1,0 +1,26 @@
+//! The SQL front end: runs Spark SQL scripts on the scheduler, with DataFusion as the kernel inside each task.
+//!
+//! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
+
+mod catalog;
+mod check;
+mod definitions;
+mod fault;
+mod insert;
+mod plan;
+mod print;
+mod query;
+mod rows;
+mod session;
+mod stage;
+mod table;
+
+pub use check::check;
+pub use print::{Layout, print};
+pub use rows::Rows;
+pub use session::Session;
+
+/// Whether a text ends with a whole statement, so that a prompt need not wait for more.
+pub fn is_complete(text: &str) -> bool {
+    firesteel_dialect::syntax::split(text).last().is_none_or(|last| last.is_terminated)
+}

@@ -1,0 +1,92 @@
+//! A statement's result.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema};
+use firesteel_dialect::column::{Reader, array_of};
+use firesteel_dialect::formats::TimeFormats;
+use firesteel_dialect::time::Zone;
+use firesteel_dialect::{Value, json, text, types};
+use firesteel_runtime::Error;
+
+use crate::fault::{Fault, Result};
+use crate::stage::{self, Pages};
+
+/// Rows that have been computed. They stay on the executors until they are read.
+pub struct Rows {
+    pub(crate) fields: Fields,
+    zone: Zone,
+    at_hand: Vec<RecordBatch>,
+    pages: Option<Pages>,
+    /// The stages that computed them, as `EXPLAIN` shows them.
+    pub stages: Vec<String>,
+}
+
+impl Rows {
+    pub(crate) fn new(fields: Vec<Field>, zone: Zone, pages: Pages, stages: Vec<String>) -> Self {
+        Self { fields: fields.into(), zone, at_hand: Vec::new(), pages: Some(pages), stages }
+    }
+
+    /// Rows that the driver has made. Each column is of strings, unless its values are booleans.
+    pub(crate) fn of(names: &[&str], rows: Vec<Vec<Value<'_>>>) -> Result<Self> {
+        let ty = |at: usize| if rows.iter().any(|row| matches!(row[at], Value::Bool(_))) { DataType::Boolean } else { DataType::Utf8 };
+        let fields: Fields = names.iter().enumerate().map(|(at, name)| Field::new(*name, ty(at), true)).collect();
+        let columns = (0..names.len()).map(|at| array_of(&ty(at), rows.iter().map(|row| &row[at]))).collect::<Result<_, _>>()?;
+        let at_hand = vec![stage::batch(&Arc::new(Schema::new(fields.clone())), columns, rows.len())?];
+        Ok(Self { fields, zone: Zone::UTC, at_hand, pages: None, stages: Vec::new() })
+    }
+
+    /// No rows and no columns.
+    pub fn none() -> Self {
+        Self { fields: Fields::empty(), zone: Zone::UTC, at_hand: Vec::new(), pages: None, stages: Vec::new() }
+    }
+
+    /// Each column's name, and its type as Spark writes it.
+    pub fn columns(&self) -> Vec<(String, String)> {
+        self.fields.iter().map(|field| (field.name().clone(), types::name(field.data_type()))).collect()
+    }
+
+    /// Gives the next few rows to `visit`. It is false if there were none left.
+    fn visit(&mut self, mut visit: impl FnMut(Value<'_>) -> Result<()>) -> Result<bool> {
+        if self.at_hand.is_empty() && let Some(pages) = &mut self.pages {
+            self.at_hand = pages.next()?.unwrap_or_default();
+            self.at_hand.reverse();
+        }
+        let Some(batch) = self.at_hand.pop() else { return Ok(false) };
+        let readers = batch.columns().iter().map(|column| Reader::new(column)).collect::<Result<Vec<_>, _>>()?;
+        (0..batch.num_rows()).try_for_each(|row| visit(readers.iter().map(|reader| reader.get(row)).collect())).map(|()| true)
+    }
+
+    /// The next few rows, with each value as `CAST` makes it a string. `None` after the last.
+    pub fn next_text(&mut self) -> Result<Option<Vec<Vec<Option<String>>>>, Error> {
+        let (fields, zone, mut all) = (self.fields.clone(), self.zone, Vec::new());
+        let is_there = self.visit(|row| {
+            let cell = |(value, field): (&Value<'_>, &Arc<Field>)| (!value.is_null()).then(|| text::show(value, field.data_type(), zone).map(String::from)).transpose();
+            all.push(row.list().iter().zip(&fields).map(cell).collect::<Result<_, _>>()?);
+            Ok(())
+        })?;
+        Ok(is_there.then_some(all))
+    }
+
+    /// The next few rows as JSON, or `None` after the last. Each is an object, or if `as_arrays` an array.
+    pub fn next_json(&mut self, as_arrays: bool) -> Result<Option<Vec<String>>, Error> {
+        let (row_type, times, mut texts) = (DataType::Struct(self.fields.clone()), TimeFormats::exact(self.zone), Vec::new());
+        let written = |value: &Value<'_>, ty: &DataType| {
+            let mut text = String::new();
+            json::write(value, ty, &times, true, &mut text).map(|()| text)
+        };
+        let is_there = self.visit(|row| {
+            let cells = || row.list().iter().zip(types::parts(&row_type)).map(|(value, ty)| written(value, ty)).collect::<Result<Vec<_>, _>>();
+            texts.push(if as_arrays { format!("[{}]", cells()?.join(",")) } else { written(&row, &row_type)? });
+            Ok(())
+        });
+        Ok(is_there?.then_some(texts))
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        if let Fault::Job(error) = fault { error } else { Self::msg(fault) }
+    }
+}

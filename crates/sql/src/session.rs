@@ -1,0 +1,128 @@
+//! Runs scripts, one statement after the other.
+
+use std::sync::Arc;
+
+use firesteel_dialect::syntax::{Source, Statement};
+use firesteel_dialect::{Analyzed, Analyzer, Problem};
+use firesteel_runtime::{Driver, Error, Settings, reworded};
+
+use crate::Rows;
+use crate::catalog::{Catalog, Resolver};
+use crate::check::{self, Conf};
+use crate::definitions::describe;
+use crate::fault::{Fault, Result};
+use crate::plan::{Fragment, Planner};
+use crate::stage::{Jobs, Pages};
+
+/// Trees are walked by recursion, and the limits on a statement allow for deep ones. Only the used pages cost memory.
+const STACK_BYTES: usize = 512 << 20;
+
+pub(crate) fn with_deep_stack<R: Send>(body: impl FnOnce() -> R + Send) -> R {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("sql".into()).stack_size(STACK_BYTES).spawn_scoped(scope, body);
+        thread.expect("a thread should start").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// The tables, views and settings that scripts have made so far.
+pub struct Session {
+    driver: Driver,
+    conf: Conf,
+    pub(crate) catalog: Catalog,
+    is_unsplit: bool,
+    /// The job group for the jobs of the next script.
+    pub group: Option<Arc<str>>,
+    /// Each warning so far. They are logged too.
+    pub warnings: Vec<String>,
+}
+
+impl Session {
+    /// A session with no tables.
+    pub fn new(driver: Driver) -> Self {
+        Self { conf: driver.settings().given.clone(), driver, catalog: Catalog::default(), is_unsplit: false, group: None, warnings: Vec::new() }
+    }
+
+    /// A session that runs each query as DataFusion plans it, in one task. Tests compare others with it.
+    pub fn unsplit(driver: Driver) -> Self {
+        Self { is_unsplit: true, ..Self::new(driver) }
+    }
+
+    /// Checks a script and runs it. It gives the last statement's rows, and hands those of earlier ones to `earlier`.
+    pub fn run(&mut self, script: &str, mut earlier: impl FnMut(Rows) -> Result<(), Error> + Send) -> Result<Rows, Error> {
+        with_deep_stack(|| {
+            let statements = check::parse(script, &self.conf, self.driver.settings()).map_err(|all| Error::msg(all.join("\n")))?;
+            let mut last = Rows::none();
+            for (source, statement) in &statements {
+                earlier(std::mem::replace(&mut last, Rows::none()))?;
+                last = self.execute(source, statement).map_err(|fault| match fault {
+                    Fault::Problem(problem) => Error::msg(check::placed(source, problem.place, problem)),
+                    Fault::Job(error) => reworded(&error, check::placed(source, None, &error)),
+                    other => Error::msg(check::placed(source, None, other)),
+                })?;
+            }
+            Ok(last)
+        })
+    }
+
+    fn warn(&mut self, warning: String) {
+        tracing::warn!("{warning}");
+        self.warnings.push(warning);
+    }
+
+    fn execute(&mut self, source: &Source<'_>, statement: &Statement) -> Result<Rows> {
+        check::apply(statement, &mut self.conf, self.driver.settings());
+        let (name, settings) = (format!("statement {}", source.number), self.driver.settings().sql(&self.conf)?);
+        let jobs = Arc::new(Jobs::new(self.driver.clone(), settings, name, self.group.clone())?);
+        let rows = self.dispatch(statement, &jobs)?;
+        jobs.take_warnings()?.into_iter().for_each(|warning| self.warn(warning));
+        Ok(rows)
+    }
+
+    fn dispatch(&mut self, statement: &Statement, jobs: &Arc<Jobs>) -> Result<Rows> {
+        match statement {
+            Statement::Query(query) => return self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, false),
+            Statement::Explain(query) => {
+                let plan = self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, true)?.stages.concat();
+                return Rows::of(&["plan"], vec![vec![format!("{plan}Sizes are guesses. A run decides each stage from the measured sizes of those before it.").into()]]);
+            }
+            Statement::DescribeQuery(query) => return describe(&self.analyze(jobs, |analyzer| analyzer.analyze(query))?.fields, &[]),
+            Statement::Describe(name) => return self.describe(name, jobs),
+            Statement::ShowTables(database, pattern) => return self.show_tables(database.as_deref(), pattern.as_deref()),
+            Statement::ShowDatabases => return Rows::of(&["namespace"], self.catalog.databases.keys().map(|name| vec![name.as_str().into()]).collect()),
+            Statement::Set(key, None) => {
+                // Spark hides these too.
+                let is_secret = ["secret", "password", "token", "access.key", "accesskey"].iter().any(|word| key.to_lowercase().contains(word));
+                let value = self.conf.get(key).map_or("<undefined>", |value| if is_secret { "*********(redacted)" } else { value });
+                return Rows::of(&["key", "value"], vec![vec![key.as_str().into(), value.into()]]);
+            }
+            Statement::Set(key, Some(_)) => match Settings::warning(key) {
+                None if key.starts_with("spark.") && !key.contains(".sql.") => self.warn(format!("ignoring SET {key}, which cannot change once the job has started")),
+                warning => warning.into_iter().for_each(|warning| self.warn(warning)),
+            },
+            Statement::Create(definition) => self.create(definition, jobs)?,
+            Statement::Insert(insert) => self.insert(insert, jobs)?,
+            Statement::Drop { name, is_view, may_be_missing } => self.drop(name, *is_view, *may_be_missing, jobs)?,
+            Statement::CreateDatabase { name, location, yields } => self.create_database(name, location.clone(), *yields)?,
+            Statement::Use(name) => self.catalog.current = self.catalog.database(name)?,
+            Statement::Upkeep(Some(name)) => _ = self.catalog.find(name, &self.catalog.current)?,
+            Statement::Upkeep(None) | Statement::Reset(_) => {}
+        }
+        Ok(Rows::none())
+    }
+
+    pub(crate) fn analyze<T>(&self, jobs: &Arc<Jobs>, analysis: impl FnOnce(Analyzer<'_>) -> Result<T, Problem>) -> Result<T> {
+        let resolver = Resolver { catalog: &self.catalog, jobs, fault: None.into() };
+        let outcome = analysis(Analyzer::new(&resolver, &self.catalog.current, jobs.zone));
+        outcome.map_err(|problem| resolver.fault.take().filter(|fault| matches!(fault, Fault::Job(_))).unwrap_or(problem.into()))
+    }
+
+    fn query(&self, query: Analyzed, jobs: &Arc<Jobs>, is_dry: bool) -> Result<Rows> {
+        let planner = Planner { jobs, hinted: &query.broadcast, is_dry };
+        let Fragment { branches, .. } = if self.is_unsplit { planner.unsplit(query.plan)? } else { planner.prepare(query.plan)? };
+        let mut pages = Pages::new(jobs, &branches)?;
+        if !is_dry {
+            pages.fill()?;
+        }
+        Ok(Rows::new(query.fields, jobs.zone, pages, jobs.stages.lock().clone()))
+    }
+}

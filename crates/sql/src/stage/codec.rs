@@ -1,0 +1,76 @@
+//! A stage's plan as bytes. A leaf travels as its number among the stage's sources, which an executor decodes once.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use datafusion::arrow::datatypes::Schema;
+use datafusion::error::Result;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion_proto::bytes::{physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec};
+use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+use datafusion_proto::protobuf;
+use firesteel_dialect::{Functions, Problem};
+use parking_lot::Mutex;
+use prost::Message;
+
+use super::{Origin, Source, SourceExec};
+
+pub fn encode_schema(schema: &Schema) -> Result<Vec<u8>> {
+    Ok(protobuf::Schema::try_from(schema)?.encode_to_vec())
+}
+
+pub fn decode_schema(bytes: &[u8]) -> Result<Schema> {
+    Ok(Schema::try_from(&protobuf::Schema::decode(bytes).map_err(Problem::new)?)?)
+}
+
+#[derive(Debug, Default)]
+pub struct Codec {
+    pub sources: Mutex<Vec<Arc<Source>>>,
+    /// The number, within its branch, of the task that a decoded plan is for. A branch's only task reads everything.
+    pub task: Option<usize>,
+}
+
+impl Codec {
+    pub fn encode(&self, plan: &Arc<dyn ExecutionPlan>) -> Result<Bytes> {
+        physical_plan_to_bytes_with_extension_codec(Arc::clone(plan), self)
+    }
+
+    pub fn decode(&self, bytes: &[u8], context: &TaskContext) -> Result<Arc<dyn ExecutionPlan>> {
+        physical_plan_from_bytes_with_extension_codec(bytes, context, self)
+    }
+}
+
+impl PhysicalExtensionCodec for Codec {
+    fn try_encode(&self, node: Arc<dyn ExecutionPlan>, bytes: &mut Vec<u8>, _: &dyn PhysicalProtoConverterExtension) -> Result<()> {
+        let leaf = node.downcast_ref::<SourceExec>().ok_or_else(|| Problem::unsupported(node.name()))?;
+        let mut sources = self.sources.lock();
+        bytes.extend((sources.len() as u32).to_le_bytes());
+        bytes.extend(encode_schema(&leaf.schema())?);
+        sources.push(Arc::clone(&leaf.source));
+        Ok(())
+    }
+
+    fn try_decode(&self, bytes: &[u8], _: &[Arc<dyn ExecutionPlan>], _: &TaskContext, _: &dyn PhysicalProtoConverterExtension) -> Result<Arc<dyn ExecutionPlan>> {
+        let (number, schema) = bytes.split_first_chunk().ok_or_else(|| Problem::new("a plan's leaf is cut short"))?;
+        let source = Arc::clone(&self.sources.lock()[u32::from_le_bytes(*number) as usize]);
+        Ok(Arc::new(SourceExec { task: self.task, ..SourceExec::new(Arc::new(decode_schema(schema)?), source, Origin::default()) }))
+    }
+
+    fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        Functions.try_encode_udf(function, bytes)
+    }
+
+    fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        Functions.try_decode_udf(name, bytes)
+    }
+
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        Functions.try_decode_udaf(name, bytes)
+    }
+
+    fn try_decode_udwf(&self, name: &str, bytes: &[u8]) -> Result<Arc<WindowUDF>> {
+        Functions.try_decode_udwf(name, bytes)
+    }
+}

@@ -1,0 +1,66 @@
+//! Stages: what the driver ships, and what a task does with it.
+//!
+//! Every task runs a DataFusion plan of one partition, on the task's own thread. The plan's leaves are [`Source`]s,
+//! which know each task's share of the input, and its rows go to a [`Sink`].
+
+mod codec;
+mod ipc;
+mod jobs;
+mod pages;
+mod shuffle;
+mod sink;
+mod source;
+mod task;
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
+use firesteel_dialect::types;
+
+use crate::fault::Result;
+pub use codec::{decode_schema, encode_schema};
+pub use ipc::decode_all;
+pub use jobs::{Branch, Exchange, Jobs, Work, total};
+pub use pages::Pages;
+pub use shuffle::{Deal, KeyOrder, Read, Sample, Tally};
+pub use sink::Sink;
+pub use source::{Origin, RangeTable, Source, SourceExec};
+pub use task::session_config;
+
+pub const BATCH_ROWS: usize = 8192;
+/// A batch of wide rows ends sooner.
+pub const BATCH_BYTES: usize = 4 << 20;
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+
+pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+}
+
+/// The items of each part in turn. A part is opened only when the one before it has ended.
+pub fn chain<T, I: Iterator<Item = Result<T>>>(parts: impl Iterator<Item = Result<I>>) -> impl Iterator<Item = Result<T>> {
+    parts.flat_map(|part| {
+        let (items, fault) = part.map_or_else(|fault| (None, Some(Err(fault))), |items| (Some(items), None));
+        items.into_iter().flatten().chain(fault)
+    })
+}
+
+/// A guess at the size of a row in memory.
+pub fn row_bytes(schema: &Schema) -> u64 {
+    fn of(ty: &DataType) -> u64 {
+        let parts: u64 = types::parts(ty).into_iter().map(of).sum();
+        match ty {
+            DataType::Struct(_) => parts,
+            DataType::List(_) | DataType::Map(..) => 4 * parts,
+            DataType::Utf8 | DataType::Binary => 24,
+            _ => ty.primitive_width().unwrap_or(1) as u64,
+        }
+    }
+    schema.fields().iter().map(|field| of(field.data_type())).sum::<u64>().max(1)
+}
+
+/// The bytes that a batch's rows take, even if it is a slice of larger buffers.
+fn batch_bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size())).sum()
+}

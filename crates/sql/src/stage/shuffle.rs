@@ -1,0 +1,175 @@
+//! Deals a task's rows to reducers, and reads them back.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::{AddAssign, Range};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::buffer::Buffer;
+use datafusion::arrow::compute::{SortOptions, concat_batches, take_arrays};
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::row::{RowConverter, Rows, SortField};
+use datafusion::common::float_semantics::normalize_floats;
+use datafusion::common::hash_utils::{RandomState, create_hashes};
+use firesteel_runtime::{ShuffleReader, ShuffleWriter, Task};
+use firesteel_scheduler::ShuffleId;
+use serde::{Deserialize, Serialize};
+
+use super::ipc::Encoder;
+use super::{BATCH_ROWS, Batches, batch, batch_bytes, chain};
+use crate::fault::Result;
+
+/// Whether a sort key is descending, and whether NULLs come first.
+pub type KeyOrder = (bool, bool);
+
+/// How rows are dealt. The keys are extra columns at the end of the plan's rows, and are not written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Deal {
+    InTurn,
+    /// By the hash of this many keys.
+    Hash(usize),
+    /// By the place of the keys among these bounds.
+    Range(Vec<KeyOrder>, Vec<Bytes>),
+}
+
+/// The rows that a stage wrote, and their bytes before compression.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { rows: self.rows + other.rows, bytes: self.bytes + other.bytes };
+    }
+}
+
+/// Keys in a form in which their bytes compare as they do.
+fn comparable(keys: &[ArrayRef], orders: &[KeyOrder]) -> Result<Rows> {
+    let field = |(key, &(descending, nulls_first)): (&ArrayRef, _)| SortField::new_with_options(key.data_type().clone(), SortOptions { descending, nulls_first });
+    let keys: Vec<_> = keys.iter().map(normalize_floats).collect();
+    Ok(RowConverter::new(keys.iter().zip(orders).map(field).collect())?.convert_columns(&keys)?)
+}
+
+impl Deal {
+    fn keys(&self) -> usize {
+        match self {
+            Self::InTurn => 0,
+            Self::Hash(keys) => *keys,
+            Self::Range(orders, _) => orders.len(),
+        }
+    }
+
+    /// The reducer of each row. `turn` is that of the first.
+    fn targets(&self, keys: &[ArrayRef], rows: usize, reducers: u64, turn: u64) -> Result<Vec<u32>> {
+        Ok(match self {
+            Self::InTurn => (turn..).take(rows).map(|turn| (turn % reducers) as u32).collect(),
+            Self::Hash(_) => {
+                let mut hashes = vec![0; rows];
+                // The seed is not that of any hash table, in which all of a reducer's keys would then be neighbours.
+                create_hashes(keys.iter().map(normalize_floats), &RandomState::with_seed(0x5EED), &mut hashes)?;
+                hashes.into_iter().map(|hash| (((hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * reducers) >> 32) as u32).collect()
+            }
+            Self::Range(orders, bounds) => comparable(keys, orders)?.iter().map(|key| bounds.partition_point(|bound| **bound < *key.data()) as u32).collect(),
+        })
+    }
+
+    pub fn write(&self, schema: &SchemaRef, mut batches: Batches, reducers: u32, writer: &mut ShuffleWriter, task: &Task) -> Result<Tally> {
+        let width = schema.fields().len() - self.keys();
+        let written = Arc::new(Schema::new(schema.fields()[..width].to_vec()));
+        let (mut encoder, mut tally) = (Encoder::new(&written)?, Tally::default());
+        // Rows are gathered first, so that each reducer's piece is worth its header.
+        let (most_rows, most_bytes) = ((1024 * reducers as usize).max(BATCH_ROWS), (task.settings().task_memory() as usize / 24).min(16 << 20));
+        loop {
+            let (mut held, mut targets, mut bytes) = (Vec::new(), Vec::new(), 0);
+            while targets.len() < most_rows && bytes <= most_bytes && let Some(rows) = batches.next().transpose()? {
+                let (values, keys) = rows.columns().split_at(width);
+                let turn = u64::from(task.description().partition) + tally.rows + targets.len() as u64;
+                targets.extend(self.targets(keys, rows.num_rows(), reducers.into(), turn)?);
+                held.push(batch(&written, values.to_vec(), rows.num_rows())?);
+                bytes += held.last().map_or(0, batch_bytes);
+            }
+            if held.is_empty() {
+                return Ok(tally);
+            }
+            let (rows, ends) = by_target(concat_batches(&written, &std::mem::take(&mut held))?, &targets, reducers)?;
+            for (reducer, (start, &end)) in [0].into_iter().chain(ends.iter().copied()).zip(&ends).enumerate().filter(|(_, (start, end))| start < end) {
+                let encoded = encoder.encode(&rows.slice(start, end - start))?;
+                tally += Tally { rows: (end - start) as u64, bytes: encoded.len() as u64 };
+                writer.write(reducer, |block| {
+block.extend_from_slice(encoded);
+Ok(())
+})?;
+            }
+        }
+    }
+}
+
+/// The rows in the order of their targets, and where each target's rows end.
+fn by_target(rows: RecordBatch, targets: &[u32], reducers: u32) -> Result<(RecordBatch, Vec<usize>)> {
+    if reducers == 1 {
+        return Ok((rows, vec![targets.len()]));
+    }
+    let mut next = vec![0; reducers as usize];
+    targets.iter().for_each(|&target| next[target as usize] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let mut order = vec![0; targets.len()];
+    for (row, &target) in (0..).zip(targets) {
+        order[next[target as usize]] = row;
+        next[target as usize] += 1;
+    }
+    Ok((batch(&rows.schema(), take_arrays(rows.columns(), &UInt32Array::from(order), None)?, targets.len())?, next))
+}
+
+/// What one task reads of a shuffle.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Read {
+    pub reducers: Range<u32>,
+    /// It takes the map outputs whose number leaves the first of these when divided by the second.
+    pub share: (u32, u32),
+    /// If it takes the map outputs one after the other, how many there are.
+    pub in_order: Option<u32>,
+}
+
+impl Read {
+    pub fn whole(reducers: Range<u32>) -> Self {
+        Self { reducers, share: (0, 1), in_order: None }
+    }
+
+    pub(super) fn blocks(&self, shuffle: ShuffleId, task: &Task) -> impl Iterator<Item = Result<Buffer>> + use<> {
+        let (task, share, in_order) = (task.clone(), self.share, self.in_order);
+        let shares = move || in_order.map_or(vec![share], |maps| (0..maps).map(|map| (map, maps)).collect());
+        let reads = self.reducers.clone().flat_map(move |reducer| shares().into_iter().map(move |share| (reducer, share)));
+        chain(reads.map(move |(reducer, (rest, divisor))| {
+            Ok(ShuffleReader::open_some(&task, shuffle, reducer, |map| map % divisor == rest)?.map(|block| Ok(block?.into())))
+        }))
+    }
+}
+
+/// Some of a task's sort keys, chosen evenly, and the size of all its rows.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Sample {
+    pub keys: Vec<Bytes>,
+    pub bytes: u64,
+}
+
+impl Sample {
+    pub(super) fn take(batches: Batches, orders: &[KeyOrder], size: usize) -> Result<Self> {
+        let (mut sample, mut seen) = (Self::default(), 0u64);
+        for rows in batches {
+            let rows = rows?;
+            sample.bytes += batch_bytes(&rows) as u64;
+            for key in &comparable(&rows.columns()[rows.num_columns() - orders.len()..], orders)? {
+                seen += 1;
+                let slot = if sample.keys.len() < size { sample.keys.len() } else { (BuildHasherDefault::<DefaultHasher>::new().hash_one(seen) % seen) as usize };
+                if slot < size {
+                    sample.keys.resize(sample.keys.len().max(slot + 1), Bytes::new());
+                    sample.keys[slot] = Bytes::copy_from_slice(key.data());
+                }
+            }
+        }
+        Ok(sample)
+    }
+}

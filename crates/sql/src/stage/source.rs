@@ -1,0 +1,183 @@
+//! The leaves of a task's plan.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use datafusion::arrow::array::Int64Array;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result as Executed;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties};
+use firesteel_runtime::{BlobId, BroadcastSource, Lease, Task, TaskError};
+use firesteel_scheduler::{Location, ShuffleId};
+use send_wrapper::SendWrapper;
+use serde::{Deserialize, Serialize};
+
+use super::{BATCH_ROWS, Batches, Exchange, Read, batch, chain, ipc};
+use crate::fault::{Fault, Result};
+use crate::table::Scan;
+
+/// Where the tasks of a branch get some of their rows.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Source {
+    Files(Arc<Scan>),
+    Range(RangeTable),
+    /// What each task reads of a shuffle. If there is one entry, all read that.
+    Shuffle(ShuffleId, Vec<Read>),
+    Broadcast(BlobId),
+}
+
+impl Source {
+    fn shares(&self) -> usize {
+        match self {
+            Self::Files(scan) => scan.tasks(),
+            Self::Range(range) => range.tasks as usize,
+            Self::Shuffle(_, reads) => reads.len(),
+            Self::Broadcast(_) => 1,
+        }
+    }
+}
+
+/// What only the driver knows of a source.
+#[derive(Clone, Default)]
+pub struct Origin {
+    pub label: String,
+    pub tasks: usize,
+    /// The size of its rows in memory, measured or guessed.
+    pub bytes: u64,
+    pub hints: Vec<Vec<Location>>,
+    pub exchange: Option<Arc<Exchange>>,
+    /// Keeps a broadcast for as long as a stage might run again.
+    pub _lease: Option<Arc<Lease>>,
+}
+
+#[derive(Clone)]
+pub struct SourceExec {
+    pub source: Arc<Source>,
+    pub origin: Arc<Origin>,
+    /// Whose share to read. With `None`, it reads every task's.
+    pub task: Option<usize>,
+    /// The filter above it.
+    pub filter: Option<Arc<dyn PhysicalExpr>>,
+    pub(super) properties: Arc<PlanProperties>,
+}
+
+impl SourceExec {
+    pub fn new(schema: SchemaRef, source: impl Into<Arc<Source>>, origin: Origin) -> Self {
+        let (rows, one) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(1));
+        let properties = Arc::new(PlanProperties::new(rows, one, EmissionType::Incremental, Boundedness::Bounded));
+        Self { source: source.into(), origin: Arc::new(origin), task: None, filter: None, properties }
+    }
+
+    fn read(&self, number: usize, task: &Task) -> Result<Batches> {
+        let schema = self.schema();
+        match &*self.source {
+            Source::Files(scan) => Ok(Arc::clone(scan).read(number, schema, self.filter.clone(), task.clone())),
+            Source::Range(range) => Ok(range.read(number, schema)),
+            Source::Shuffle(shuffle, reads) => ipc::decode(&schema, reads[number.min(reads.len() - 1)].blocks(*shuffle, task)),
+            Source::Broadcast(blob) => {
+                let blocks = BroadcastSource::current().ok_or(TaskError::Killed)?.get::<Vec<Bytes>>(*blob)?;
+                ipc::decode_all(&schema, blocks.to_vec())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for SourceExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.origin.label)
+    }
+}
+
+impl DisplayAs for SourceExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (schema, is_table) = (self.schema(), matches!(*self.source, Source::Files(_)));
+        let columns: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+        write!(f, "{}{}", self.origin.label, if is_table { format!(": [{}]", columns.join(", ")) } else { String::new() })
+    }
+}
+
+impl ExecutionPlan for SourceExec {
+    fn name(&self) -> &str {
+        "SourceExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Executed<TreeNodeRecursion>) -> Executed<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Executed<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn execute(&self, _: usize, _: Arc<TaskContext>) -> Executed<SendableRecordBatchStream> {
+        let task = Task::current().ok_or(Fault::Task(TaskError::Killed))?;
+        let (leaf, watched) = (self.clone(), task.clone());
+        let shares = self.task.map_or(0..self.source.shares(), |number| number..number + 1);
+        let batches = chain(shares.map(move |number| leaf.read(number, &task)));
+        let batches = batches.map(move |batch| Ok(watched.check_killed().map_err(Fault::Task).and(batch)?));
+        // The task's runtime has one thread, so the stream never leaves it.
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), SendWrapper::new(futures::stream::iter(batches)))))
+    }
+}
+
+/// `range(start, end, step)`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RangeTable {
+    start: i64,
+    step: i64,
+    count: u64,
+    tasks: u64,
+}
+
+impl RangeTable {
+    pub fn new(start: i64, end: i64, step: i64, tasks: Option<u32>, slots: u32) -> Self {
+        let distance = (i128::from(end) - i128::from(start)) * i128::from(step.signum());
+        let count = (distance.max(0) as u64).div_ceil(step.unsigned_abs());
+        let tasks = tasks.map_or_else(|| (count >> 16).clamp(1, (count >> 24).clamp(slots.into(), 1_000_000)), u64::from);
+        Self { start, step, count, tasks }
+    }
+
+    fn read(&self, number: usize, schema: SchemaRef) -> Batches {
+        let Self { start, step, count, tasks } = *self;
+        let [first, end] = [number, number + 1].map(|task| (u128::from(count) * task as u128 / u128::from(tasks)) as u64);
+        Box::new((first..end).step_by(BATCH_ROWS).map(move |from| {
+            let ids = Int64Array::from_iter_values((from..end).take(BATCH_ROWS).map(|at| start.wrapping_add(step.wrapping_mul(at as i64))));
+            let rows = ids.len();
+            batch(&schema, std::iter::repeat_n(Arc::new(ids) as _, schema.fields().len()).collect(), rows)
+        }))
+    }
+}
+
+#[async_trait]
+impl TableProvider for RangeTable {
+    fn schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(vec![Field::new("id", DataType::Int64, true)]))
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(&self, _: &dyn Session, projection: Option<&[usize]>, _: &[Expr], _: Option<usize>) -> Executed<Arc<dyn ExecutionPlan>> {
+        let schema = Arc::new(TableProvider::schema(self).project(projection.unwrap_or(&[0]))?);
+        let origin = Origin { label: format!("Range of {} numbers", self.count), tasks: self.tasks as usize, bytes: self.count.saturating_mul(8), ..Origin::default() };
+        Ok(Arc::new(SourceExec::new(schema, Source::Range(self.clone()), origin)))
+    }
+}

@@ -1,0 +1,84 @@
+//! Runs one task's plan.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::prelude::SessionConfig;
+use firesteel_runtime::{Task, TaskOutput};
+use futures::StreamExt;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::codec::Codec;
+use super::{BATCH_ROWS, Sink, Source, SourceExec, Work};
+use crate::fault::Result;
+use crate::plan::with_inputs;
+
+/// DataFusion's settings, on the driver and in tasks. What is turned off assumes that one process sees all partitions.
+pub fn session_config() -> SessionConfig {
+    let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(BATCH_ROWS);
+    for feature in ["optimizer.enable_dynamic_filter_pushdown", "optimizer.enable_round_robin_repartition", "execution.enable_nlj_coordinated_fallback"] {
+        config = config.set_bool(&format!("datafusion.{feature}"), false);
+    }
+    config
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlanWork {
+    /// Each branch's number of tasks, and its plan. Plans hold state, so each task decodes its own.
+    pub branches: Vec<(usize, Bytes)>,
+    pub sources: Vec<Arc<Source>>,
+    pub sink: Sink,
+}
+
+impl Work for PlanWork {
+    fn run(&self, task: &Task) -> Result<TaskOutput> {
+        let (mut number, mut branch) = (task.description().partition as usize, 0);
+        while number >= self.branches[branch].0 {
+            (number, branch) = (number - self.branches[branch].0, branch + 1);
+        }
+        // The rest of the task's share is for the buffers of its sources and its sink.
+        let memory = task.settings().task_memory() as usize / 3 * 2;
+        let mut reservation = task.budget().reserve();
+        reservation.take_up_to(memory);
+        let resources = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(memory)));
+        let resources = resources.with_temp_file_path(task.scratch()).with_max_temp_directory_size(u64::MAX).build_arc()?;
+        let config = session_config().with_sort_spill_reservation_bytes((memory / 10).min(10 << 20));
+        let context = Arc::new(TaskContext::default().with_session_config(config).with_runtime(resources));
+
+        let codec = Codec { sources: Mutex::new(self.sources.clone()), task: Some(number).filter(|_| self.branches[branch].0 > 1) };
+        let plan = codec.decode(&self.branches[branch].1, &context)?.transform_up(show_filter_to_source)?.data;
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        let mut stream = runtime.block_on(async { execute_stream(Arc::clone(&plan), context) })?;
+        let watched = task.clone();
+        let batches = std::iter::from_fn(move || {
+            // Sources block on channels, which would wait for ever once tokio had used up this task's turn.
+            let next = runtime.block_on(tokio::task::unconstrained(stream.next()))?;
+            Some(watched.check_killed().map_err(Into::into).and_then(|()| Ok(next?)))
+        });
+        let output = self.sink.take(&plan.schema(), Box::new(batches), task)?;
+        task.metrics().spill_bytes += spilled(&*plan);
+        Ok(output)
+    }
+}
+
+fn show_filter_to_source(node: Arc<dyn ExecutionPlan>) -> datafusion::error::Result<Transformed<Arc<dyn ExecutionPlan>>> {
+    let told = node.downcast_ref::<FilterExec>().and_then(|filter| {
+        Some(SourceExec { filter: Some(Arc::clone(filter.predicate())), ..filter.input().downcast_ref::<SourceExec>()?.clone() })
+    });
+    match told {
+        Some(source) => Ok(Transformed::yes(with_inputs(&node, [Arc::new(source) as _])?)),
+        None => Ok(Transformed::no(node)),
+    }
+}
+
+fn spilled(plan: &dyn ExecutionPlan) -> u64 {
+    let own = plan.metrics().and_then(|metrics| metrics.spilled_bytes()).unwrap_or(0);
+    own as u64 + plan.children().into_iter().map(|child| spilled(&**child)).sum::<u64>()
+}

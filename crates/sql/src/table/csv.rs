@@ -1,0 +1,97 @@
+//! Reads CSV files as rows, and finds their columns.
+
+use datafusion::arrow::datatypes::{DataType, Field};
+use firesteel_dialect::formats::TimeFormats;
+use firesteel_dialect::time::{Pattern, Zone};
+use firesteel_dialect::{Value, text, types};
+use firesteel_storage::input::Split;
+
+use super::csv_fields::Records;
+use super::records::{Flaw, RecordSink, Selection};
+use super::Format;
+use crate::fault::Result;
+
+fn value<'a>(field: Option<&'a str>, ty: &DataType, format: &Format, times: &TimeFormats) -> Option<Value<'a>> {
+    let Some(written) = field.filter(|written| *written != format.null_value) else { return Some(Value::Null) };
+    match ty {
+        DataType::Boolean => ["false", "true"].iter().position(|word| written.eq_ignore_ascii_case(word)).map(|at| Value::Bool(at == 1)),
+        DataType::Float32 | DataType::Float64 => {
+            let is_word = written.contains(['n', 'N']);
+            text::parse(written, ty, Zone::UTC).filter(|_| !is_word || ["NaN", "Inf", "Infinity"].contains(&written.trim().trim_start_matches(['-', '+'])))
+        }
+        _ if types::is_datetime(ty) => times.parse(written, ty),
+        // Unlike `CAST`, Spark's reader takes no space around these.
+        _ if ty.is_numeric() && text::trimmed(written).len() < written.len() => None,
+        DataType::Decimal128(..) if written.contains(',') => text::parse(&written.replace(',', ""), ty, Zone::UTC).map(Value::into_owned),
+        _ => text::parse(written, ty, Zone::UTC),
+    }
+}
+
+/// Opens a split, past its header. It also says whether the header names the columns in another order.
+pub fn open(split: &Split, format: &Format, columns: &[String], max_bytes: usize) -> Result<(Records, Option<Flaw>)> {
+    let mut records = Records::open(split, format, max_bytes)?;
+    let mut flaw = None;
+    if format.has_header && split.start == 0 && records.advance()? {
+        let elsewhere = |at: usize| {
+            let is_here = |column: &String| records.field(at).is_some_and(|name| types::same_name(name, column));
+            columns.iter().position(is_here).filter(|_| !columns.get(at).is_some_and(is_here))
+        };
+        flaw = (0..records.len()).find_map(elsewhere).map(|at| Flaw::doubt(format!("its header has {} in another place, but columns are read by position", columns[at])));
+    }
+    Ok((records, flaw))
+}
+
+/// Gives the record that `records` is at to `sink`.
+pub fn read(records: &Records, selection: &Selection, format: &Format, sink: &mut RecordSink) -> Result<()> {
+    let (mut flaw, width) = (records.doubt.map(Flaw::doubt), selection.names.len());
+    if records.len() != width {
+        let why = format!("it has {} fields, and not {width}", records.len());
+        // Spark notices this only when it reads every column.
+        flaw = Some(Flaw { is_malformed: selection.read.len() == width, why: flaw.map_or(why, |flaw| flaw.why) });
+    }
+    let mut cell = |(at, field): &(usize, Field)| {
+        value(records.field(*at), field.data_type(), format, &selection.times).unwrap_or_else(|| {
+            let shown: String = records.field(*at).unwrap_or_default().chars().take(40).collect();
+            let why = format!("'{shown}' is not a valid {} for {}", types::name(field.data_type()), field.name());
+            flaw = Some(Flaw::malformed(flaw.take().map_or(why, |flaw| flaw.why)));
+            Value::Null
+        })
+    };
+    let values: Vec<_> = selection.read.iter().map(&mut cell).collect();
+    sink.push(&values, flaw, &records.raw, || records.source.lines.place())
+}
+
+/// The columns' names, from a file's first record. `None` if it has none.
+pub fn names(split: &Split, format: &Format, max_bytes: usize) -> Result<Option<Vec<String>>> {
+    let mut first = Records::open(split, format, max_bytes)?;
+    if !first.advance()? {
+        return Ok(None);
+    }
+    let written = |at: usize| first.field(at).filter(|name| format.has_header && !name.is_empty() && *name != format.null_value);
+    let mut uses = std::collections::HashMap::<_, usize>::new();
+    (0..first.len()).filter_map(written).for_each(|name| *uses.entry(name.to_lowercase()).or_default() += 1);
+    let name = |at: usize| match written(at) {
+        None => format!("_c{at}"),
+        Some(name) if uses[&name.to_lowercase()] > 1 => format!("{name}{at}"),
+        Some(name) => name.to_owned(),
+    };
+    Ok(Some((0..first.len()).map(name).collect()))
+}
+
+/// The narrowest type for the values of a column so far, which had the type `known`, and one more.
+pub fn infer(known: &DataType, field: Option<&str>, format: &Format, times: &TimeFormats) -> DataType {
+    static ISO_DATE: std::sync::LazyLock<Option<Pattern>> = std::sync::LazyLock::new(|| Pattern::new("yyyy-MM-dd").ok());
+    let Some(written) = field.filter(|written| !written.is_empty() && *written != format.null_value && *known != DataType::Utf8) else {
+        return known.clone();
+    };
+    let digits = written.trim_start_matches(['-', '+']).trim_start_matches('0').len();
+    let fits = |ty: &DataType| match ty {
+        DataType::Decimal128(..) => written.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit()) && (1..=38).contains(&digits),
+        DataType::Date32 if !times.has_pattern(ty) => ISO_DATE.as_ref().is_some_and(|pattern| pattern.parse(written).is_some()),
+        _ => value(field, ty, format, times).is_some(),
+    };
+    let candidates = [DataType::Int32, DataType::Int64, DataType::Decimal128(digits.min(38) as u8, 0), DataType::Float64, DataType::Date32, types::timestamp(), DataType::Boolean];
+    // Like Spark, this does not go back to a type that the column has outgrown.
+    let outgrown = candidates.iter().position(|ty| std::mem::discriminant(ty) == std::mem::discriminant(known)).unwrap_or(0);
+    super::inference::merge(known, &candidates.into_iter().skip(outgrown).find(fits).unwrap_or(DataType::Utf8))
+}

@@ -1,0 +1,123 @@
+//! Finds the columns of files that come without a schema. For CSV and JSON that takes a job.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use firesteel_dialect::time::Zone;
+use firesteel_dialect::{refuse, types};
+use firesteel_runtime::Task;
+use firesteel_storage::files::FileInfo;
+use firesteel_storage::input::Split;
+use serde::{Deserialize, Serialize};
+
+use super::lines::TextLines;
+use super::{Format, Kind, csv, json, parquet};
+use crate::fault::Result;
+use crate::stage::{self, Jobs, Work};
+
+/// The longest header that the driver reads.
+const MAX_HEADER_BYTES: usize = 16 << 20;
+
+/// A type that holds the values of both. At worst that is a string.
+pub fn merge(a: &DataType, b: &DataType) -> DataType {
+    match (a, b) {
+        _ if a == b => a.clone(),
+        (DataType::Struct(a), DataType::Struct(b)) => {
+            let mut fields = BTreeMap::new();
+            for field in a.iter().chain(b) {
+                let known = fields.entry(field.name()).or_insert(DataType::Null);
+                *known = merge(known, field.data_type());
+            }
+            types::structure(fields)
+        }
+        (DataType::List(a), DataType::List(b)) => types::array(merge(a.data_type(), b.data_type())),
+        (DataType::Utf8, _) | (_, DataType::Utf8) => DataType::Utf8,
+        _ => types::wider(a, b).unwrap_or(DataType::Utf8),
+    }
+}
+
+/// What was only ever NULL is a string, and a struct with no fields is left out.
+fn settled(ty: &DataType) -> Option<DataType> {
+    match ty {
+        DataType::Null => Some(DataType::Utf8),
+        DataType::List(item) => settled(item.data_type()).map(types::array),
+        DataType::Struct(fields) => {
+            let fields: Vec<_> = fields.iter().filter_map(|field| Some((field.name(), settled(field.data_type())?))).collect();
+            (!fields.is_empty()).then(|| types::structure(fields))
+        }
+        other => Some(other.clone()),
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Survey {
+    format: Format,
+    zone: Zone,
+    /// How many columns a CSV file has.
+    width: usize,
+    tasks: Vec<Vec<Split>>,
+}
+
+impl Work for Survey {
+    fn run(&self, task: &Task) -> Result<firesteel_runtime::TaskOutput> {
+        let (format, times) = (&self.format, self.format.time_formats(self.zone));
+        let mut found = vec![DataType::Null; self.width];
+        for split in &self.tasks[task.description().partition as usize] {
+            if format.kind == Kind::Csv {
+                let (mut records, _) = csv::open(split, format, &[], task.max_record_bytes())?;
+                while task.check_killed().map(|()| true)? && records.advance()? {
+                    found.iter_mut().enumerate().for_each(|(at, ty)| *ty = csv::infer(ty, records.field(at), format, &times));
+                }
+                continue;
+            }
+            let mut source = TextLines::open(split, format, task.max_record_bytes())?;
+            while let Some((text, _)) = json::next_document(&mut source, format)? {
+                task.check_killed()?;
+                found[0] = json::infer(found[0].clone(), &text, format);
+            }
+        }
+        let schema = Schema::new(found.into_iter().map(|ty| Field::new("", ty, true)).collect::<Vec<_>>());
+        Ok(firesteel_runtime::TaskOutput::Result(Bytes::from(stage::encode_schema(&schema)?)))
+    }
+}
+
+fn survey(jobs: &Jobs, files: &[FileInfo], format: &Format, width: usize) -> Result<Vec<DataType>> {
+    let (hints, tasks): (Vec<_>, Vec<_>) = super::scan::plan_tasks(jobs, files, format).into_iter().unzip();
+    let survey = Survey { format: format.clone(), zone: jobs.zone, width, tasks };
+    let mut found = vec![DataType::Null; width];
+    for result in jobs.run_alone("finding the columns", hints, &survey)? {
+        found.iter_mut().zip(stage::decode_schema(&result)?.fields()).for_each(|(ty, field)| *ty = merge(ty, field.data_type()));
+    }
+    Ok(found)
+}
+
+pub fn columns(jobs: &Jobs, path: &str, files: &[FileInfo], format: &Format) -> Result<Vec<Field>> {
+    let mut fields = Vec::new();
+    match format.kind {
+        _ if files.is_empty() => {}
+        Kind::Parquet => {
+            for file in files.iter().take(if format.merges_schemas { usize::MAX } else { 1 }) {
+                fields = parquet::add_columns(fields, file)?;
+            }
+        }
+        Kind::Json => {
+            if let Some(DataType::Struct(found)) = settled(&survey(jobs, files, format, 1)?[0]) {
+                fields.extend(found.iter().map(|field| field.as_ref().clone()));
+            }
+        }
+        Kind::Csv => {
+            // Spark takes the header of the largest file.
+            let mut by_size: Vec<_> = files.iter().collect();
+            by_size.sort_by_key(|file| std::cmp::Reverse(file.bytes));
+            let header = |file: &FileInfo| csv::names(&Split::whole(file.clone()), format, MAX_HEADER_BYTES).transpose();
+            let names = by_size.into_iter().find_map(header).transpose()?.unwrap_or_default();
+            let found = if format.infers_types { survey(jobs, files, format, names.len())? } else { vec![DataType::Null; names.len()] };
+            fields.extend(names.iter().zip(&found).filter_map(|(name, ty)| Some(Field::new(name, settled(ty)?, true))));
+        }
+    }
+    if fields.is_empty() {
+        refuse!("cannot find the columns of {path}: it holds no data; list them after the table's name");
+    }
+    Ok(fields)
+}

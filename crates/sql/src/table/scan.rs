@@ -1,0 +1,164 @@
+//! A scan of a table: on the driver, which files each task reads; in a task, reading them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use firesteel_dialect::column::{array_of, scalar};
+use firesteel_dialect::optimizer;
+use firesteel_dialect::time::Zone;
+use firesteel_runtime::{AccumulatorId, Task};
+use firesteel_scheduler::Location;
+use firesteel_storage::files::FileInfo;
+use firesteel_storage::input::{Split, plan_splits};
+use serde::{Deserialize, Serialize};
+
+use super::{Format, Kind, Table, parquet, partitions, records};
+use crate::fault::Result;
+use crate::stage::{self, Batches, Jobs, Origin, Source, SourceExec};
+
+/// Some columns, and their number of rows.
+pub type Columns = (Vec<ArrayRef>, usize);
+/// A value for each partition column.
+type Folder = Vec<Option<String>>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Scan {
+    pub(super) format: Format,
+    pub(super) zone: Zone,
+    /// The names of the columns that are in the files, in order.
+    pub(super) file_columns: Vec<String>,
+    partition_columns: Vec<String>,
+    tasks: Vec<Vec<(Split, Folder)>>,
+    pub(super) flaws: AccumulatorId,
+}
+
+/// The splits of each task, and where it would rather run.
+pub fn plan_tasks(jobs: &Jobs, files: &[FileInfo], format: &Format) -> Vec<(Vec<Location>, Vec<Split>)> {
+    let places = &jobs.driver.settings().data_locations;
+    let tasks = plan_splits(files, jobs.settings.split_sizes, format.is_splittable(), |path| places.of(path));
+    tasks.into_iter().map(|(places, splits)| (places.to_vec(), splits)).collect()
+}
+
+/// A table, as one statement sees it.
+pub struct Provider {
+    pub table: Arc<Table>,
+    pub files: Vec<(FileInfo, Folder)>,
+    pub jobs: Arc<Jobs>,
+}
+
+impl std::fmt::Debug for Provider {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.table.path)
+    }
+}
+
+impl Provider {
+    /// The files whose folders pass those of the filters that need nothing else.
+    fn pruned(&self, filters: &[Expr]) -> Result<Vec<&(FileInfo, Folder)>> {
+        let schema = Arc::new(Schema::new(self.table.partition_columns().cloned().collect::<Vec<_>>()));
+        let column = |(at, field): (usize, &Arc<Field>)| {
+            let values = self.files.iter().map(|(_, folder)| partitions::value(field.name(), folder[at].as_deref(), field.data_type(), self.jobs.zone));
+            array_of(field.data_type(), values.collect::<Result<Vec<_>, _>>()?)
+        };
+        let folders = stage::batch(&schema, schema.fields().iter().enumerate().map(column).collect::<Result<_, _>>()?, self.files.len())?;
+        let is_usable = |filter: &&Expr| !filter.is_volatile() && filter.column_refs().iter().all(|column| schema.index_of(&column.name).is_ok());
+        let Some(filter) = conjunction(filters.iter().filter(is_usable).cloned().map(unnormalize_col)) else { return Ok(self.files.iter().collect()) };
+        let verdicts = optimizer::compile(filter, &schema)?.evaluate(&folders)?.into_array(self.files.len())?;
+        Ok(self.files.iter().zip(verdicts.as_boolean()).filter(|(_, verdict)| *verdict == Some(true)).map(|(file, _)| file).collect())
+    }
+
+    fn plan(&self, projection: Option<&[usize]>, filters: &[Expr]) -> Result<SourceExec> {
+        let (table, whole) = (&self.table, self.schema());
+        let schema = projection.map_or(Ok(Arc::clone(&whole)), |columns| whole.project(columns).map(Arc::new))?;
+        let kept = self.pruned(filters)?;
+        let folders: HashMap<_, _> = kept.iter().map(|(file, folder)| (&file.path, folder)).collect();
+        let files: Vec<_> = kept.iter().map(|(file, _)| file.clone()).collect();
+        let (mut hints, splits): (Vec<_>, Vec<_>) = plan_tasks(&self.jobs, &files, &table.format).into_iter().unzip();
+        let described = |split: Split| (folders[&split.file.path].clone(), split);
+        let mut tasks: Vec<Vec<_>> = splits.into_iter().map(|splits| splits.into_iter().map(described).map(|(folder, split)| (split, folder)).collect()).collect();
+        if tasks.is_empty() {
+            (tasks, hints) = (vec![Vec::new()], vec![Vec::new()]);
+        }
+
+        let is_compressed = |file: &FileInfo| table.format.kind == Kind::Parquet || [".gz", ".zst"].iter().any(|end| file.path.ends_with(end));
+        let stored: u64 = files.iter().map(|file| file.bytes * if is_compressed(file) { 4 } else { 2 }).sum();
+        let bytes = (stored as f64 * stage::row_bytes(&schema) as f64 / stage::row_bytes(&whole) as f64) as u64;
+        let label = format!("Scan {} ({} of {} files)", table.path, files.len(), self.files.len());
+        let in_files = table.columns.iter().enumerate().filter(|(at, _)| !table.partitioned_by.contains(at));
+        let scan = Scan {
+            format: table.format.clone(),
+            zone: self.jobs.zone,
+            file_columns: in_files.map(|(_, column)| column.name().clone()).collect(),
+            partition_columns: table.partition_columns().map(|column| column.name().clone()).collect(),
+            flaws: self.jobs.flaws_in(&table.path),
+            tasks,
+        };
+        Ok(SourceExec::new(schema, Source::Files(Arc::new(scan)), Origin { label, tasks: hints.len(), bytes, hints, ..Origin::default() }))
+    }
+}
+
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(self.table.columns.iter().map(|column| Field::new(column.name(), column.data_type().clone(), true)).collect::<Vec<_>>()))
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        let support = if self.table.partitioned_by.is_empty() { TableProviderFilterPushDown::Unsupported } else { TableProviderFilterPushDown::Inexact };
+        Ok(vec![support; filters.len()])
+    }
+
+    async fn scan(&self, _: &dyn Session, projection: Option<&[usize]>, filters: &[Expr], _: Option<usize>) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(self.plan(projection, filters)?))
+    }
+}
+
+impl Scan {
+    pub fn tasks(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// One task's rows. Row groups in which nothing can pass `filter` may be left out.
+    pub fn read(self: Arc<Self>, number: usize, schema: SchemaRef, filter: Option<Arc<dyn PhysicalExpr>>, task: Task) -> Batches {
+        let splits = self.tasks[number].clone();
+        Box::new(stage::chain(splits.into_iter().map(move |(split, folder)| self.read_split(&split, &folder, &schema, filter.as_ref(), &task))))
+    }
+
+    fn read_split(&self, split: &Split, folder: &Folder, schema: &SchemaRef, filter: Option<&Arc<dyn PhysicalExpr>>, task: &Task) -> Result<Batches> {
+        let (mut wanted, mut constants) = (Vec::new(), Vec::new());
+        for (at, field) in schema.fields().iter().enumerate() {
+            let (name, ty) = (field.name(), field.data_type());
+            match self.partition_columns.iter().position(|column| column == name) {
+                Some(level) => constants.push((at, scalar(ty, &partitions::value(name, folder[level].as_deref(), ty, self.zone)?)?)),
+                None => wanted.push(field.as_ref().clone()),
+            }
+        }
+        task.set_input(Some(&split.file.path));
+        let read: Box<dyn Iterator<Item = Result<Columns>>> = match self.format.kind {
+            Kind::Parquet => Box::new(parquet::read(split, wanted, filter.map(|filter| (filter, schema)), task.clone())?),
+            _ => Box::new(records::read(self, wanted, split, task.clone())?),
+        };
+        let (schema, task) = (Arc::clone(schema), task.clone());
+        let complete = move |columns: Result<Columns>| {
+            let (mut arrays, rows) = columns?;
+            for (at, constant) in &constants {
+                arrays.insert(*at, constant.to_array_of_size(rows)?);
+            }
+            stage::batch(&schema, arrays, rows)
+        };
+        let forget_file = std::iter::once_with(move || task.set_input(None)).filter_map(|()| None);
+        Ok(Box::new(read.map(complete).chain(forget_file)))
+    }
+}

@@ -1,0 +1,198 @@
+//! Writes one task's rows as files, in the folders that its partition columns name.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::partition;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use firesteel_dialect::column::Reader;
+use firesteel_dialect::formats::TimeFormats;
+use firesteel_dialect::time::Zone;
+use firesteel_dialect::{Value, json};
+use firesteel_runtime::Task;
+use firesteel_storage::Compression;
+use firesteel_storage::output::{PartWriter, StagedFile};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::Compression as Codec;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
+use serde::{Deserialize, Serialize};
+
+use super::format::choice;
+use super::{Format, Kind, partitions};
+use crate::fault::Result;
+use crate::stage::{self, Batches};
+
+/// A task goes on in a new file past this size.
+const FILE_BYTES: usize = 1 << 30;
+
+/// A codec, and what it adds to a file's name.
+pub fn parquet_codec(name: &str) -> firesteel_dialect::Result<(Codec, &'static str)> {
+    let none = (Codec::UNCOMPRESSED, "");
+    let (zstd, gzip) = ((Codec::ZSTD(Default::default()), ".zstd"), (Codec::GZIP(Default::default()), ".gz"));
+    choice(name, [("snappy", (Codec::SNAPPY, ".snappy")), ("zstd", zstd), ("gzip", gzip), ("lz4_raw", (Codec::LZ4_RAW, ".lz4raw")), ("none", none), ("uncompressed", none)])
+}
+
+pub fn text_codec(name: &str) -> firesteel_dialect::Result<Option<Compression>> {
+    choice(name, [("gzip", Some(Compression::Gzip)), ("zstd", Some(Compression::Zstd)), ("none", None), ("uncompressed", None)])
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Writer {
+    pub staging: String,
+    /// Its compression is set.
+    pub format: Format,
+    pub zone: Zone,
+    pub names: Vec<String>,
+    /// The rows come ordered by these columns.
+    pub partitioned_by: Vec<usize>,
+}
+
+struct Files<'a> {
+    writer: &'a Writer,
+    times: TimeFormats,
+    schema: SchemaRef,
+    parts: PartWriter,
+    /// The open file's folder and size.
+    open: Option<(String, usize)>,
+    parquet: Option<ArrowWriter<Vec<u8>>>,
+    row_group_bytes: usize,
+}
+
+impl Writer {
+    pub fn write(&self, schema: &Schema, batches: Batches, task: &Task) -> Result<Vec<StagedFile>> {
+        let stored: Vec<_> = (0..self.names.len()).filter(|at| !self.partitioned_by.contains(at)).collect();
+        let fields: Vec<_> = stored.iter().map(|&at| Field::new(&self.names[at], schema.field(at).data_type().clone(), true)).collect();
+        let codec = self.format.compression.as_deref().unwrap_or("none");
+        let (extension, compression) = match self.format.kind {
+            Kind::Parquet => (format!("{}.parquet", parquet_codec(codec)?.1), None),
+            Kind::Csv => (".csv".into(), text_codec(codec)?),
+            Kind::Json => (".json".into(), text_codec(codec)?),
+        };
+        let described = task.description();
+        let mut files = Files {
+            writer: self,
+            times: self.format.time_formats(self.zone),
+            schema: Arc::new(Schema::new(fields)),
+            parts: PartWriter::new(&self.staging, described.partition, described.id.0, &extension, compression),
+            open: None,
+            parquet: None,
+            row_group_bytes: (task.settings().task_memory() as usize / 8).min(128 << 20),
+        };
+        for batch in batches {
+            let batch = batch?;
+            let keys: Vec<_> = self.partitioned_by.iter().map(|&at| Arc::clone(batch.column(at))).collect();
+            let runs = if keys.is_empty() { std::iter::once(0..batch.num_rows()).collect() } else { partition(&keys)?.ranges() };
+            for run in runs.into_iter().filter(|run| !run.is_empty()) {
+                let level = |(&at, key): (&usize, &datafusion::arrow::array::ArrayRef)| {
+                    partitions::folder(&self.names[at], &Reader::new(key)?.get(run.start), key.data_type(), self.zone)
+                };
+                files.enter(self.partitioned_by.iter().zip(&keys).map(level).collect::<Result<_, _>>()?)?;
+                let columns = stored.iter().map(|&at| batch.column(at).slice(run.start, run.len())).collect();
+                files.write(&stage::batch(&files.schema, columns, run.len())?)?;
+            }
+        }
+        // Even an empty table gets one file, so that its columns are known.
+        if files.open.is_none() && described.partition == 0 && self.partitioned_by.is_empty() {
+            files.enter(String::new())?;
+        }
+        if files.open.is_none() {
+            return Ok(Vec::new());
+        }
+        files.end_file()?;
+        Ok(files.parts.finish()?)
+    }
+}
+
+impl Files<'_> {
+    /// Makes sure that a file with room is open in a folder.
+    fn enter(&mut self, folder: String) -> Result<()> {
+        if self.open.as_ref().is_some_and(|(open, bytes)| *open == folder && *bytes < FILE_BYTES) {
+            return Ok(());
+        }
+        self.end_file()?;
+        self.parts.move_to(&folder)?;
+        self.open = Some((folder, 0));
+        let (format, mut header) = (&self.writer.format, String::new());
+        if format.kind == Kind::Parquet {
+            // Without a version of 3 or more, Spark would doubt which calendar old dates are in.
+            let calendar = KeyValue::new("org.apache.spark.version".into(), "4.0.0".to_owned());
+            let properties = WriterProperties::builder().set_compression(parquet_codec(format.compression.as_deref().unwrap_or("none"))?.0);
+            let options = ArrowWriterOptions::new().with_properties(properties.set_key_value_metadata(Some(vec![calendar])).build());
+            self.parquet = Some(ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&self.schema), options.with_skip_arrow_metadata(true))?);
+        } else if format.kind == Kind::Csv && format.has_header {
+            csv_line(self.schema.fields().iter().map(|field| Ok(Some(field.name().into()))), format, &mut header)?;
+        }
+        self.append(header.as_bytes())
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.open.iter_mut().for_each(|(_, written)| *written += bytes.len());
+        Ok(self.parts.write(bytes)?)
+    }
+
+    fn end_file(&mut self) -> Result<()> {
+        self.parquet.take().map_or(Ok(()), |parquet| self.append(&parquet.into_inner()?))
+    }
+
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if let Some(parquet) = &mut self.parquet {
+            parquet.write(batch)?;
+            if parquet.memory_size() > self.row_group_bytes {
+                parquet.flush()?;
+            }
+            let bytes = std::mem::take(parquet.inner_mut());
+            return self.append(&bytes);
+        }
+        let (format, row_type, mut text) = (&self.writer.format, DataType::Struct(self.schema.fields().clone()), String::new());
+        let readers = batch.columns().iter().map(|column| Reader::new(column)).collect::<Result<Vec<_>, _>>()?;
+        for row in 0..batch.num_rows() {
+            let row: Value<'_> = readers.iter().map(|reader| reader.get(row)).collect();
+            if format.kind == Kind::Json {
+                json::write(&row, &row_type, &self.times, format.writes_nulls, &mut text)?;
+                text.push('\n');
+                continue;
+            }
+            let cells = row.list().iter().zip(self.schema.fields());
+            csv_line(cells.map(|(value, field)| (!value.is_null()).then(|| self.times.show(value, field.data_type())).transpose()), format, &mut text)?;
+        }
+        self.append(text.as_bytes())
+    }
+}
+
+fn csv_line<'a>(cells: impl Iterator<Item = firesteel_dialect::Result<Option<std::borrow::Cow<'a, str>>>>, format: &Format, out: &mut String) -> Result<()> {
+    let start = out.len();
+    for (at, cell) in cells.enumerate() {
+        out.push_str(if at > 0 { &format.separator } else { "" });
+        let cell = cell?;
+        // Spark trims what it writes, unless it is told not to.
+        let mut text = cell.as_deref().unwrap_or(&format.null_value);
+        if format.trims_start != Some(false) {
+            text = text.trim_start_matches(|c| c <= ' ');
+        }
+        if format.trims_end != Some(false) {
+            text = text.trim_end_matches(|c| c <= ' ');
+        }
+        if text.is_empty() && cell.is_some() {
+            out.push_str(format.empty_value.as_deref().unwrap_or("\"\""));
+            continue;
+        }
+        let is_comment = at == 0 && text.starts_with(format.comment.unwrap_or('#'));
+        let needs = |quote: &char| format.quotes_all || is_comment || text.contains([*quote, '\n', '\r']) || text.contains(&format.separator);
+        let Some(quote) = format.quote.filter(needs) else {
+            out.push_str(text);
+            continue;
+        };
+        out.push(quote);
+        for c in text.chars() {
+            out.extend(format.escape.filter(|&escape| c == quote || c == escape));
+            out.push(c);
+        }
+        out.push(quote);
+    }
+    if out.len() > start {
+        out.push('\n');
+    }
+    Ok(())
+}
