@@ -256,7 +256,11 @@ impl Default for ExecutorSpec {
 impl SparkJobSpec {
     /// The program that the driver and the executors run, and its first arguments.
     pub fn program(&self) -> Vec<String> {
-        if self.sql.is_some() { ["firesteel", "sql", "--from-manifest"].map(String::from).into() } else { self.command.clone() }
+        if self.sql.is_some() {
+            ["firesteel", "sql", "--from-manifest"].map(String::from).into()
+        } else {
+            self.command.clone()
+        }
     }
 
     /// `sparkConf`, with the typed fields under their Spark names.

@@ -2,8 +2,8 @@
 
 use crate::SparkJobSpec;
 use crate::job::{
-    DATA_LOCATIONS_SETTING, DYNAMIC_SETTING, MAX_EXECUTORS_SETTING, MAX_SQL_BYTES, MIN_ABOVE_MAX, MIN_EXECUTORS_SETTING, NO_EXECUTORS,
-    NODES_OR_ZONE, SQL_OR_COMMAND, setting_text,
+    DATA_LOCATIONS_SETTING, DYNAMIC_SETTING, MAX_EXECUTORS_SETTING, MAX_SQL_BYTES, MIN_ABOVE_MAX,
+    MIN_EXECUTORS_SETTING, NO_EXECUTORS, NODES_OR_ZONE, SQL_OR_COMMAND, setting_text,
 };
 use crate::names::Role;
 use crate::pod::RawPod;
@@ -53,9 +53,14 @@ impl SparkJobSpec {
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
         match (&self.sql, self.command.first()) {
-            (None, Some(program)) if program.is_empty() => return Err(InvalidSpec::new("spec.command", "must name a program")),
+            (None, Some(program)) if program.is_empty() => {
+                return Err(InvalidSpec::new("spec.command", "must name a program"));
+            }
             (Some(script), None) if script.len() > MAX_SQL_BYTES || script.contains('\0') => {
-                return Err(InvalidSpec::new("spec.sql", format!("must be at most {MAX_SQL_BYTES} bytes, none of them zero")));
+                return Err(InvalidSpec::new(
+                    "spec.sql",
+                    format!("must be at most {MAX_SQL_BYTES} bytes, none of them zero"),
+                ));
             }
             (Some(_), None) if self.arguments.is_empty() => {}
             (None, Some(_)) => {}

@@ -50,7 +50,9 @@ impl Arguments {
     fn script(&self) -> Result<Option<String>> {
         Ok(Some(match (&self.text, &self.file) {
             (Some(text), _) => text.clone(),
-            (_, Some(file)) => std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?,
+            (_, Some(file)) => {
+                std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?
+            }
             _ if self.from_manifest => std::env::var(SQL_ENV).context(SQL_ENV)?,
             _ if io::stdin().is_terminal() && !self.check => return Ok(None),
             _ => io::read_to_string(io::stdin()).context("cannot read standard input")?,
@@ -60,7 +62,8 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let script = arguments.script()?;
-    let conf = arguments.conf.iter().cloned().chain(arguments.master.clone().map(|master| ("spark.master".into(), master)));
+    let conf =
+        arguments.conf.iter().cloned().chain(arguments.master.clone().map(|master| ("spark.master".into(), master)));
     if arguments.check {
         let problems = firesteel_sql::check(&script.unwrap_or_default(), &Settings::new(conf.collect(), false)?);
         problems.iter().for_each(|problem| println!("{problem}"));
@@ -91,7 +94,9 @@ fn prompt(session: &mut Session, layout: Layout) -> firesteel::Result<()> {
         if io::stdin().read_line(&mut text)? == 0 || ["exit", "quit"].contains(&text.trim().trim_end_matches(';')) {
             return Ok(());
         }
-        if firesteel_sql::is_complete(&text) && let Err(error) = execute(session, &std::mem::take(&mut text), layout) {
+        if firesteel_sql::is_complete(&text)
+            && let Err(error) = execute(session, &std::mem::take(&mut text), layout)
+        {
             eprintln!("error: {error}");
         }
     }

@@ -12,7 +12,8 @@ pub fn cast<'a>(value: &'a Value<'_>, from: &DataType, to: &DataType, zone: Zone
         (_, DataType::Utf8) => Some(text::show(value, from, zone)?.into()),
         (Value::Text(text), _) => text::parse(text, to, zone),
         (Value::List(items), _) => {
-            let ((DataType::List(a), DataType::List(b)) | (DataType::Map(a, _), DataType::Map(b, _))) = (from, to) else {
+            let ((DataType::List(a), DataType::List(b)) | (DataType::Map(a, _), DataType::Map(b, _))) = (from, to)
+            else {
                 let fields = items.iter().zip(types::parts(from)).zip(types::parts(to));
                 return fields.map(|((field, from), to)| cast(field, from, to, zone, or_null)).collect();
             };
@@ -62,7 +63,9 @@ fn from_exact(unscaled: i128, scale: i32, to: &DataType) -> Option<Value<'static
         DataType::Decimal128(precision, wanted) => {
             decimal::within(decimal::rescale(unscaled, scale, wanted.into())?, precision.into()).map(Value::Decimal)
         }
-        DataType::Timestamp(..) if scale > 6 => i64::try_from(unscaled / decimal::power(scale - 6)?).ok().map(Value::Int),
+        DataType::Timestamp(..) if scale > 6 => {
+            i64::try_from(unscaled / decimal::power(scale - 6)?).ok().map(Value::Int)
+        }
         DataType::Timestamp(..) | types::DURATION => rounded(6).map(Value::Int),
         types::DAYS => rounded(0)?.checked_mul(DAY).map(Value::Int),
         types::MONTHS => text::fitted(rounded(0)?, to),

@@ -10,8 +10,8 @@ use datafusion::arrow::array::{
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, DurationMicrosecondType, DurationSecondType, Float32Type, Float64Type, Int8Type,
-    Int16Type, Int32Type, Int64Type, IntervalYearMonthType, TimestampMicrosecondType,
+    DataType, Date32Type, Decimal128Type, DurationMicrosecondType, DurationSecondType, Float32Type, Float64Type,
+    Int8Type, Int16Type, Int32Type, Int64Type, IntervalYearMonthType, TimestampMicrosecondType,
 };
 use datafusion::common::ScalarValue;
 
@@ -126,8 +126,12 @@ impl Builder {
             DataType::Decimal128(..) => Growing::Decimal(Vec::new()),
             DataType::Utf8 => Growing::Text(StringBuilder::new()),
             DataType::Binary => Growing::Bytes(BinaryBuilder::new()),
-            DataType::List(item) | DataType::Map(item, _) => Growing::List(Vec::new(), Box::new(Self::new(item.data_type()))),
-            DataType::Struct(fields) => Growing::Struct(fields.iter().map(|field| Self::new(field.data_type())).collect()),
+            DataType::List(item) | DataType::Map(item, _) => {
+                Growing::List(Vec::new(), Box::new(Self::new(item.data_type())))
+            }
+            DataType::Struct(fields) => {
+                Growing::Struct(fields.iter().map(|field| Self::new(field.data_type())).collect())
+            }
             _ => Growing::Int(Vec::new()),
         };
         Self { ty: ty.clone(), nulls: NullBufferBuilder::new(0), values }
@@ -142,7 +146,7 @@ impl Builder {
             Growing::Null => {}
             Growing::Bool(values) => values.append_option(is_valid.then(|| value.bool())),
             Growing::Int(values) => values.push(value.int()),
-            Growing::Float(values) => values.push(value.float()),
+            Growing::Float(values) => values.push(if value.float().is_nan() { f64::NAN } else { value.float() }),
             Growing::Decimal(values) => values.push(value.unscaled()),
             Growing::Text(values) => values.append_option(is_valid.then(|| value.text())),
             Growing::Bytes(values) => values.append_option(is_valid.then(|| value.bytes())),
@@ -163,8 +167,9 @@ impl Builder {
         let (rows, nulls, ty) = (self.nulls.len(), self.nulls.finish(), self.ty);
         let retyped = |array: &dyn Array| Ok(make_array(array.to_data().into_builder().data_type(ty.clone()).build()?));
         let converted = |array: &dyn Array, to: &DataType| {
-            cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
-                .map_err(|_| Problem::new(format_args!("arithmetic overflow: a result does not fit {}", types::name(&ty))))
+            cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() }).map_err(|_| {
+                Problem::new(format_args!("arithmetic overflow: a result does not fit {}", types::name(&ty)))
+            })
         };
         Ok(match (self.values, &ty) {
             (Growing::Bool(mut values), _) => Arc::new(values.finish()),
@@ -183,14 +188,27 @@ impl Builder {
             (Growing::Int(values), _) => return retyped(&Int64Array::new(values.into(), nulls)),
             (Growing::List(lengths, items), DataType::Map(entry, _)) => {
                 let entries = items.finish()?.as_struct().clone();
-                Arc::new(MapArray::try_new(Arc::clone(entry), OffsetBuffer::from_lengths(lengths), entries, nulls, false)?)
+                Arc::new(MapArray::try_new(
+                    Arc::clone(entry),
+                    OffsetBuffer::from_lengths(lengths),
+                    entries,
+                    nulls,
+                    false,
+                )?)
             }
-            (Growing::List(lengths, items), DataType::List(item)) => {
-                Arc::new(ListArray::try_new(Arc::clone(item), OffsetBuffer::from_lengths(lengths), items.finish()?, nulls)?)
-            }
+            (Growing::List(lengths, items), DataType::List(item)) => Arc::new(ListArray::try_new(
+                Arc::clone(item),
+                OffsetBuffer::from_lengths(lengths),
+                items.finish()?,
+                nulls,
+            )?),
             (Growing::Struct(columns), DataType::Struct(fields)) => {
                 let columns = columns.into_iter().map(Self::finish).collect::<Result<Vec<_>>>()?;
-                if fields.iter().zip(&columns).any(|(field, column)| !field.is_nullable() && column.logical_null_count() > 0) {
+                if fields
+                    .iter()
+                    .zip(&columns)
+                    .any(|(field, column)| !field.is_nullable() && column.logical_null_count() > 0)
+                {
                     refuse!("a map's key cannot be NULL");
                 }
                 Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, rows)?)
@@ -200,8 +218,29 @@ impl Builder {
     }
 }
 
+/// The array with one kind of NaN. Arrow orders a NaN whose sign bit is set below all numbers, and Spark above them.
+pub fn with_plain_nans(array: ArrayRef) -> Result<ArrayRef> {
+    let has_odd_nan = match array.data_type() {
+        DataType::Float32 => {
+            array.as_primitive::<Float32Type>().values().iter().any(|x| x.is_nan() && x.to_bits() != f32::NAN.to_bits())
+        }
+        DataType::Float64 => {
+            array.as_primitive::<Float64Type>().values().iter().any(|x| x.is_nan() && x.to_bits() != f64::NAN.to_bits())
+        }
+        _ => false,
+    };
+    if !has_odd_nan {
+        return Ok(array);
+    }
+    let reader = Reader::new(&array)?;
+    array_of(array.data_type(), (0..array.len()).map(|row| reader.get(row)))
+}
+
 /// An array of these values.
-pub fn array_of<'a, V: std::borrow::Borrow<Value<'a>>>(ty: &DataType, values: impl IntoIterator<Item = V>) -> Result<ArrayRef> {
+pub fn array_of<'a, V: std::borrow::Borrow<Value<'a>>>(
+    ty: &DataType,
+    values: impl IntoIterator<Item = V>,
+) -> Result<ArrayRef> {
     let mut builder = Builder::new(ty);
     values.into_iter().for_each(|value| builder.push(value.borrow()));
     builder.finish()

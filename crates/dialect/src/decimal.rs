@@ -69,9 +69,16 @@ pub fn parse_big(text: &str) -> Option<BigDecimal> {
 pub fn parse(text: &str, scale: i32) -> Option<i128> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let digits = whole.strip_prefix('-').unwrap_or(whole);
-    if (1..=18).contains(&(digits.len() + fraction.len())) && digits.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) {
-        let unscaled = digits.bytes().chain(fraction.bytes()).fold(0i64, |sum, digit| sum * 10 + i64::from(digit - b'0'));
-        return rescale(if digits.len() < whole.len() { -unscaled } else { unscaled }.into(), fraction.len() as i32, scale);
+    if (1..=18).contains(&(digits.len() + fraction.len()))
+        && digits.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+    {
+        let unscaled =
+            digits.bytes().chain(fraction.bytes()).fold(0i64, |sum, digit| sum * 10 + i64::from(digit - b'0'));
+        return rescale(
+            if digits.len() < whole.len() { -unscaled } else { unscaled }.into(),
+            fraction.len() as i32,
+            scale,
+        );
     }
     from_big(&parse_big(text)?, scale, RoundingMode::HalfUp)
 }

@@ -15,7 +15,8 @@ pub struct TimeFormats {
 }
 
 static WRITTEN: LazyLock<[Pattern; 3]> = LazyLock::new(|| {
-    ["yyyy-MM-dd", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "yyyy-MM-dd'T'HH:mm:ss.SSS"].map(|text| Pattern::new(text).expect("these are valid"))
+    ["yyyy-MM-dd", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "yyyy-MM-dd'T'HH:mm:ss.SSS"]
+        .map(|text| Pattern::new(text).expect("these are valid"))
 });
 
 fn slot(ty: &DataType) -> Option<usize> {
@@ -60,7 +61,8 @@ impl TimeFormats {
     /// Any value that is not NULL.
     pub fn show<'a>(&self, value: &'a Value<'_>, ty: &DataType) -> Result<std::borrow::Cow<'a, str>> {
         let Some(slot) = slot(ty) else { return text::show(value, ty, self.zone) };
-        let (instant, zone) = [(value.int().saturating_mul(DAY), Zone::UTC), (value.int(), self.zone), (value.int(), Zone::UTC)][slot];
+        let (instant, zone) =
+            [(value.int().saturating_mul(DAY), Zone::UTC), (value.int(), self.zone), (value.int(), Zone::UTC)][slot];
         Ok(self.patterns[slot].as_ref().unwrap_or(&WRITTEN[slot]).format(instant, zone)?.into())
     }
 }

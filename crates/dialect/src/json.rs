@@ -25,10 +25,20 @@ pub enum Json<'a> {
     Number(&'a str),
     /// A string.
     Text(Cow<'a, str>),
-    /// An array.
-    Array(Vec<Json<'a>>),
-    /// An object.
-    Object(Vec<(Cow<'a, str>, Json<'a>)>),
+    /// An array, and its text.
+    Array(Vec<Json<'a>>, &'a str),
+    /// An object, and its text.
+    Object(Vec<(Cow<'a, str>, Json<'a>)>, &'a str),
+}
+
+/// How documents become values.
+pub struct Reading<'a> {
+    /// The forms of dates and timestamps.
+    pub formats: &'a TimeFormats,
+    /// Whether what is wanted as a string, and is not one, stays as it was written. Spark does that for files only.
+    pub is_verbatim: bool,
+    /// Set when a struct's field does not fit, and so is NULL.
+    pub is_partial: bool,
 }
 
 #[derive(serde::Deserialize)]
@@ -57,6 +67,9 @@ impl<'a> Visitor<'a> for Members<'a> {
     }
 }
 
+/// Starts a string that stands for a number which JSON cannot hold. Unicode keeps this character for such uses.
+const NOT_FINITE: char = '\u{FDD0}';
+
 /// Spark also reads strings in single quotes, and `NaN` and `Infinity` without any. This gives those standard quotes.
 pub fn standard(text: &str) -> Cow<'_, str> {
     if !text.contains('\'') && !text.contains("NaN") && !text.contains("Infinity") {
@@ -64,14 +77,18 @@ pub fn standard(text: &str) -> Cow<'_, str> {
     }
     let (mut result, mut rest, mut open) = (String::new(), text.chars(), None);
     loop {
-        let word = ["NaN", "Infinity", "-Infinity", "+Infinity"].into_iter().find(|word| open.is_none() && rest.as_str().starts_with(word));
+        let word = ["NaN", "Infinity", "-Infinity", "+Infinity"]
+            .into_iter()
+            .find(|word| open.is_none() && rest.as_str().starts_with(word));
         if let Some(word) = word {
-            result += &quoted(word);
+            result += &quoted(&format!("{NOT_FINITE}{word}"));
             rest.nth(word.len() - 1);
         }
         match (rest.next(), open) {
             (None, _) => return result.into(),
-            (Some('\\'), Some(_)) => result.extend(rest.next().into_iter().flat_map(|c| (c != '\'').then_some('\\').into_iter().chain([c]))),
+            (Some('\\'), Some(_)) => {
+                result.extend(rest.next().into_iter().flat_map(|c| (c != '\'').then_some('\\').into_iter().chain([c])))
+            }
             (Some(quote @ ('"' | '\'')), _) if open.is_none_or(|open| open == quote) => {
                 open = open.xor(Some(quote));
                 result.push('"');
@@ -95,9 +112,21 @@ impl<'a> Json<'a> {
         let inner = |raw: &'a RawValue| Self::parse_within(raw.get(), depth - 1);
         Ok(match text.as_bytes().first() {
             Some(b'{' | b'[') if depth == 0 => refuse!("it is nested more than {MAX_NESTING} levels deep"),
-            Some(b'{') => Self::Object(first::<Members<'a>>(text)?.0.into_iter().map(|(key, raw)| Ok((key.0, inner(raw)?))).collect::<Result<_>>()?),
-            Some(b'[') => Self::Array(first::<Vec<&RawValue>>(text)?.into_iter().map(inner).collect::<Result<_>>()?),
-            Some(b'"') => Self::Text(first::<Borrowed<'a>>(text)?.0),
+            Some(b'{') => Self::Object(
+                first::<Members<'a>>(text)?
+                    .0
+                    .into_iter()
+                    .map(|(key, raw)| Ok((key.0, inner(raw)?)))
+                    .collect::<Result<_>>()?,
+                text,
+            ),
+            Some(b'[') => {
+                Self::Array(first::<Vec<&RawValue>>(text)?.into_iter().map(inner).collect::<Result<_>>()?, text)
+            }
+            Some(b'"') => match first::<Borrowed<'a>>(text)?.0 {
+                Cow::Borrowed(text) if let Some(word) = text.strip_prefix(NOT_FINITE) => Self::Number(word),
+                text => Self::Text(text),
+            },
             Some(b't' | b'f' | b'n') => first::<Option<bool>>(text)?.map_or(Self::Null, Self::Bool),
             _ => Self::Number(first::<&RawValue>(text)?.get()),
         })
@@ -105,7 +134,11 @@ impl<'a> Json<'a> {
 
     /// The last member of an object with this key.
     pub fn member(&self, key: &str) -> Option<&Self> {
-        if let Self::Object(members) = self { members.iter().rfind(|member| member.0 == key).map(|member| &member.1) } else { None }
+        if let Self::Object(members, _) = self {
+            members.iter().rfind(|member| member.0 == key).map(|member| &member.1)
+        } else {
+            None
+        }
     }
 
     /// A string's own text, or else the JSON. `null` has neither.
@@ -117,31 +150,48 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// As a value of a type. `None` if it is not one. A struct's field that does not fit is NULL, and `is_partial`.
-    pub fn read(&self, ty: &DataType, formats: &TimeFormats, is_partial: &mut bool) -> Option<Value<'a>> {
+    /// As a value of a type. `None` if it is not one.
+    pub fn read(&self, ty: &DataType, reading: &mut Reading<'_>) -> Option<Value<'a>> {
         match (self, ty) {
             (Self::Null, _) => Some(Value::Null),
             (Self::Text(text), DataType::Utf8) => Some(text.clone().into()),
-            (other, DataType::Utf8) => Some(other.as_written().into()),
+            (&(Self::Number(text) | Self::Array(_, text) | Self::Object(_, text)), DataType::Utf8)
+                if reading.is_verbatim =>
+            {
+                Some(text.into())
+            }
+            (other, DataType::Utf8) => Some(other.to_string().into()),
             (&Self::Bool(value), DataType::Boolean) => Some(value.into()),
             (Self::Number(digits), _) if ty.is_numeric() => text::parse(digits, ty, Zone::UTC),
-            (Self::Number(digits), DataType::Timestamp(_, Some(_))) => digits.parse::<i64>().ok()?.checked_mul(SECOND).map(Value::Int),
-            (Self::Text(text), _) if types::is_datetime(ty) => formats.parse(text, ty),
-            (Self::Text(text), DataType::Decimal128(..)) => text::parse(&text.replace(',', ""), ty, Zone::UTC).map(Value::into_owned),
+            (Self::Number(digits), DataType::Timestamp(_, Some(_))) => {
+                digits.parse::<i64>().ok()?.checked_mul(SECOND).map(Value::Int)
+            }
+            (Self::Text(text), _) if types::is_datetime(ty) => reading.formats.parse(text, ty),
+            (Self::Text(text), DataType::Decimal128(..)) => {
+                text::parse(&text.replace(',', ""), ty, Zone::UTC).map(Value::into_owned)
+            }
             (Self::Text(text), DataType::Float32 | DataType::Float64) => {
-                ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"].contains(&&**text).then(|| text::parse_float(text, ty).into())
+                ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"]
+                    .contains(&&**text)
+                    .then(|| text::parse_float(text, ty).into())
             }
             (Self::Text(text), DataType::Binary) => STANDARD.decode(&**text).ok().map(Value::from),
-            (Self::Array(items), DataType::List(item)) => items.iter().map(|json| json.read(item.data_type(), formats, is_partial)).collect(),
-            (Self::Object(members), DataType::Map(..)) => {
+            (Self::Array(items, _), DataType::List(item)) => {
+                items.iter().map(|json| json.read(item.data_type(), reading)).collect()
+            }
+            (Self::Object(members, _), DataType::Map(..)) => {
                 let parts = types::parts(ty);
-                let entry = |(key, json): &(Cow<'a, str>, Self)| Some(Value::List(vec![key.clone().into(), json.read(parts[1], formats, is_partial)?]));
+                let entry = |(key, json): &(Cow<'a, str>, Self)| {
+                    Some(Value::List(vec![key.clone().into(), json.read(parts[1], reading)?]))
+                };
                 members.iter().map(entry).collect::<Option<_>>().filter(|_| *parts[0] == DataType::Utf8)
             }
-            (Self::Object(_), DataType::Struct(fields)) => {
+            (Self::Object(..), DataType::Struct(fields)) => {
                 let field = |field: &std::sync::Arc<datafusion::arrow::datatypes::Field>| {
-                    let value = self.member(field.name()).map_or(Some(Value::Null), |json| json.read(field.data_type(), formats, is_partial));
-                    *is_partial |= value.is_none();
+                    let value = self
+                        .member(field.name())
+                        .map_or(Some(Value::Null), |json| json.read(field.data_type(), reading));
+                    reading.is_partial |= value.is_none();
                     value
                 };
                 Some(fields.iter().map(field).collect())
@@ -149,30 +199,29 @@ impl<'a> Json<'a> {
             _ => None,
         }
     }
-
-    fn as_written(&self) -> String {
-        format!("{self:#}")
-    }
 }
 
-/// Without spaces. Numbers with a fraction are written as doubles, unless the alternate form is asked for.
+/// Without spaces. Numbers with a fraction are written as doubles.
 impl Display for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Null => f.write_str("null"),
             Self::Bool(value) => write!(f, "{value}"),
-            Self::Number(digits) if !f.alternate() && digits.contains(['.', 'e', 'E']) => {
+            Self::Number(digits) if digits.contains(['.', 'e', 'E']) => {
                 let number = Value::Float(digits.parse().map_err(|_| fmt::Error)?);
                 f.write_str(&text::show(&number, &DataType::Float64, Zone::UTC).map_err(|_| fmt::Error)?)
             }
             Self::Number(digits) => f.write_str(digits),
             Self::Text(text) => f.write_str(&quoted(text)),
-            Self::Array(items) => {
+            Self::Array(items, _) => {
                 f.write_char('[')?;
-                items.iter().enumerate().try_for_each(|(at, item)| f.write_str(if at > 0 { "," } else { "" }).and_then(|()| item.fmt(f)))?;
+                items
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(at, item)| f.write_str(if at > 0 { "," } else { "" }).and_then(|()| item.fmt(f)))?;
                 f.write_char(']')
             }
-            Self::Object(members) => {
+            Self::Object(members, _) => {
                 f.write_char('{')?;
                 for (at, (key, value)) in members.iter().enumerate() {
                     write!(f, "{}{}:", if at > 0 { "," } else { "" }, quoted(key))?;
@@ -189,9 +238,17 @@ fn quoted(text: &str) -> String {
 }
 
 /// Appends a value. A struct's fields that are NULL are left out, unless it `keeps_nulls`.
-pub fn write(value: &Value<'_>, ty: &DataType, formats: &TimeFormats, keeps_nulls: bool, out: &mut String) -> Result<()> {
+pub fn write(
+    value: &Value<'_>,
+    ty: &DataType,
+    formats: &TimeFormats,
+    keeps_nulls: bool,
+    out: &mut String,
+) -> Result<()> {
     let items: Vec<(Option<Cow<'_, str>>, &Value<'_>, &DataType)> = match (value, ty) {
-        (Value::List(items), DataType::List(item)) => items.iter().map(|value| (None, value, item.data_type())).collect(),
+        (Value::List(items), DataType::List(item)) => {
+            items.iter().map(|value| (None, value, item.data_type())).collect()
+        }
         (Value::List(values), DataType::Struct(fields)) => {
             let shown = values.iter().zip(fields).filter(|(value, _)| keeps_nulls || !value.is_null());
             shown.map(|(value, field)| (Some(field.name().into()), value, field.data_type())).collect()
@@ -199,7 +256,9 @@ pub fn write(value: &Value<'_>, ty: &DataType, formats: &TimeFormats, keeps_null
         (Value::List(entries), _) => {
             let parts = types::parts(ty);
             let entries = entries.iter().map(Value::list);
-            entries.map(|entry| Ok((Some(formats.show(&entry[0], parts[0])?), &entry[1], parts[1]))).collect::<Result<_>>()?
+            entries
+                .map(|entry| Ok((Some(formats.show(&entry[0], parts[0])?), &entry[1], parts[1])))
+                .collect::<Result<_>>()?
         }
         _ => {
             let is_bare = *ty == DataType::Boolean || ty.is_numeric() && value.float().is_finite();

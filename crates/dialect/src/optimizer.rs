@@ -27,8 +27,11 @@ type Rewritten<T> = datafusion::error::Result<Transformed<T>>;
 pub fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut options = ConfigOptions::default();
     options.optimizer.enable_leaf_expression_pushdown = false;
-    let plan = Optimizer::new().optimize(plan, &OptimizerContext::new_with_config_options(Arc::new(options)), |_, _| {})?;
-    let is_subquery = |expr: &Expr| matches!(expr, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) | Expr::OuterReferenceColumn(..));
+    let plan =
+        Optimizer::new().optimize(plan, &OptimizerContext::new_with_config_options(Arc::new(options)), |_, _| {})?;
+    let is_subquery = |expr: &Expr| {
+        matches!(expr, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) | Expr::OuterReferenceColumn(..))
+    };
     if plan.exists(|node| Ok(node.expressions().iter().any(|expr| any(expr, is_subquery))))? {
         refuse!("this form of correlated subquery is not supported; write it as a join");
     }
@@ -52,7 +55,7 @@ pub(crate) fn any(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
     expr.exists(|part| Ok(test(part))).unwrap_or(false)
 }
 
-fn may_fail(expr: &Expr) -> bool {
+pub(crate) fn may_fail(expr: &Expr) -> bool {
     any(expr, |part| matches!(part, Expr::ScalarFunction(call) if Kernel::of(&call.func).is_some_and(Kernel::may_fail)))
 }
 
@@ -73,7 +76,10 @@ fn guard(expr: Expr) -> Rewritten<Expr> {
         Expr::BinaryExpr(BinaryExpr { op: Operator::And, .. }) => {
             // What cannot fail goes first, and stays where pruning can see it.
             let (risky, safe): (Vec<_>, Vec<_>) = split_conjunction_owned(expr).into_iter().partition(may_fail);
-            let mut terms = conjunction(safe).into_iter().map(Ok).chain(risky.into_iter().map(|term| guard(term).map(|term| term.data)));
+            let mut terms = conjunction(safe)
+                .into_iter()
+                .map(Ok)
+                .chain(risky.into_iter().map(|term| guard(term).map(|term| term.data)));
             let first = terms.next().unwrap_or(Ok(lit(true)))?;
             terms.try_fold(first, |left, right| join(left, Operator::And, right?)).map(Transformed::yes)
         }
@@ -87,15 +93,24 @@ fn guard(expr: Expr) -> Rewritten<Expr> {
 /// An expression on the columns of a schema, ready to run.
 pub fn compile(expr: Expr, schema: &SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
     let schema = Arc::new(DFSchema::try_from(Arc::clone(schema))?);
-    let simple = ExprSimplifier::new(SimplifyContext::builder().with_schema(Arc::clone(&schema)).build()).simplify(expr)?;
-    Ok(create_physical_expr(&guard(simple)?.data, &schema, &ExecutionProps::new(), &PhysicalPlanningContext::default())?)
+    let simple =
+        ExprSimplifier::new(SimplifyContext::builder().with_schema(Arc::clone(&schema)).build()).simplify(expr)?;
+    Ok(create_physical_expr(
+        &guard(simple)?.data,
+        &schema,
+        &ExecutionProps::new(),
+        &PhysicalPlanningContext::default(),
+    )?)
 }
 
 /// An expression's value, if it is the same in every row.
 pub(crate) fn fold(expr: &Expr) -> Result<Option<ScalarValue>> {
     let varies = |part: &Expr| {
         part.is_volatile_node()
-            || matches!(part, Expr::Column(_) | Expr::OuterReferenceColumn(..) | Expr::AggregateFunction(_) | Expr::WindowFunction(_))
+            || matches!(
+                part,
+                Expr::Column(_) | Expr::OuterReferenceColumn(..) | Expr::AggregateFunction(_) | Expr::WindowFunction(_)
+            )
             || matches!(part, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_))
     };
     match expr {
@@ -103,7 +118,11 @@ pub(crate) fn fold(expr: &Expr) -> Result<Option<ScalarValue>> {
         _ if any(expr, varies) => Ok(None),
         _ => {
             let schema = Arc::new(Schema::empty());
-            let row = RecordBatch::try_new_with_options(Arc::clone(&schema), Vec::new(), &RecordBatchOptions::new().with_row_count(Some(1)))?;
+            let row = RecordBatch::try_new_with_options(
+                Arc::clone(&schema),
+                Vec::new(),
+                &RecordBatchOptions::new().with_row_count(Some(1)),
+            )?;
             Ok(Some(ScalarValue::try_from_array(&compile(expr.clone(), &schema)?.evaluate(&row)?.into_array(1)?, 0)?))
         }
     }

@@ -19,7 +19,9 @@ pub fn show<'a>(value: &'a Value<'_>, ty: &DataType, zone: Zone) -> Result<Cow<'
         Value::Null => Ok("null".to_owned()),
         value => show(value, ty, zone).map(Cow::into_owned),
     };
-    let joined = |items: &mut dyn Iterator<Item = Result<String>>| items.collect::<Result<Vec<_>>>().map(|items| items.join(", "));
+    let joined = |items: &mut dyn Iterator<Item = Result<String>>| {
+        items.collect::<Result<Vec<_>>>().map(|items| items.join(", "))
+    };
     Ok(Cow::Owned(match (value, ty) {
         (Value::Text(text), _) => return Ok(Cow::Borrowed(text)),
         (Value::Bytes(bytes), _) => return Ok(String::from_utf8_lossy(bytes)),
@@ -38,7 +40,8 @@ pub fn show<'a>(value: &'a Value<'_>, ty: &DataType, zone: Zone) -> Result<Cow<'
         }
         (Value::List(entries), DataType::Map(..)) => {
             let parts = types::parts(ty);
-            let entry = |entry: &[Value<'_>]| Ok(format!("{} -> {}", inner(&entry[0], parts[0])?, inner(&entry[1], parts[1])?));
+            let entry =
+                |entry: &[Value<'_>]| Ok(format!("{} -> {}", inner(&entry[0], parts[0])?, inner(&entry[1], parts[1])?));
             format!("{{{}}}", joined(&mut entries.iter().map(Value::list).map(entry))?)
         }
         (Value::List(fields), _) => {
@@ -54,7 +57,9 @@ fn show_float(number: impl LowerExp + ToString, x: f64) -> String {
         _ if x.is_nan() => "NaN".into(),
         f64::INFINITY => if x < 0.0 { "-Infinity" } else { "Infinity" }.into(),
         0.0 | 1e-3..1e7 => pointed(&number.to_string()),
-        _ => format!("{number:e}").split_once('e').map_or_else(String::new, |(digits, power)| format!("{}E{power}", pointed(digits))),
+        _ => format!("{number:e}")
+            .split_once('e')
+            .map_or_else(String::new, |(digits, power)| format!("{}E{power}", pointed(digits))),
     }
 }
 
@@ -81,7 +86,10 @@ pub fn fitted(n: i64, ty: &DataType) -> Option<Value<'static>> {
 /// A float or a double, as Java reads it.
 pub fn parse_float(text: &str, ty: &DataType) -> Option<f64> {
     let text = trimmed(text);
-    let text = text.strip_suffix(['d', 'D', 'f', 'F']).filter(|rest| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.')).unwrap_or(text);
+    let text = text
+        .strip_suffix(['d', 'D', 'f', 'F'])
+        .filter(|rest| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.'))
+        .unwrap_or(text);
     if *ty == DataType::Float32 { text.parse::<f32>().ok().map(f64::from) } else { text.parse().ok() }
 }
 
@@ -109,7 +117,9 @@ pub fn parse<'a>(text: &'a str, ty: &DataType, zone: Zone) -> Option<Value<'a>> 
             decimal::within(decimal::parse(trimmed(text), scale.into())?, precision.into()).map(Value::Decimal)
         }
         DataType::Date32 => time::parse_date(text).map(Value::Int),
-        DataType::Timestamp(_, ref instant) => datetime(time::parse_timestamp(text, instant.as_ref().map(|_| zone))?, ty, zone),
+        DataType::Timestamp(_, ref instant) => {
+            datetime(time::parse_timestamp(text, instant.as_ref().map(|_| zone))?, ty, zone)
+        }
         _ if ty.is_integer() => fitted(trimmed(text).parse().ok()?, ty),
         _ => None,
     }

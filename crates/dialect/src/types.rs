@@ -96,7 +96,8 @@ pub fn name(ty: &DataType) -> String {
         DataType::List(_) => return format!("array<{}>", names()),
         DataType::Map(..) => return format!("map<{}>", names()),
         DataType::Struct(fields) => {
-            let fields: Vec<_> = fields.iter().map(|field| format!("{}:{}", field.name(), name(field.data_type()))).collect();
+            let fields: Vec<_> =
+                fields.iter().map(|field| format!("{}:{}", field.name(), name(field.data_type()))).collect();
             return format!("struct<{}>", fields.join(","));
         }
         other => return other.to_string(),

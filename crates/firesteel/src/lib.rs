@@ -54,13 +54,13 @@ mod sql;
 
 pub use builder::Builder;
 pub use context::SparkContext;
-#[cfg(feature = "sql")]
-pub use sql::Rows;
 pub use firesteel_rdd::{
     Accumulator, Broadcast, CsvOptions, Data, Group, GroupValues, HashPartitioner, Locality, Location, Output,
     Partitioner, RangePartitioner, Rdd, Records, TaskContext,
 };
 pub use firesteel_runtime::{Error, Result, StorageLevel};
+#[cfg(feature = "sql")]
+pub use sql::Rows;
 
 /// Runs `program` as the driver, with `--master` and `--conf KEY=VALUE` taken from the command line. In an executor,
 /// this serves tasks and never returns.

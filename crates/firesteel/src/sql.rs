@@ -63,11 +63,19 @@ impl Rows {
     /// ```
     pub fn into_rows<T: DeserializeOwned>(self) -> impl Iterator<Item = Result<T>> {
         // Only a type that wants a sequence refuses every object.
-        let wants_array = serde_json::from_str::<T>("{}").is_err_and(|error| error.to_string().starts_with("invalid type: map"));
+        let wants_array =
+            serde_json::from_str::<T>("{}").is_err_and(|error| error.to_string().starts_with("invalid type: map"));
         let mut rows = Some(self.0);
-        let pages = std::iter::from_fn(move || rows.as_mut()?.next_json(wants_array).inspect_err(|_| rows = None).transpose());
-        let read = |text: String| serde_json::from_str(&text).map_err(|error| Error::msg(format_args!("cannot read a row as {}: {error}", std::any::type_name::<T>())));
-        pages.flat_map(move |page| page.map_or_else(|error| vec![Err(error)], |texts| texts.into_iter().map(read).collect()))
+        let pages =
+            std::iter::from_fn(move || rows.as_mut()?.next_json(wants_array).inspect_err(|_| rows = None).transpose());
+        let read = |text: String| {
+            serde_json::from_str(&text).map_err(|error| {
+                Error::msg(format_args!("cannot read a row as {}: {error}", std::any::type_name::<T>()))
+            })
+        };
+        pages.flat_map(move |page| {
+            page.map_or_else(|error| vec![Err(error)], |texts| texts.into_iter().map(read).collect())
+        })
     }
 
     /// All the rows.

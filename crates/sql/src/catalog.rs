@@ -33,7 +33,11 @@ pub struct Catalog {
 
 impl Default for Catalog {
     fn default() -> Self {
-        Self { current: DEFAULT_DATABASE.into(), databases: [(DEFAULT_DATABASE.into(), None)].into(), entries: BTreeMap::new() }
+        Self {
+            current: DEFAULT_DATABASE.into(),
+            databases: [(DEFAULT_DATABASE.into(), None)].into(),
+            entries: BTreeMap::new(),
+        }
     }
 }
 
@@ -75,10 +79,16 @@ impl Resolver<'_> {
         let table = match (self.catalog.find(name, database), name.database.as_deref().map(Kind::named)) {
             (Ok((Entry::View(view), _)), _) => return Ok(Relation::View(view.clone())),
             (Ok((Entry::Table(table), _)), _) => Arc::clone(table),
-            (_, Some(Ok(kind))) => Arc::new(Table::discover(self.jobs, name.table.clone(), Format::plain(kind), Vec::new())?),
+            (_, Some(Ok(kind))) => {
+                Arc::new(Table::discover(self.jobs, name.table.clone(), Format::plain(kind), Vec::new())?)
+            }
             (Err(missing), _) => return Err(missing.into()),
         };
-        Ok(Relation::Table(provider_as_source(Arc::new(Provider { files: table.files()?, table, jobs: Arc::clone(self.jobs) }))))
+        Ok(Relation::Table(provider_as_source(Arc::new(Provider {
+            files: table.files()?,
+            table,
+            jobs: Arc::clone(self.jobs),
+        }))))
     }
 }
 

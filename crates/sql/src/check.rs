@@ -24,7 +24,9 @@ pub fn placed(source: &Source<'_>, place: Option<Location>, message: impl Displa
 
 /// Takes `SET` or `RESET`.
 pub fn apply(statement: &Statement, conf: &mut Conf, settings: &Settings) {
-    let bare = |key: &str| ["hivevar:", "hiveconf:", "spark:"].iter().find_map(|prefix| key.strip_prefix(prefix)).unwrap_or(key).to_owned();
+    let bare = |key: &str| {
+        ["hivevar:", "hiveconf:", "spark:"].iter().find_map(|prefix| key.strip_prefix(prefix)).unwrap_or(key).to_owned()
+    };
     match statement {
         Statement::Set(key, Some(value)) => _ = conf.insert(bare(key), value.clone()),
         Statement::Reset(Some(key)) => {
@@ -46,7 +48,8 @@ fn check_setting(key: &str, value: &str, settings: &Settings) -> Result<(), Prob
 fn problems(statement: &Statement, settings: &Settings) -> Vec<Problem> {
     let (mut problems, relations) = syntax::unsupported_in(statement);
     for (name, place) in relations {
-        let format = name.database.filter(|format| OTHER_FORMATS.contains(&&*format.to_lowercase()) && name.table.contains('/'));
+        let format =
+            name.database.filter(|format| OTHER_FORMATS.contains(&&*format.to_lowercase()) && name.table.contains('/'));
         problems.extend(format.and_then(|format| Kind::named(&format).err()).map(|problem| problem.at(place)));
     }
     let options = match statement {
@@ -61,12 +64,18 @@ fn problems(statement: &Statement, settings: &Settings) -> Vec<Problem> {
 }
 
 /// The script's statements, or everything that is wrong with them.
-pub fn parse<'s>(script: &'s str, conf: &Conf, settings: &Settings) -> Result<Vec<(Source<'s>, Statement)>, Vec<String>> {
+pub fn parse<'s>(
+    script: &'s str,
+    conf: &Conf,
+    settings: &Settings,
+) -> Result<Vec<(Source<'s>, Statement)>, Vec<String>> {
     let given = settings.given.iter().filter_map(|(key, value)| check_setting(key, value, settings).err());
-    let (mut messages, mut conf, mut statements): (Vec<_>, _, _) = (given.map(|problem| problem.message).collect(), conf.clone(), Vec::new());
+    let (mut messages, mut conf, mut statements): (Vec<_>, _, _) =
+        (given.map(|problem| problem.message).collect(), conf.clone(), Vec::new());
     for source in syntax::split(script) {
         let parsed = source.parse(&|name| conf.get(name).cloned());
-        let found = parsed.as_ref().map_or_else(|problem| vec![problem.clone()], |statement| problems(statement, settings));
+        let found =
+            parsed.as_ref().map_or_else(|problem| vec![problem.clone()], |statement| problems(statement, settings));
         messages.extend(found.iter().map(|problem| placed(&source, problem.place, problem)));
         if let Ok(statement) = parsed {
             apply(&statement, &mut conf, settings);

@@ -47,17 +47,26 @@ impl Session {
         let entry = match (&definition.options, &definition.query) {
             (Some(options), _) => Entry::Table(Arc::new(self.table(definition, &key, format(options)?, jobs)?)),
             (None, Some(query)) => {
-                let (columns, names) = (self.analyze(jobs, |analyzer| analyzer.analyze(query))?.fields.len(), &definition.column_names);
+                let (columns, names) =
+                    (self.analyze(jobs, |analyzer| analyzer.analyze(query))?.fields.len(), &definition.column_names);
                 if !names.is_empty() && names.len() != columns {
                     refuse!("{name} names {} columns, but its query has {columns}", names.len());
                 }
-                Entry::View(View { query: Arc::clone(query), column_names: names.clone(), database: self.catalog.current.clone(), zone: jobs.zone })
+                Entry::View(View {
+                    query: Arc::clone(query),
+                    column_names: names.clone(),
+                    database: self.catalog.current.clone(),
+                    zone: jobs.zone,
+                })
             }
             (None, None) => refuse!("{name} needs a query or a format"),
         };
         let replaced = self.catalog.entries.insert(key.clone(), (entry, *is_view));
         // A view that takes another's place can come to refer to itself.
-        if let Some(replaced) = replaced && definition.query.is_some() && self.analyze(jobs, |analyzer| analyzer.analyze_relation(name)).is_err() {
+        if let Some(replaced) = replaced
+            && definition.query.is_some()
+            && self.analyze(jobs, |analyzer| analyzer.analyze_relation(name)).is_err()
+        {
             self.catalog.entries.insert(key, replaced);
             refuse!("the view {name} would refer to itself");
         }
@@ -77,23 +86,37 @@ impl Session {
                 let table = Table { is_managed, ..Table::declared(path, format, columns.clone(), partitioned_by)? };
                 return save_nothing(jobs, &table.path, first_mode(&table.path)?).map(|()| table);
             }
-            let is_described = !columns.is_empty() && !definition.is_view && (!partitioned_by.is_empty() || !table::exists(&path)?);
-            return if is_described { Table::declared(path, format, columns.clone(), partitioned_by) } else { Table::discover(jobs, path, format, columns.clone()) };
+            let is_described =
+                !columns.is_empty() && !definition.is_view && (!partitioned_by.is_empty() || !table::exists(&path)?);
+            return if is_described {
+                Table::declared(path, format, columns.clone(), partitioned_by)
+            } else {
+                Table::discover(jobs, path, format, columns.clone())
+            };
         };
         if !columns.is_empty() {
             refuse!("a table that is made from a query takes its columns from it, so they cannot be listed");
         }
         let fields = self.analyze(jobs, |analyzer| analyzer.analyze(query))?.fields;
         let table = Table { is_managed, ..Table::declared(path, format, fields.clone(), partitioned_by)? };
-        let fills = table.columns.iter().filter_map(|column| fields.iter().position(|field| field.name() == column.name())).map(Fill::Column);
-        let rows = self.analyze(jobs, |analyzer| analyzer.analyze_insert(query, &table.columns, |_| Ok(fills.collect())))?;
+        let fills = table
+            .columns
+            .iter()
+            .filter_map(|column| fields.iter().position(|field| field.name() == column.name()))
+            .map(Fill::Column);
+        let rows =
+            self.analyze(jobs, |analyzer| analyzer.analyze_insert(query, &table.columns, |_| Ok(fills.collect())))?;
         Write::new(&table, first_mode(&table.path)?).run(rows, jobs)?;
         Ok(table)
     }
 
     fn warehouse_path(&self, (database, table): &Key, jobs: &Jobs) -> Result<String> {
-        if let Some(name) = [database, table].into_iter().find(|name| !name.chars().all(|c| c.is_alphanumeric() || c == '_')) {
-            refuse!("{name} cannot name a folder in the warehouse: use letters, digits and underscores, or give a LOCATION");
+        if let Some(name) =
+            [database, table].into_iter().find(|name| !name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+        {
+            refuse!(
+                "{name} cannot name a folder in the warehouse: use letters, digits and underscores, or give a LOCATION"
+            );
         }
         let folder = match (self.catalog.databases.get(database).cloned().flatten(), &jobs.settings.warehouse) {
             (Some(folder), _) => folder,
@@ -126,7 +149,9 @@ impl Session {
 
     pub(crate) fn describe(&self, name: &Name, jobs: &Arc<Jobs>) -> Result<Rows> {
         match self.catalog.find(name, &self.catalog.current) {
-            Ok((Entry::Table(table), is_view)) => describe(&table.columns, if *is_view { &[] } else { &table.partitioned_by }),
+            Ok((Entry::Table(table), is_view)) => {
+                describe(&table.columns, if *is_view { &[] } else { &table.partitioned_by })
+            }
             _ => describe(&self.analyze(jobs, |analyzer| analyzer.analyze_relation(name))?.fields, &[]),
         }
     }
@@ -135,9 +160,14 @@ impl Session {
         let database = self.catalog.database(database.unwrap_or(&self.catalog.current))?;
         let patterns = pattern.unwrap_or("*").to_lowercase();
         let is_wanted = |name: &str| patterns.split('|').any(|pattern| matches_stars(pattern.trim(), name));
-        let listed = |place: &str| self.catalog.entries.keys().filter(|key| key.0 == place && is_wanted(&key.1)).collect::<Vec<_>>();
+        let listed = |place: &str| {
+            self.catalog.entries.keys().filter(|key| key.0 == place && is_wanted(&key.1)).collect::<Vec<_>>()
+        };
         let row = |(place, name): &Key| vec![place.clone().into(), name.clone().into(), place.is_empty().into()];
-        Rows::of(&["namespace", "tableName", "isTemporary"], [listed(&database), listed("")].concat().into_iter().map(row).collect())
+        Rows::of(
+            &["namespace", "tableName", "isTemporary"],
+            [listed(&database), listed("")].concat().into_iter().map(row).collect(),
+        )
     }
 }
 
@@ -146,16 +176,25 @@ fn matches_stars(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inside = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    inside.and_then(|inside| middle.split('*').try_fold(inside, |left, piece| Some(left.split_once(piece)?.1))).is_some()
+    inside
+        .and_then(|inside| middle.split('*').try_fold(inside, |left, piece| Some(left.split_once(piece)?.1)))
+        .is_some()
 }
 
 /// The rows of `DESCRIBE`.
 pub fn describe(columns: &[Field], partitioned_by: &[usize]) -> Result<Rows> {
     let row = |column: &Field| {
-        let ty = column.metadata().get(types::MAX_LENGTH).map_or_else(|| types::name(column.data_type()), |length| format!("varchar({length})"));
+        let ty = column
+            .metadata()
+            .get(types::MAX_LENGTH)
+            .map_or_else(|| types::name(column.data_type()), |length| format!("varchar({length})"));
         vec![column.name().clone().into(), ty.into(), Value::Null]
     };
-    let headings = [["# Partition Information", "", ""], ["# col_name", "data_type", "comment"]].map(|row| row.map(Value::from).to_vec());
-    let partitions = headings.into_iter().filter(|_| !partitioned_by.is_empty()).chain(partitioned_by.iter().map(|&at| row(&columns[at])));
+    let headings = [["# Partition Information", "", ""], ["# col_name", "data_type", "comment"]]
+        .map(|row| row.map(Value::from).to_vec());
+    let partitions = headings
+        .into_iter()
+        .filter(|_| !partitioned_by.is_empty())
+        .chain(partitioned_by.iter().map(|&at| row(&columns[at])));
     Rows::of(&["col_name", "data_type", "comment"], columns.iter().map(row).chain(partitions).collect())
 }

@@ -40,24 +40,48 @@ impl<'a> Write<'a> {
         let mut fault = None;
         let saved = jobs.driver.save(&jobs.name, &self.table.path, self.mode, |staging| {
             let files = self.stage(rows, staging, jobs).inspect_err(|cause| fault = Some(cause.clone()))?;
-            self.replaced.extend(files.iter().filter(|_| self.replaces_written).map(|file| file.folder.trim_end_matches('/').to_owned()));
+            self.replaced.extend(
+                files.iter().filter(|_| self.replaces_written).map(|file| file.folder.trim_end_matches('/').to_owned()),
+            );
             Ok(Staged { files, replaced: self.replaced.iter().cloned().collect() })
         });
-        saved.map_err(|error| fault.unwrap_or_else(|| Problem::new(error.to_string().trim_start_matches(&format!("{}: ", jobs.name))).into()))
+        saved.map_err(|error| {
+            fault.unwrap_or_else(|| {
+                Problem::new(error.to_string().trim_start_matches(&format!("{}: ", jobs.name))).into()
+            })
+        })
     }
 
     fn stage(&self, rows: Analyzed, staging: String, jobs: &Arc<Jobs>) -> Result<Vec<StagedFile>> {
         let Table { format, columns, partitioned_by, .. } = self.table.clone();
         let fragment = Planner { jobs, hinted: &rows.broadcast, is_dry: false }.prepare(rows.plan)?;
         let schema = fragment.schema();
-        let keys = || partitioned_by.iter().map(|&at| (Arc::new(Column::new(schema.field(at).name(), at)) as _, SortOptions::default()));
+        let keys = || {
+            partitioned_by
+                .iter()
+                .map(|&at| (Arc::new(Column::new(schema.field(at).name(), at)) as _, SortOptions::default()))
+        };
         let fragment = fragment.map(|plan| sorted_by(plan, keys()))?;
-        let mut writer = Writer { staging, format, zone: jobs.zone, names: columns.iter().map(|column| column.name().clone()).collect(), partitioned_by };
+        let mut writer = Writer {
+            staging,
+            format,
+            zone: jobs.zone,
+            names: columns.iter().map(|column| column.name().clone()).collect(),
+            partitioned_by,
+        };
         if writer.format.kind == Kind::Parquet {
             writer.format.compression.get_or_insert_with(|| jobs.settings.parquet_codec.clone());
         }
-        let stage = jobs.plan_stage(&format!("write to {}", self.table.path), &fragment.branches, Sink::Files(Box::new(writer)))?;
-        let files = jobs.run(&stage)?.iter().map(|result| codec::decode::<Vec<StagedFile>>(result)).collect::<Result<Vec<_>, _>>()?;
+        let stage = jobs.plan_stage(
+            &format!("write to {}", self.table.path),
+            &fragment.branches,
+            Sink::Files(Box::new(writer)),
+        )?;
+        let files = jobs
+            .run(&stage)?
+            .iter()
+            .map(|result| codec::decode::<Vec<StagedFile>>(result))
+            .collect::<Result<Vec<_>, _>>()?;
         Ok(files.concat())
     }
 }
@@ -78,17 +102,22 @@ impl Session {
             Target::Table { name, partition, columns, by_name } => (name, partition, columns, *by_name),
             Target::Directory(path, options) => {
                 let rows = self.analyze(jobs, |analyzer| analyzer.analyze(&insert.query))?;
-                let table = Table::declared(path.clone(), crate::definitions::format(options)?, rows.fields.clone(), &[])?;
+                let table =
+                    Table::declared(path.clone(), crate::definitions::format(options)?, rows.fields.clone(), &[])?;
                 return Write::new(&table, SaveMode::Overwrite).run(rows, jobs);
             }
         };
-        let (Entry::Table(table), _) = self.catalog.find(name, &self.catalog.current)? else { refuse!("{name} is a view, so it cannot be written to") };
+        let (Entry::Table(table), _) = self.catalog.find(name, &self.catalog.current)? else {
+            refuse!("{name} is a view, so it cannot be written to")
+        };
         let mut fixed = vec![None; table.columns.len()];
         for (column, written) in partition {
             let Some(&at) = table.partitioned_by.iter().find(|&&at| same_name(table.columns[at].name(), column)) else {
                 refuse!("{name} is not partitioned by {column}");
             };
-            let value = |written| self.analyze(jobs, |mut analyzer| analyzer.partition_value(written, table.columns[at].data_type()));
+            let value = |written| {
+                self.analyze(jobs, |mut analyzer| analyzer.partition_value(written, table.columns[at].data_type()))
+            };
             fixed[at] = written.as_ref().map(value).transpose()?;
         }
         let rows = self.analyze(jobs, |analyzer| {
@@ -112,10 +141,18 @@ impl Session {
 
 /// How each of a table's columns is filled by a query of `width` columns, which go to `names` if there are any.
 fn fills(table: &Table, fixed: &[Option<Value<'static>>], names: &[&str], width: usize) -> Result<Vec<Fill>, Problem> {
-    let open: Vec<_> = table.columns.iter().zip(fixed).filter(|(_, value)| value.is_none()).map(|(column, _)| column.name().as_str()).collect();
+    let open: Vec<_> = table
+        .columns
+        .iter()
+        .zip(fixed)
+        .filter(|(_, value)| value.is_none())
+        .map(|(column, _)| column.name().as_str())
+        .collect();
     let names = if names.is_empty() { &open } else { names };
     for (at, name) in names.iter().enumerate() {
-        if !open.iter().any(|column| same_name(column, name)) || names[..at].iter().any(|earlier| same_name(earlier, name)) {
+        if !open.iter().any(|column| same_name(column, name))
+            || names[..at].iter().any(|earlier| same_name(earlier, name))
+        {
             refuse!("{name} is not one of the columns that are left to fill");
         }
     }
@@ -123,7 +160,10 @@ fn fills(table: &Table, fixed: &[Option<Value<'static>>], names: &[&str], width:
         refuse!("the query has {width} columns, but there are {} to fill: {}", names.len(), names.join(", "));
     }
     let fill = |(column, value): (&datafusion::arrow::datatypes::Field, &Option<Value<'static>>)| {
-        names.iter().position(|name| same_name(name, column.name())).map_or_else(|| Fill::Fixed(value.clone().unwrap_or_default()), Fill::Column)
+        names
+            .iter()
+            .position(|name| same_name(name, column.name()))
+            .map_or_else(|| Fill::Fixed(value.clone().unwrap_or_default()), Fill::Column)
     };
     Ok(table.columns.iter().zip(fixed).map(fill).collect())
 }
@@ -134,8 +174,14 @@ fn existing(table: &Table, fixed: &[Option<Value<'static>>], jobs: &Jobs) -> Res
     for (file, values) in if table::exists(&root)? { table.files()? } else { Vec::new() } {
         let mut is_match = true;
         for (&at, written) in table.partitioned_by.iter().zip(&values) {
-            let value = partitions::value(table.columns[at].name(), written.as_deref(), table.columns[at].data_type(), jobs.zone)?;
-            is_match &= fixed[at].as_ref().is_none_or(|wanted| *wanted == value || value.is_null() && *wanted == "".into());
+            let value = partitions::value(
+                table.columns[at].name(),
+                written.as_deref(),
+                table.columns[at].data_type(),
+                jobs.zone,
+            )?;
+            is_match &=
+                fixed[at].as_ref().is_none_or(|wanted| *wanted == value || value.is_null() && *wanted == "".into());
         }
         let folder = file.path[root.len()..].trim_start_matches('/').rsplit_once('/').filter(|_| is_match);
         folders.extend(folder.map(|(folder, _)| folder.to_owned()));

@@ -38,7 +38,9 @@ fn csv(rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(rows.fields.iter().map(|field| field.name())).map_err(std::io::Error::from)?;
     while let Some(some) = rows.next_text()? {
-        some.into_iter().try_for_each(|row| writer.write_record(row.into_iter().map(Option::unwrap_or_default))).map_err(std::io::Error::from)?;
+        some.into_iter()
+            .try_for_each(|row| writer.write_record(row.into_iter().map(Option::unwrap_or_default)))
+            .map_err(std::io::Error::from)?;
     }
     Ok(writer.flush()?)
 }
@@ -48,16 +50,27 @@ fn table(rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
     let mut some = rows.next_text()?;
     // `EXPLAIN` gives lines of text, which a grid would only spoil.
     if let Some([plan]) = some.as_deref().filter(|_| rows.fields.len() == 1 && rows.fields[0].name() == "plan") {
-        return Ok(plan.iter().flatten().flat_map(|text| text.lines()).try_for_each(|line| writeln!(out, "{}", visible(line)))?);
+        return Ok(plan
+            .iter()
+            .flatten()
+            .flat_map(|text| text.lines())
+            .try_for_each(|line| writeln!(out, "{}", visible(line)))?);
     }
-    let shown = |row: &[Option<String>]| row.iter().map(|cell| cell.as_deref().map_or("NULL".into(), visible)).collect::<Vec<_>>();
+    let shown = |row: &[Option<String>]| {
+        row.iter().map(|cell| cell.as_deref().map_or("NULL".into(), visible)).collect::<Vec<_>>()
+    };
     let header: Vec<_> = rows.fields.iter().map(|field| visible(field.name())).collect();
     let mut widths: Vec<_> = header.iter().map(|name| name.width()).collect();
     for row in some.iter().flatten() {
         widths.iter_mut().zip(shown(row)).for_each(|(width, cell)| *width = cell.width().max(*width));
     }
     let rule: String = widths.iter().map(|width| format!("+{}", "-".repeat(width + 2))).collect();
-    let line = |row: Vec<String>| row.iter().zip(&widths).map(|(cell, width)| format!("| {cell}{} ", " ".repeat(width.saturating_sub(cell.width())))).collect::<String>();
+    let line = |row: Vec<String>| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("| {cell}{} ", " ".repeat(width.saturating_sub(cell.width()))))
+            .collect::<String>()
+    };
     writeln!(out, "{rule}+\n{}|\n{rule}+", line(header))?;
     while let Some(these) = some {
         these.iter().try_for_each(|row| writeln!(out, "{}|", line(shown(row))))?;

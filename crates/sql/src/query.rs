@@ -6,10 +6,10 @@ use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use firesteel_dialect::{optimizer, refuse};
 
@@ -37,8 +37,11 @@ impl PhysicalOptimizerRule for Intercept {
 
 /// The plan for one partition. Unless it `is_whole`, nothing is added to it for distribution or ordering.
 fn physical(plan: &LogicalPlan, is_whole: bool) -> Result<Plan> {
-    let (builder, intercept) = (SessionStateBuilder::new().with_config(stage::session_config()), Arc::new(Intercept::default()));
-    let state = if is_whole { builder } else { builder.with_physical_optimizer_rules(vec![Arc::clone(&intercept) as _]) }.build();
+    let (builder, intercept) =
+        (SessionStateBuilder::new().with_config(stage::session_config()), Arc::new(Intercept::default()));
+    let state =
+        if is_whole { builder } else { builder.with_physical_optimizer_rules(vec![Arc::clone(&intercept) as _]) }
+            .build();
     let finished = futures::executor::block_on(DefaultPhysicalPlanner::default().create_physical_plan(plan, &state))?;
     Ok(intercept.0.get().cloned().unwrap_or(finished))
 }
@@ -61,7 +64,9 @@ impl Planner<'_> {
             node.map_expressions(|expr| {
                 let name = names.save(&expr);
                 let resolved = expr.transform_up(|part| match part {
-                    Expr::ScalarSubquery(query) if query.outer_ref_columns.is_empty() => Ok(Transformed::yes(self.value(Arc::unwrap_or_clone(query.subquery))?)),
+                    Expr::ScalarSubquery(query) if query.outer_ref_columns.is_empty() => {
+                        Ok(Transformed::yes(self.value(Arc::unwrap_or_clone(query.subquery))?))
+                    }
                     other => Ok(Transformed::no(other)),
                 });
                 Ok(resolved?.update_data(|expr| name.restore(expr)))
@@ -78,7 +83,9 @@ impl Planner<'_> {
             return Ok(optimizer::unknown_value(ty)?);
         }
         let batches = stage::decode_all(&rows.schema(), self.jobs.run(&stage)?)?.collect::<Result<Vec<_>>>()?;
-        let mut values = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|row| ScalarValue::try_from_array(batch.column(0), row)));
+        let mut values = batches
+            .iter()
+            .flat_map(|batch| (0..batch.num_rows()).map(|row| ScalarValue::try_from_array(batch.column(0), row)));
         match (values.next(), values.next()) {
             (_, Some(_)) => refuse!("a subquery that stands for a value gave more than one row"),
             (value, None) => Ok(lit(value.unwrap_or_else(|| ScalarValue::try_from(&ty))?)),

@@ -30,9 +30,12 @@ impl Rows {
 
     /// Rows that the driver has made. Each column is of strings, unless its values are booleans.
     pub(crate) fn of(names: &[&str], rows: Vec<Vec<Value<'_>>>) -> Result<Self> {
-        let ty = |at: usize| if rows.iter().any(|row| matches!(row[at], Value::Bool(_))) { DataType::Boolean } else { DataType::Utf8 };
+        let ty = |at: usize| {
+            if rows.iter().any(|row| matches!(row[at], Value::Bool(_))) { DataType::Boolean } else { DataType::Utf8 }
+        };
         let fields: Fields = names.iter().enumerate().map(|(at, name)| Field::new(*name, ty(at), true)).collect();
-        let columns = (0..names.len()).map(|at| array_of(&ty(at), rows.iter().map(|row| &row[at]))).collect::<Result<_, _>>()?;
+        let columns =
+            (0..names.len()).map(|at| array_of(&ty(at), rows.iter().map(|row| &row[at]))).collect::<Result<_, _>>()?;
         let at_hand = vec![stage::batch(&Arc::new(Schema::new(fields.clone())), columns, rows.len())?];
         Ok(Self { fields, zone: Zone::UTC, at_hand, pages: None, stages: Vec::new() })
     }
@@ -49,20 +52,26 @@ impl Rows {
 
     /// Gives the next few rows to `visit`. It is false if there were none left.
     fn visit(&mut self, mut visit: impl FnMut(Value<'_>) -> Result<()>) -> Result<bool> {
-        if self.at_hand.is_empty() && let Some(pages) = &mut self.pages {
+        if self.at_hand.is_empty()
+            && let Some(pages) = &mut self.pages
+        {
             self.at_hand = pages.next()?.unwrap_or_default();
             self.at_hand.reverse();
         }
         let Some(batch) = self.at_hand.pop() else { return Ok(false) };
         let readers = batch.columns().iter().map(|column| Reader::new(column)).collect::<Result<Vec<_>, _>>()?;
-        (0..batch.num_rows()).try_for_each(|row| visit(readers.iter().map(|reader| reader.get(row)).collect())).map(|()| true)
+        (0..batch.num_rows())
+            .try_for_each(|row| visit(readers.iter().map(|reader| reader.get(row)).collect()))
+            .map(|()| true)
     }
 
     /// The next few rows, with each value as `CAST` makes it a string. `None` after the last.
     pub fn next_text(&mut self) -> Result<Option<Vec<Vec<Option<String>>>>, Error> {
         let (fields, zone, mut all) = (self.fields.clone(), self.zone, Vec::new());
         let is_there = self.visit(|row| {
-            let cell = |(value, field): (&Value<'_>, &Arc<Field>)| (!value.is_null()).then(|| text::show(value, field.data_type(), zone).map(String::from)).transpose();
+            let cell = |(value, field): (&Value<'_>, &Arc<Field>)| {
+                (!value.is_null()).then(|| text::show(value, field.data_type(), zone).map(String::from)).transpose()
+            };
             all.push(row.list().iter().zip(&fields).map(cell).collect::<Result<_, _>>()?);
             Ok(())
         })?;
@@ -71,13 +80,20 @@ impl Rows {
 
     /// The next few rows as JSON, or `None` after the last. Each is an object, or if `as_arrays` an array.
     pub fn next_json(&mut self, as_arrays: bool) -> Result<Option<Vec<String>>, Error> {
-        let (row_type, times, mut texts) = (DataType::Struct(self.fields.clone()), TimeFormats::exact(self.zone), Vec::new());
+        let (row_type, times, mut texts) =
+            (DataType::Struct(self.fields.clone()), TimeFormats::exact(self.zone), Vec::new());
         let written = |value: &Value<'_>, ty: &DataType| {
             let mut text = String::new();
             json::write(value, ty, &times, true, &mut text).map(|()| text)
         };
         let is_there = self.visit(|row| {
-            let cells = || row.list().iter().zip(types::parts(&row_type)).map(|(value, ty)| written(value, ty)).collect::<Result<Vec<_>, _>>();
+            let cells = || {
+                row.list()
+                    .iter()
+                    .zip(types::parts(&row_type))
+                    .map(|(value, ty)| written(value, ty))
+                    .collect::<Result<Vec<_>, _>>()
+            };
             texts.push(if as_arrays { format!("[{}]", cells()?.join(",")) } else { written(&row, &row_type)? });
             Ok(())
         });

@@ -18,6 +18,8 @@ use crate::stage::{Jobs, Pages};
 const STACK_BYTES: usize = 512 << 20;
 
 pub(crate) fn with_deep_stack<R: Send>(body: impl FnOnce() -> R + Send) -> R {
+    let log = tracing::dispatcher::get_default(Clone::clone);
+    let body = move || tracing::dispatcher::with_default(&log, body);
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("sql".into()).stack_size(STACK_BYTES).spawn_scoped(scope, body);
         thread.expect("a thread should start").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -39,7 +41,14 @@ pub struct Session {
 impl Session {
     /// A session with no tables.
     pub fn new(driver: Driver) -> Self {
-        Self { conf: driver.settings().given.clone(), driver, catalog: Catalog::default(), is_unsplit: false, group: None, warnings: Vec::new() }
+        Self {
+            conf: driver.settings().given.clone(),
+            driver,
+            catalog: Catalog::default(),
+            is_unsplit: false,
+            group: None,
+            warnings: Vec::new(),
+        }
     }
 
     /// A session that runs each query as DataFusion plans it, in one task. Tests compare others with it.
@@ -48,9 +57,14 @@ impl Session {
     }
 
     /// Checks a script and runs it. It gives the last statement's rows, and hands those of earlier ones to `earlier`.
-    pub fn run(&mut self, script: &str, mut earlier: impl FnMut(Rows) -> Result<(), Error> + Send) -> Result<Rows, Error> {
+    pub fn run(
+        &mut self,
+        script: &str,
+        mut earlier: impl FnMut(Rows) -> Result<(), Error> + Send,
+    ) -> Result<Rows, Error> {
         with_deep_stack(|| {
-            let statements = check::parse(script, &self.conf, self.driver.settings()).map_err(|all| Error::msg(all.join("\n")))?;
+            let statements =
+                check::parse(script, &self.conf, self.driver.settings()).map_err(|all| Error::msg(all.join("\n")))?;
             let mut last = Rows::none();
             for (source, statement) in &statements {
                 earlier(std::mem::replace(&mut last, Rows::none()))?;
@@ -80,29 +94,50 @@ impl Session {
 
     fn dispatch(&mut self, statement: &Statement, jobs: &Arc<Jobs>) -> Result<Rows> {
         match statement {
-            Statement::Query(query) => return self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, false),
+            Statement::Query(query) => {
+                return self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, false);
+            }
             Statement::Explain(query) => {
-                let plan = self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, true)?.stages.concat();
+                let plan =
+                    self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, true)?.stages.concat();
                 return Rows::of(&["plan"], vec![vec![format!("{plan}Sizes are guesses. A run decides each stage from the measured sizes of those before it.").into()]]);
             }
-            Statement::DescribeQuery(query) => return describe(&self.analyze(jobs, |analyzer| analyzer.analyze(query))?.fields, &[]),
+            Statement::DescribeQuery(query) => {
+                return describe(&self.analyze(jobs, |analyzer| analyzer.analyze(query))?.fields, &[]);
+            }
             Statement::Describe(name) => return self.describe(name, jobs),
-            Statement::ShowTables(database, pattern) => return self.show_tables(database.as_deref(), pattern.as_deref()),
-            Statement::ShowDatabases => return Rows::of(&["namespace"], self.catalog.databases.keys().map(|name| vec![name.as_str().into()]).collect()),
+            Statement::ShowTables(database, pattern) => {
+                return self.show_tables(database.as_deref(), pattern.as_deref());
+            }
+            Statement::ShowDatabases => {
+                return Rows::of(
+                    &["namespace"],
+                    self.catalog.databases.keys().map(|name| vec![name.as_str().into()]).collect(),
+                );
+            }
             Statement::Set(key, None) => {
                 // Spark hides these too.
-                let is_secret = ["secret", "password", "token", "access.key", "accesskey"].iter().any(|word| key.to_lowercase().contains(word));
-                let value = self.conf.get(key).map_or("<undefined>", |value| if is_secret { "*********(redacted)" } else { value });
+                let is_secret = ["secret", "password", "token", "access.key", "accesskey"]
+                    .iter()
+                    .any(|word| key.to_lowercase().contains(word));
+                let value = self
+                    .conf
+                    .get(key)
+                    .map_or("<undefined>", |value| if is_secret { "*********(redacted)" } else { value });
                 return Rows::of(&["key", "value"], vec![vec![key.as_str().into(), value.into()]]);
             }
             Statement::Set(key, Some(_)) => match Settings::warning(key) {
-                None if key.starts_with("spark.") && !key.contains(".sql.") => self.warn(format!("ignoring SET {key}, which cannot change once the job has started")),
+                None if key.starts_with("spark.") && !key.contains(".sql.") => {
+                    self.warn(format!("ignoring SET {key}, which cannot change once the job has started"))
+                }
                 warning => warning.into_iter().for_each(|warning| self.warn(warning)),
             },
             Statement::Create(definition) => self.create(definition, jobs)?,
             Statement::Insert(insert) => self.insert(insert, jobs)?,
             Statement::Drop { name, is_view, may_be_missing } => self.drop(name, *is_view, *may_be_missing, jobs)?,
-            Statement::CreateDatabase { name, location, yields } => self.create_database(name, location.clone(), *yields)?,
+            Statement::CreateDatabase { name, location, yields } => {
+                self.create_database(name, location.clone(), *yields)?
+            }
             Statement::Use(name) => self.catalog.current = self.catalog.database(name)?,
             Statement::Upkeep(Some(name)) => _ = self.catalog.find(name, &self.catalog.current)?,
             Statement::Upkeep(None) | Statement::Reset(_) => {}
@@ -110,15 +145,22 @@ impl Session {
         Ok(Rows::none())
     }
 
-    pub(crate) fn analyze<T>(&self, jobs: &Arc<Jobs>, analysis: impl FnOnce(Analyzer<'_>) -> Result<T, Problem>) -> Result<T> {
+    pub(crate) fn analyze<T>(
+        &self,
+        jobs: &Arc<Jobs>,
+        analysis: impl FnOnce(Analyzer<'_>) -> Result<T, Problem>,
+    ) -> Result<T> {
         let resolver = Resolver { catalog: &self.catalog, jobs, fault: None.into() };
         let outcome = analysis(Analyzer::new(&resolver, &self.catalog.current, jobs.zone));
-        outcome.map_err(|problem| resolver.fault.take().filter(|fault| matches!(fault, Fault::Job(_))).unwrap_or(problem.into()))
+        outcome.map_err(|problem| {
+            resolver.fault.take().filter(|fault| matches!(fault, Fault::Job(_))).unwrap_or(problem.into())
+        })
     }
 
     fn query(&self, query: Analyzed, jobs: &Arc<Jobs>, is_dry: bool) -> Result<Rows> {
         let planner = Planner { jobs, hinted: &query.broadcast, is_dry };
-        let Fragment { branches, .. } = if self.is_unsplit { planner.unsplit(query.plan)? } else { planner.prepare(query.plan)? };
+        let Fragment { branches, .. } =
+            if self.is_unsplit { planner.unsplit(query.plan)? } else { planner.prepare(query.plan)? };
         let mut pages = Pages::new(jobs, &branches)?;
         if !is_dry {
             pages.fill()?;

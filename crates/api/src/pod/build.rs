@@ -7,7 +7,9 @@ use crate::children::{CREDENTIALS_KEY, owned_by_driver};
 use crate::names::{
     Attempt, DRIVER_SERVICE_ACCOUNT, EXECUTOR_ID_LABEL, OUTCOME_FINALIZER, ROLE_LABEL, Role, ZONES_CONFIG_MAP,
 };
-use crate::protocol::{DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, SQL_ENV, TERMINATION_PATH};
+use crate::protocol::{
+    DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, SQL_ENV, TERMINATION_PATH,
+};
 use crate::{InvalidSpec, Memory, Placement, PullPolicy, SparkJobSpec};
 
 const SCRATCH_VOLUME: &str = "scratch";

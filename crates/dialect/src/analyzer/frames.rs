@@ -28,7 +28,12 @@ fn is_window(expr: &Expr) -> bool {
 
 impl Analyzer<'_> {
     /// A function that `ignores_frame` gets the cheapest.
-    pub(super) fn window(&mut self, over: &WindowType, ignores_frame: bool, scope: Scope<'_>) -> Result<(Vec<Expr>, Vec<SortExpr>, WindowFrame)> {
+    pub(super) fn window(
+        &mut self,
+        over: &WindowType,
+        ignores_frame: bool,
+        scope: Scope<'_>,
+    ) -> Result<(Vec<Expr>, Vec<SortExpr>, WindowFrame)> {
         let spec = spec(over, scope.windows.unwrap_or_default())?;
         let partition_by = self.exprs(&spec.partition_by, scope)?.into_iter().map(|key| key.expr).collect();
         let mut keys = self.exprs(spec.order_by.iter().map(|key| &key.expr), scope)?;
@@ -44,9 +49,12 @@ impl Analyzer<'_> {
     fn frame(&mut self, frame: &ast::WindowFrame, keys: &mut [Typed]) -> Result<WindowFrame> {
         use ast::WindowFrameBound::{CurrentRow, Following, Preceding};
         let written = [&frame.start_bound, frame.end_bound.as_ref().unwrap_or(&CurrentRow)];
-        let offsets = written.iter().filter_map(|bound| if let Preceding(offset) | Following(offset) = bound { offset.as_deref() } else { None });
+        let offsets = written.iter().filter_map(|bound| {
+            if let Preceding(offset) | Following(offset) = bound { offset.as_deref() } else { None }
+        });
         let offsets = self.exprs(offsets, Scope::new("a window's frame", &[]))?;
-        let is_rows = frame.units == ast::WindowFrameUnits::Rows || keys.is_empty() && offsets.is_empty() && !written.contains(&&CurrentRow);
+        let is_rows = frame.units == ast::WindowFrameUnits::Rows
+            || keys.is_empty() && offsets.is_empty() && !written.contains(&&CurrentRow);
         let ty = match keys {
             _ if is_rows || offsets.is_empty() => DataType::Int64,
             [key] => self.measure(key, &offsets)?,
@@ -57,8 +65,14 @@ impl Analyzer<'_> {
             let (Preceding(offset) | Following(offset)) = bound else { return Ok(WindowFrameBound::CurrentRow) };
             let (mut is_preceding, mut amount) = (matches!(bound, Preceding(_)), ScalarValue::UInt64(None));
             if let Some(offset) = offset.as_ref().and_then(|_| offsets.next()) {
-                let mut offset = if types::is_interval(&offset.ty) { offset } else { self.context.cast(offset, &ty)? };
-                let value = |offset: &Typed| offset.constant()?.filter(|value| !value.is_null()).ok_or_else(|| Problem::new("a frame's offset must be a constant"));
+                let mut offset =
+                    if types::is_interval(&offset.ty) { offset } else { self.context.cast(offset, &ty)? };
+                let value = |offset: &Typed| {
+                    offset
+                        .constant()?
+                        .filter(|value| !value.is_null())
+                        .ok_or_else(|| Problem::new("a frame's offset must be a constant"))
+                };
                 if value(&offset)?.unscaled() < 0 || value(&offset)?.float() < 0.0 {
                     (offset, is_preceding) = (self.context.apply("negative", [offset])?, !is_preceding);
                 }
@@ -68,7 +82,11 @@ impl Analyzer<'_> {
                     (value, _) => column::scalar(&ty, &value)?,
                 };
             }
-            Ok::<_, Problem>(if is_preceding { WindowFrameBound::Preceding(amount) } else { WindowFrameBound::Following(amount) })
+            Ok::<_, Problem>(if is_preceding {
+                WindowFrameBound::Preceding(amount)
+            } else {
+                WindowFrameBound::Following(amount)
+            })
         };
         if !is_rows && keys.is_empty() || matches!(written, [Following(None), _] | [_, Preceding(None)]) {
             refuse!("this window's frame is not valid");
@@ -83,12 +101,20 @@ impl Analyzer<'_> {
         let is_zoned = matches!(key.ty, DataType::Timestamp(_, Some(_))) && context.zone != Zone::UTC;
         *key = match (&key.ty, types::widest(offsets.iter().map(|offset| &offset.ty))) {
             (ty, Some(types::MONTHS)) if types::is_datetime(ty) && !is_zoned => return Ok(types::MONTHS),
-            (DataType::Date32, Some(offset)) if offset.is_integer() => context.cast(context.apply("unix_date", [key.clone()])?, &DataType::Int64)?,
+            (DataType::Date32, Some(offset)) if offset.is_integer() => {
+                context.cast(context.apply("unix_date", [key.clone()])?, &DataType::Int64)?
+            }
             (ty, Some(offset @ DataType::Duration(_))) if types::is_datetime(ty) => {
-                let clock = if is_zoned && offset != types::DAYS { key.clone() } else { context.cast(key.clone(), &types::LOCAL_TIMESTAMP)? };
+                let clock = if is_zoned && offset != types::DAYS {
+                    key.clone()
+                } else {
+                    context.cast(key.clone(), &types::LOCAL_TIMESTAMP)?
+                };
                 Typed::new(cast(clock.expr, DataType::Int64), DataType::Int64)
             }
-            (ty, Some(offset)) if ty.is_integer() && offset.is_numeric() => context.cast(key.clone(), &DataType::Int64)?,
+            (ty, Some(offset)) if ty.is_integer() && offset.is_numeric() => {
+                context.cast(key.clone(), &DataType::Int64)?
+            }
             (ty, Some(offset)) if ty.is_numeric() && offset.is_numeric() => key.clone(),
             (ty, _) => refuse!("these offsets in a RANGE frame over {} are not supported", types::name(ty)),
         };
@@ -101,11 +127,15 @@ impl Analyzer<'_> {
             let (mut calls, mut more) = (Vec::<(Attribute, Expr)>::new(), Vec::new());
             for expr in exprs.iter_mut() {
                 let replaced = std::mem::take(&mut **expr).transform_down(|part| {
-                    let is_innermost = is_window(&part) && part.apply_children(|child| Ok(stop_if(any(child, is_window))))? == stop_if(false);
-                    let (Expr::WindowFunction(call), true) = (&part, is_innermost) else { return Ok(Transformed::no(part)) };
+                    let is_innermost = is_window(&part)
+                        && part.apply_children(|child| Ok(stop_if(any(child, is_window))))? == stop_if(false);
+                    let (Expr::WindowFunction(call), true) = (&part, is_innermost) else {
+                        return Ok(Transformed::no(part));
+                    };
                     let mut call = call.clone();
                     let params = &mut call.params;
-                    let keys = params.partition_by.iter_mut().chain(params.order_by.iter_mut().map(|key| &mut key.expr));
+                    let keys =
+                        params.partition_by.iter_mut().chain(params.order_by.iter_mut().map(|key| &mut key.expr));
                     for input in keys.chain(params.args.iter_mut().filter(|arg| !matches!(arg, Expr::Literal(..)))) {
                         *input = self.as_column(std::mem::take(input), &mut more);
                     }
@@ -114,10 +144,17 @@ impl Analyzer<'_> {
                 **expr = replaced?.data;
             }
             rows = self.extend(rows, more)?;
-            let keys = |call: &Expr| if let Expr::WindowFunction(call) = call { Some((call.params.partition_by.clone(), call.params.order_by.clone())) } else { None };
+            let keys = |call: &Expr| {
+                if let Expr::WindowFunction(call) = call {
+                    Some((call.params.partition_by.clone(), call.params.order_by.clone()))
+                } else {
+                    None
+                }
+            };
             while let Some(first) = calls.first().map(|(_, call)| keys(call)) {
                 let alike: Vec<_> = calls.extract_if(.., |(_, call)| keys(call) == first).collect();
-                rows = rows.then(|plan| plan.window(alike.iter().map(|(column, call)| call.clone().alias(&column.id))))?;
+                rows =
+                    rows.then(|plan| plan.window(alike.iter().map(|(column, call)| call.clone().alias(&column.id))))?;
                 rows.columns.extend(alike.into_iter().map(|(column, _)| column));
             }
         }
@@ -132,18 +169,24 @@ fn stop_if(is_found: bool) -> datafusion::common::tree_node::TreeNodeRecursion {
 
 /// A window with what it takes from named ones.
 fn spec(over: &WindowType, named: &[ast::NamedWindowDefinition]) -> Result<WindowSpec> {
-    let reference = |name: &ast::Ident| WindowSpec { window_name: Some(name.clone()), partition_by: Vec::new(), order_by: Vec::new(), window_frame: None };
+    let reference = |name: &ast::Ident| WindowSpec {
+        window_name: Some(name.clone()),
+        partition_by: Vec::new(),
+        order_by: Vec::new(),
+        window_frame: None,
+    };
     let mut spec = match over {
         WindowType::WindowSpec(spec) => spec.clone(),
         WindowType::NamedWindow(name) => reference(name),
     };
     for _ in 0..=named.len() {
         let Some(name) = spec.window_name.take() else { return Ok(spec) };
-        let base = match named.iter().find(|window| types::same_name(&window.0.value, &name.value)).map(|window| &window.1) {
-            Some(NamedWindowExpr::WindowSpec(base)) => base.clone(),
-            Some(NamedWindowExpr::NamedWindow(other)) => reference(other),
-            None => refuse!("there is no window {name}"),
-        };
+        let base =
+            match named.iter().find(|window| types::same_name(&window.0.value, &name.value)).map(|window| &window.1) {
+                Some(NamedWindowExpr::WindowSpec(base)) => base.clone(),
+                Some(NamedWindowExpr::NamedWindow(other)) => reference(other),
+                None => refuse!("there is no window {name}"),
+            };
         spec = WindowSpec {
             window_name: base.window_name,
             partition_by: [base.partition_by, spec.partition_by].concat(),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use datafusion::common::TableReference;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, TableSource};
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, JoinConstraint, JoinOperator, Select, Spanned, TableFactor, TableWithJoins};
+use sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, JoinConstraint, JoinOperator, Select, Spanned, TableFactor, TableWithJoins,
+};
 
 use super::calls::{arguments, name_of};
 use super::rows::Generator;
@@ -20,7 +22,8 @@ fn one_row() -> Result<Rows> {
 
 fn aliased(rows: Rows, alias: Option<&ast::TableAlias>) -> Result<Rows> {
     let Some(alias) = alias else { return Ok(rows) };
-    rows.aliased(&alias.name.value, alias.columns.iter().map(|column| &*column.name.value)).map_err(|problem| problem.at(alias.name.span.start))
+    rows.aliased(&alias.name.value, alias.columns.iter().map(|column| &*column.name.value))
+        .map_err(|problem| problem.at(alias.name.span.start))
 }
 
 impl Analyzer<'_> {
@@ -32,11 +35,18 @@ impl Analyzer<'_> {
         let mut rows = rows.map_or_else(one_row, Ok)?;
         for view in &select.lateral_views {
             let place = |problem: Problem| problem.at(start_of(&view.lateral_view));
-            let ast::Expr::Function(call) = &view.lateral_view else { return Err(place(Problem::new("LATERAL VIEW needs a generator"))) };
+            let ast::Expr::Function(call) = &view.lateral_view else {
+                return Err(place(Problem::new("LATERAL VIEW needs a generator")));
+            };
             let names: Vec<_> = view.lateral_col_alias.iter().collect();
-            let mut generator = self.generator(&name_of(call), arguments(call), &names, Scope::new("LATERAL VIEW", &rows.columns)).map_err(place)?;
+            let mut generator = self
+                .generator(&name_of(call), arguments(call), &names, Scope::new("LATERAL VIEW", &rows.columns))
+                .map_err(place)?;
             generator.is_outer |= view.outer;
-            generator.columns.iter_mut().for_each(|column| column.qualifier = Some(view.lateral_view_name.to_string().replace('`', "")));
+            generator
+                .columns
+                .iter_mut()
+                .for_each(|column| column.qualifier = Some(view.lateral_view_name.to_string().replace('`', "")));
             rows = self.generate(rows, generator)?;
         }
         Ok(rows)
@@ -60,21 +70,34 @@ impl Analyzer<'_> {
                 let rows = Name::of(name).and_then(|name| self.named(&name));
                 aliased(rows.map_err(|problem| problem.at(name.span().start))?, alias.as_ref())
             }
-            TableFactor::Table { name, alias, args: Some(ast::TableFunctionArgs { args, .. }), .. } | TableFactor::Function { name, args, alias, .. } => {
+            TableFactor::Table { name, alias, args: Some(ast::TableFunctionArgs { args, .. }), .. }
+            | TableFactor::Function { name, args, alias, .. } => {
                 let rows = match name.to_string().to_lowercase().as_str() {
                     "range" => self.range(args),
-                    name => self.table_generator(name, args, alias.as_ref(), &[]).and_then(|generator| self.generate(one_row()?, generator)),
+                    name => self
+                        .table_generator(name, args, alias.as_ref(), &[])
+                        .and_then(|generator| self.generate(one_row()?, generator)),
                 };
                 aliased(rows.map_err(|problem| problem.at(name.span().start))?, alias.as_ref())
             }
             TableFactor::Derived { subquery, alias, .. } => aliased(self.query(subquery)?, alias.as_ref()),
-            TableFactor::NestedJoin { table_with_joins, alias } => aliased(self.joined(None, table_with_joins)?, alias.as_ref()),
-            TableFactor::Pivot { table, aggregate_functions, value_column, value_source: ast::PivotValueSource::List(values), alias, .. } => {
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                aliased(self.joined(None, table_with_joins)?, alias.as_ref())
+            }
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source: ast::PivotValueSource::List(values),
+                alias,
+                ..
+            } => {
                 let rows = self.factor(table)?;
                 aliased(self.pivot(rows, aggregate_functions, value_column, values)?, alias.as_ref())
             }
             TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
-                let (rows, keeps_nulls) = (self.factor(table)?, *null_inclusion == Some(ast::NullInclusion::IncludeNulls));
+                let (rows, keeps_nulls) =
+                    (self.factor(table)?, *null_inclusion == Some(ast::NullInclusion::IncludeNulls));
                 aliased(self.unpivot(rows, value, name, columns, keeps_nulls)?, alias.as_ref())
             }
             _ => Err(Problem::unsupported(factor)),
@@ -82,7 +105,13 @@ impl Analyzer<'_> {
     }
 
     /// A generator in `FROM`, which with `LATERAL` sees the columns before it.
-    pub(super) fn table_generator(&mut self, name: &str, args: &[FunctionArg], alias: Option<&ast::TableAlias>, visible: &[super::Attribute]) -> Result<Generator> {
+    pub(super) fn table_generator(
+        &mut self,
+        name: &str,
+        args: &[FunctionArg],
+        alias: Option<&ast::TableAlias>,
+        visible: &[super::Attribute],
+    ) -> Result<Generator> {
         let names: Vec<_> = alias.iter().flat_map(|alias| &alias.columns).map(|column| &column.name).collect();
         let mut generator = self.generator(name, args, &names, Scope::new("FROM", visible))?;
         generator.columns.iter_mut().for_each(|column| column.qualifier = alias.map(|alias| alias.name.value.clone()));
@@ -90,25 +119,37 @@ impl Analyzer<'_> {
     }
 
     pub(super) fn named(&mut self, name: &Name) -> Result<Rows> {
-        if name.database.is_none() && let Some(rows) = self.cte(&name.table)? {
+        if name.database.is_none()
+            && let Some(rows) = self.cte(&name.table)?
+        {
             return Ok(rows);
         }
         match self.catalog.relation(name, &self.database)? {
             Relation::Table(source) => self.scan(source)?.aliased(&name.table, std::iter::empty()),
             Relation::View(View { query, column_names, database, zone }) => {
-                let around = (self.ctes.take(), std::mem::take(&mut self.outer), std::mem::replace(&mut self.database, database), self.context.zone);
+                let around = (
+                    self.ctes.take(),
+                    std::mem::take(&mut self.outer),
+                    std::mem::replace(&mut self.database, database),
+                    self.context.zone,
+                );
                 self.context.zone = zone;
                 let rows = self.query(&query);
                 (self.ctes, self.outer, self.database, self.context.zone) = around;
                 // Its places are those of the script that made it, which may be another.
-                rows.map_err(|problem| Problem { place: None, ..problem })?.aliased(&name.table, column_names.iter().map(String::as_str))
+                rows.map_err(|problem| Problem { place: None, ..problem })?
+                    .aliased(&name.table, column_names.iter().map(String::as_str))
             }
         }
     }
 
     fn scan(&mut self, source: Arc<dyn TableSource>) -> Result<Rows> {
-        let plan = LogicalPlanBuilder::scan(TableReference::bare(format!("table#{}", self.columns_made)), source, None)?.build()?;
-        let value = |(column, field): (_, &Arc<datafusion::arrow::datatypes::Field>)| (field.name().clone(), Typed::new(Expr::Column(column), field.data_type().clone()));
+        let plan =
+            LogicalPlanBuilder::scan(TableReference::bare(format!("table#{}", self.columns_made)), source, None)?
+                .build()?;
+        let value = |(column, field): (_, &Arc<datafusion::arrow::datatypes::Field>)| {
+            (field.name().clone(), Typed::new(Expr::Column(column), field.data_type().clone()))
+        };
         let values: Vec<_> = plan.schema().columns().into_iter().zip(plan.schema().fields()).map(value).collect();
         self.select_new(Rows { plan, columns: Vec::new() }, values)
     }
@@ -122,7 +163,9 @@ impl Analyzer<'_> {
             [end] => self.catalog.range(0, end, 1, None),
             [start, end] => self.catalog.range(start, end, 1, None),
             [start, end, step] if step != 0 => self.catalog.range(start, end, step, None),
-            [start, end, step, partitions @ 1..=100_000] if step != 0 => self.catalog.range(start, end, step, Some(partitions as u32)),
+            [start, end, step, partitions @ 1..=100_000] if step != 0 => {
+                self.catalog.range(start, end, step, Some(partitions as u32))
+            }
             _ => refuse!("range takes an end, or a start, an end, a step that is not 0, and 1 to 100000 partitions"),
         };
         self.scan(source)

@@ -69,7 +69,12 @@ fn product(left: &[Vec<usize>], right: &[Vec<usize>]) -> Result<Vec<Vec<usize>>>
 }
 
 impl Analyzer<'_> {
-    pub(super) fn grouping(&mut self, written: &GroupByExpr, items: &[(String, Typed)], scope: Scope<'_>) -> Result<Grouping> {
+    pub(super) fn grouping(
+        &mut self,
+        written: &GroupByExpr,
+        items: &[(String, Typed)],
+        scope: Scope<'_>,
+    ) -> Result<Grouping> {
         let mut grouping = Grouping::default();
         let GroupByExpr::Expressions(terms, modifiers) = written else {
             for (_, item) in items.iter().filter(|(_, item)| !any(&item.expr, is_aggregate)) {
@@ -79,7 +84,8 @@ impl Analyzer<'_> {
         };
         let mut groups = |groups: &[Vec<Sql>]| {
             let mut key = |key: &Sql| {
-                let value = ordinal(key, items.len())?.map_or_else(|| self.expr(key, scope), |at| Ok(items[at].1.clone()))?;
+                let value =
+                    ordinal(key, items.len())?.map_or_else(|| self.expr(key, scope), |at| Ok(items[at].1.clone()))?;
                 grouping.add(value).map_err(|problem| problem.at(start_of(key)))
             };
             groups.iter().map(|group| group.iter().map(&mut key).collect()).collect::<Result<Vec<Vec<usize>>>>()
@@ -113,8 +119,19 @@ impl Analyzer<'_> {
 
     /// Groups the rows if the query does, and rewrites its expressions in terms of the keys and the aggregates. The
     /// columns in `later` are made after this step.
-    pub(super) fn group(&mut self, rows: Rows, grouping: Grouping, having: Option<&mut Expr>, exprs: &mut [&mut Expr], later: &[Attribute]) -> Result<Rows> {
-        if grouping.keys.is_empty() && grouping.sets.is_none() && having.is_none() && !exprs.iter().any(|expr| any(expr, is_aggregate)) {
+    pub(super) fn group(
+        &mut self,
+        rows: Rows,
+        grouping: Grouping,
+        having: Option<&mut Expr>,
+        exprs: &mut [&mut Expr],
+        later: &[Attribute],
+    ) -> Result<Rows> {
+        if grouping.keys.is_empty()
+            && grouping.sets.is_none()
+            && having.is_none()
+            && !exprs.iter().any(|expr| any(expr, is_aggregate))
+        {
             return Ok(rows);
         }
         let (rows, keys, set) = self.key_columns(rows, &grouping)?;
@@ -122,7 +139,11 @@ impl Analyzer<'_> {
         for expr in exprs.iter_mut().map(|expr| &mut **expr).chain(having) {
             let is_whole_key = grouping.has_key(expr);
             let rewritten = std::mem::take(expr).transform_down(|part| {
-                let key = grouping.keys.iter().position(|key| key.expr == part).filter(|_| is_whole_key || !matches!(part, Expr::Literal(..)));
+                let key = grouping
+                    .keys
+                    .iter()
+                    .position(|key| key.expr == part)
+                    .filter(|_| is_whole_key || !matches!(part, Expr::Literal(..)));
                 let replacement = match (key, part) {
                     (Some(at), _) => keys[at].expr(),
                     (_, Expr::AggregateFunction(call)) if call.func.name() == "grouping" => {
@@ -136,7 +157,10 @@ impl Analyzer<'_> {
                         self.as_column(Expr::AggregateFunction(call), &mut calls)
                     }
                     (_, column @ Expr::Column(_)) if !later.iter().any(|made| made.expr() == column) => {
-                        refuse!("{} is neither grouped by nor inside an aggregate", column_name(&column).unwrap_or_default())
+                        refuse!(
+                            "{} is neither grouped by nor inside an aggregate",
+                            column_name(&column).unwrap_or_default()
+                        )
                     }
                     (_, other) => return Ok(Transformed::no(other)),
                 };
@@ -153,22 +177,32 @@ impl Analyzer<'_> {
 
     /// Makes the keys columns. With grouping sets each row is repeated for each set, with the set's number and with
     /// NULL for the keys that the set lacks.
-    fn key_columns(&mut self, mut rows: Rows, grouping: &Grouping) -> Result<(Rows, Vec<Attribute>, Option<Attribute>)> {
+    fn key_columns(
+        &mut self,
+        mut rows: Rows,
+        grouping: &Grouping,
+    ) -> Result<(Rows, Vec<Attribute>, Option<Attribute>)> {
         let set = grouping.sets.as_ref().map(|_| self.attribute("grouping set", DataType::Int32));
         if let (Some(set), Some(sets)) = (&set, &grouping.sets) {
             let array = Typed::literal((0..sets.len()).collect::<Value<'_>>(), types::array(DataType::Int32))?;
-            rows = self.generate(rows, Generator { array, columns: vec![set.clone()], is_spread: false, is_outer: false })?;
+            rows = self
+                .generate(rows, Generator { array, columns: vec![set.clone()], is_spread: false, is_outer: false })?;
         }
         let (mut keys, mut more) = (Vec::new(), Vec::new());
         for (at, key) in grouping.keys.iter().enumerate() {
-            let having_it = (0..).zip(grouping.sets.iter().flatten()).filter(|(_, keys)| keys.contains(&at)).map(|(number, _)| Typed::int(number).expr);
+            let having_it = (0..)
+                .zip(grouping.sets.iter().flatten())
+                .filter(|(_, keys)| keys.contains(&at))
+                .map(|(number, _)| Typed::int(number).expr);
             let value = match (&set, rows.columns.iter().find(|column| column.expr() == key.expr)) {
                 (None, Some(column)) => {
                     keys.push(column.clone());
                     continue;
                 }
                 (None, None) => key.clone(),
-                (Some(set), _) => key.clone().only_if(set.expr().in_list(having_it.chain([Typed::int(-1).expr]).collect(), false))?,
+                (Some(set), _) => {
+                    key.clone().only_if(set.expr().in_list(having_it.chain([Typed::int(-1).expr]).collect(), false))?
+                }
             };
             keys.push(self.attribute(column_name(&key.expr).unwrap_or("key"), value.ty));
             more.push((keys[at].clone(), value.expr));
@@ -179,10 +213,16 @@ impl Analyzer<'_> {
     /// `grouping(key)`, or else `grouping_id(keys)`.
     fn grouping_bits(&self, grouping: &Grouping, set: Option<&Attribute>, args: &[Expr], is_id: bool) -> Result<Expr> {
         let Some(set) = set else { refuse!("grouping and grouping_id need GROUPING SETS, ROLLUP or CUBE") };
-        let named = args.iter().filter(|arg| !matches!(arg, Expr::Literal(..))).map(|arg| grouping.keys.iter().position(|key| key.expr == *arg));
-        let Some(keys) = named.collect::<Option<Vec<_>>>() else { refuse!("the arguments of grouping must be grouping keys") };
+        let named = args
+            .iter()
+            .filter(|arg| !matches!(arg, Expr::Literal(..)))
+            .map(|arg| grouping.keys.iter().position(|key| key.expr == *arg));
+        let Some(keys) = named.collect::<Option<Vec<_>>>() else {
+            refuse!("the arguments of grouping must be grouping keys")
+        };
         let keys = if keys.is_empty() { (0..grouping.keys.len()).collect() } else { keys };
-        let masks = Typed::literal(grouping.masks(&keys), types::array(if is_id { DataType::Int64 } else { DataType::Int8 }))?;
+        let masks =
+            Typed::literal(grouping.masks(&keys), types::array(if is_id { DataType::Int64 } else { DataType::Int8 }))?;
         Ok(self.context.apply("get", [masks, set.typed()])?.expr)
     }
 }

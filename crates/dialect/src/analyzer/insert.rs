@@ -26,7 +26,12 @@ impl Analyzer<'_> {
     }
 
     /// The plan of the rows to insert. `fills` is given the query's column names, and says how to fill each of `table`.
-    pub fn analyze_insert(mut self, query: &Query, table: &[Field], fills: impl FnOnce(&[&str]) -> Result<Vec<Fill>>) -> Result<Analyzed> {
+    pub fn analyze_insert(
+        mut self,
+        query: &Query,
+        table: &[Field],
+        fills: impl FnOnce(&[&str]) -> Result<Vec<Fill>>,
+    ) -> Result<Analyzed> {
         let rows = self.query(query)?;
         let fills = fills(&rows.columns.iter().map(|column| &*column.name).collect::<Vec<_>>())?;
         let mut values = Vec::new();
@@ -34,11 +39,22 @@ impl Analyzer<'_> {
             let (name, ty) = (field.name(), field.data_type());
             let value = match fill {
                 Fill::Fixed(value) => Typed::literal(value, ty.clone())?,
-                Fill::Column(at) if types::can_store(&rows.columns[at].ty, ty) => self.context.cast(rows.columns[at].typed(), ty)?,
-                Fill::Column(at) => refuse!("the column {name} is {}, and cannot take {} without a CAST", types::name(ty), types::name(&rows.columns[at].ty)),
+                Fill::Column(at) if types::can_store(&rows.columns[at].ty, ty) => {
+                    self.context.cast(rows.columns[at].typed(), ty)?
+                }
+                Fill::Column(at) => refuse!(
+                    "the column {name} is {}, and cannot take {} without a CAST",
+                    types::name(ty),
+                    types::name(&rows.columns[at].ty)
+                ),
             };
             let limit = field.metadata().get(types::MAX_LENGTH).and_then(|length| length.parse().ok());
-            values.push((name, limit.into_iter().try_fold(value, |value, limit| self.context.apply("_varchar", [value, Typed::int(limit)]))?));
+            values.push((
+                name,
+                limit
+                    .into_iter()
+                    .try_fold(value, |value, limit| self.context.apply("_varchar", [value, Typed::int(limit)]))?,
+            ));
         }
         let rows = self.select_new(rows, values)?;
         Ok(self.finish(rows))

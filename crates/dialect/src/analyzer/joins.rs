@@ -22,8 +22,11 @@ impl Analyzer<'_> {
         };
         if let TableFactor::Function { name, args, alias, lateral: true, .. } = right {
             let place = |problem: Problem| problem.at(name.span().start);
-            let mut generator = self.table_generator(&name.to_string().to_lowercase(), args, alias.as_ref(), &left.columns).map_err(place)?;
-            let is_unconditional = matches!(constraint, JoinConstraint::None) || matches!(constraint, JoinConstraint::On(on) if on.to_string() == "true");
+            let mut generator = self
+                .table_generator(&name.to_string().to_lowercase(), args, alias.as_ref(), &left.columns)
+                .map_err(place)?;
+            let is_unconditional = matches!(constraint, JoinConstraint::None)
+                || matches!(constraint, JoinConstraint::On(on) if on.to_string() == "true");
             if !is_unconditional || !matches!(kind, JoinType::Inner | JoinType::Left) {
                 return Err(place(Problem::unsupported("this join with a LATERAL generator")));
             }
@@ -32,10 +35,19 @@ impl Analyzer<'_> {
         }
         let right = self.factor(right)?;
         let shared: Vec<Ident> = match constraint {
-            JoinConstraint::Using(names) => names.iter().filter_map(|name| name.0.last()?.as_ident().cloned()).collect(),
+            JoinConstraint::Using(names) => {
+                names.iter().filter_map(|name| name.0.last()?.as_ident().cloned()).collect()
+            }
             JoinConstraint::Natural => {
-                let is_shared = |column: &&Attribute| right.columns.iter().any(|other| !other.is_hidden && types::same_name(&other.name, &column.name));
-                left.columns.iter().filter(|column| !column.is_hidden).filter(is_shared).map(|column| Ident::new(&column.name)).collect()
+                let is_shared = |column: &&Attribute| {
+                    right.columns.iter().any(|other| !other.is_hidden && types::same_name(&other.name, &column.name))
+                };
+                left.columns
+                    .iter()
+                    .filter(|column| !column.is_hidden)
+                    .filter(is_shared)
+                    .map(|column| Ident::new(&column.name))
+                    .collect()
             }
             JoinConstraint::On(on) => {
                 let condition = self.condition(on, Scope::new("ON", &[&left.columns[..], &right.columns].concat()))?;
@@ -53,7 +65,9 @@ impl Analyzer<'_> {
         match condition {
             None if kind == JoinType::Inner => left.then(|plan| plan.cross_join(right.plan)),
             // DataFusion finds subqueries in a filter, but not in a join.
-            Some(condition) if kind == JoinType::Inner && has_subquery(&condition) => self.filter(left.then(|plan| plan.cross_join(right.plan))?, condition),
+            Some(condition) if kind == JoinType::Inner && has_subquery(&condition) => {
+                self.filter(left.then(|plan| plan.cross_join(right.plan))?, condition)
+            }
             condition => left.then(|plan| plan.join_on(right.plan, kind, [condition.unwrap_or(lit(true))])),
         }
     }
@@ -66,8 +80,14 @@ impl Analyzer<'_> {
             None => refuse!("the {which} side of the join has no column {name}"),
         };
         let pair = |name| Ok((key(&left, name, "left")?, key(&right, name, "right")?));
-        let pairs = names.iter().map(|name| pair(name).map_err(|problem: Problem| problem.at(name.span.start))).collect::<Result<Vec<_>>>()?;
-        let tests = pairs.iter().map(|(a, b)| Ok(self.context.apply("=", [a.typed(), b.typed()])?.expr)).collect::<Result<Vec<_>>>()?;
+        let pairs = names
+            .iter()
+            .map(|name| pair(name).map_err(|problem: Problem| problem.at(name.span.start)))
+            .collect::<Result<Vec<_>>>()?;
+        let tests = pairs
+            .iter()
+            .map(|(a, b)| Ok(self.context.apply("=", [a.typed(), b.typed()])?.expr))
+            .collect::<Result<Vec<_>>>()?;
         let rows = self.join_on(left, right, kind, tests.into_iter().reduce(Expr::and))?;
 
         let mut outputs = Vec::new();
@@ -79,8 +99,16 @@ impl Analyzer<'_> {
             };
             outputs.push((self.attribute(&a.name, value.ty), value.expr));
         }
-        let is_key = |column: &Attribute| pairs.iter().any(|(a, b)| a.id == column.id || b.id == column.id);
-        outputs.extend(rows.columns.iter().map(|column| (Attribute { is_hidden: column.is_hidden || is_key(column), ..column.clone() }, column.expr())));
+        // Even `table.*` has the keys first.
+        let mut others = rows.columns.clone();
+        for key in pairs.iter().flat_map(|(a, b)| [a, b]) {
+            outputs.extend(
+                others
+                    .extract_if(.., |column| column.id == key.id)
+                    .map(|column| (Attribute { is_hidden: true, ..column }, key.expr())),
+            );
+        }
+        outputs.extend(others.into_iter().map(|column| (column.clone(), column.expr())));
         self.project(rows, outputs)
     }
 }

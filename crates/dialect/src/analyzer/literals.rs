@@ -14,10 +14,17 @@ pub fn literal(value: &ast::Value) -> Result<Typed> {
         ast::Value::Null => Typed::null(DataType::Null),
         &ast::Value::Boolean(value) => Typed::literal(value, DataType::Boolean),
         ast::Value::SingleQuotedString(text) => Ok(Typed::text(text)),
-        ast::Value::Number(digits, _) => number(&digits.to_ascii_uppercase()).ok_or_else(invalid).and_then(|(value, ty)| Typed::literal(value, ty)),
+        ast::Value::Number(digits, _) => {
+            number(&digits.to_ascii_uppercase()).ok_or_else(invalid).and_then(|(value, ty)| Typed::literal(value, ty))
+        }
         ast::Value::HexStringLiteral(digits) => {
-            let digits: Vec<_> = digits.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>().ok_or_else(invalid)?;
-            let bytes: Vec<u8> = digits.rchunks(2).rev().map(|pair| pair.iter().fold(0, |byte, &digit| byte * 16 + digit as u8)).collect();
+            let digits: Vec<_> =
+                digits.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>().ok_or_else(invalid)?;
+            let bytes: Vec<u8> = digits
+                .rchunks(2)
+                .rev()
+                .map(|pair| pair.iter().fold(0, |byte, &digit| byte * 16 + digit as u8))
+                .collect();
             Typed::literal(bytes, DataType::Binary)
         }
         _ => Err(invalid()),
@@ -55,7 +62,10 @@ pub fn typed_literal(kind: &str, written: &str, zone: Zone) -> Result<Typed> {
         _ => types::timestamp(),
     };
     let value = text::parse(written, &ty, zone).or_else(|| text::datetime((special(written, zone)?, None), &ty, zone));
-    Typed::literal(value.ok_or_else(|| Problem::new(format_args!("'{written}' is not a valid {}", types::name(&ty))))?, ty)
+    Typed::literal(
+        value.ok_or_else(|| Problem::new(format_args!("'{written}' is not a valid {}", types::name(&ty))))?,
+        ty,
+    )
 }
 
 fn special(word: &str, zone: Zone) -> Option<i64> {

@@ -34,8 +34,7 @@ use crate::syntax::Name;
 use crate::time::Zone;
 pub(crate) use expr::operator_function;
 pub use insert::Fill;
-use rows::{Attribute, Rows};
-pub(crate) use rows::column_name;
+use rows::{Attribute, Rows, column_name};
 
 /// The number of partitions in a repartitioning that names none.
 pub const ANY_PARTITIONS: usize = 1_000_001;
@@ -121,6 +120,12 @@ impl<'a> Analyzer<'a> {
 
     fn attribute(&mut self, name: &str, ty: DataType) -> Attribute {
         self.columns_made += 1;
-        Attribute { qualifier: None, name: name.to_owned(), id: format!("{name}#{}", self.columns_made), ty, is_hidden: false }
+        Attribute {
+            qualifier: None,
+            name: name.to_owned(),
+            id: format!("{name}#{}", self.columns_made),
+            ty,
+            is_hidden: false,
+        }
     }
 }

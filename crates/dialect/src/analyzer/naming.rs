@@ -1,6 +1,9 @@
 //! The name of a column that has no alias.
 
-use sqlparser::ast::{self, AccessExpr, BinaryOperator, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator, Value};
+use sqlparser::ast::{
+    self, AccessExpr, BinaryOperator, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
+    UnaryOperator, Value,
+};
 
 use super::calls::{arguments, name_of};
 use crate::syntax::type_names;
@@ -11,7 +14,9 @@ pub fn own_name(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Identifier(name) | Expr::Named { name, .. } => Some(name.value.clone()),
         Expr::CompoundIdentifier(parts) => parts.last().map(|name| name.value.clone()),
-        Expr::CompoundFieldAccess { root, access_chain } if matches!(**root, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) => {
+        Expr::CompoundFieldAccess { root, access_chain }
+            if matches!(**root, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) =>
+        {
             let field = |access: &AccessExpr| if let AccessExpr::Dot(field) = access { own_name(field) } else { None };
             access_chain.iter().map(field).collect::<Option<Vec<_>>>()?.pop()
         }
@@ -42,9 +47,15 @@ pub fn pretty(expr: &Expr) -> String {
             other => other.to_string(),
         },
         Expr::Prefixed { prefix, value } => format!("{} {value}", prefix.value.to_uppercase()),
-        Expr::BinaryOp { left, op: BinaryOperator::StringConcat, right } => format!("concat({})", list([&**left, right])),
-        Expr::BinaryOp { left, op: BinaryOperator::NotEq, right } => format!("(NOT ({} = {}))", pretty(left), pretty(right)),
-        Expr::BinaryOp { left, op: BinaryOperator::MyIntegerDivide, right } => format!("({} div {})", pretty(left), pretty(right)),
+        Expr::BinaryOp { left, op: BinaryOperator::StringConcat, right } => {
+            format!("concat({})", list([&**left, right]))
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::NotEq, right } => {
+            format!("(NOT ({} = {}))", pretty(left), pretty(right))
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::MyIntegerDivide, right } => {
+            format!("({} div {})", pretty(left), pretty(right))
+        }
         Expr::BinaryOp { left, op, right } => format!("({} {op} {})", pretty(left), pretty(right)),
         Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => format!("~{}", pretty(expr)),
         Expr::UnaryOp { op, expr } => format!("({} {})", op.to_string().replace('!', "NOT"), pretty(expr)),
@@ -57,15 +68,27 @@ pub fn pretty(expr: &Expr) -> String {
             format!("{}({} AS {ty})", if *kind == ast::CastKind::TryCast { "TRY_CAST" } else { "CAST" }, pretty(expr))
         }
         Expr::Case { operand, conditions, else_result, .. } => {
-            let test = |value| operand.as_ref().map_or_else(|| pretty(value), |operand| format!("({} = {})", pretty(operand), pretty(value)));
-            let branches: String = conditions.iter().map(|branch| format!(" WHEN {} THEN {}", test(&branch.condition), pretty(&branch.result))).collect();
-            format!("CASE{branches}{} END", else_result.as_ref().map(|result| format!(" ELSE {}", pretty(result))).unwrap_or_default())
+            let test = |value| {
+                operand
+                    .as_ref()
+                    .map_or_else(|| pretty(value), |operand| format!("({} = {})", pretty(operand), pretty(value)))
+            };
+            let branches: String = conditions
+                .iter()
+                .map(|branch| format!(" WHEN {} THEN {}", test(&branch.condition), pretty(&branch.result)))
+                .collect();
+            format!(
+                "CASE{branches}{} END",
+                else_result.as_ref().map(|result| format!(" ELSE {}", pretty(result))).unwrap_or_default()
+            )
         }
-        Expr::CompoundFieldAccess { root, access_chain } => access_chain.iter().fold(pretty(root), |text, access| match access {
-            AccessExpr::Dot(field) => format!("{text}.{}", pretty(field)),
-            AccessExpr::Subscript(ast::Subscript::Index { index }) => format!("{text}[{}]", pretty(index)),
-            AccessExpr::Subscript(_) => text,
-        }),
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            access_chain.iter().fold(pretty(root), |text, access| match access {
+                AccessExpr::Dot(field) => format!("{text}.{}", pretty(field)),
+                AccessExpr::Subscript(ast::Subscript::Index { index }) => format!("{text}[{}]", pretty(index)),
+                AccessExpr::Subscript(_) => text,
+            })
+        }
         Expr::Subquery(_) => "scalarsubquery()".into(),
         Expr::Function(function) => call(function),
         other => other.to_string(),
@@ -90,7 +113,8 @@ fn call(function: &ast::Function) -> String {
     });
     let is_distinct = matches!(&function.args, FunctionArguments::List(list) if list.duplicate_treatment == Some(DuplicateTreatment::Distinct));
     let text = format!("({}{})", if is_distinct { "DISTINCT " } else { "" }, args.join(", "));
-    let filter = function.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", pretty(filter))).unwrap_or_default();
+    let filter =
+        function.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", pretty(filter))).unwrap_or_default();
     let over = function.over.as_ref().map(|over| format!(" OVER {over}")).unwrap_or_default();
     if name == "if" { format!("(IF{text})") } else { format!("{name}{text}{filter}{over}") }
 }

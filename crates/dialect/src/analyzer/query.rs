@@ -1,11 +1,13 @@
 //! A whole query: its `WITH`, `ORDER BY` and `LIMIT`, and `VALUES`.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema};
 use datafusion::common::DFSchema;
-use datafusion::logical_expr::{LogicalPlan, SortExpr, Values, lit};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr, Values, lit};
 use sqlparser::ast::{self, LimitClause, OrderByKind, Query, SetExpr};
 
 use super::frames::sort_key;
@@ -22,11 +24,14 @@ const MAX_COLUMNS: usize = 200_000;
 pub struct Cte {
     definition: ast::Cte,
     before: Option<Rc<Cte>>,
+    is_used: Cell<bool>,
 }
 
 /// The select list's position that a key names, if the key is a number.
 pub fn ordinal(key: &ast::Expr, columns: usize) -> Result<Option<usize>> {
-    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = key else { return Ok(None) };
+    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = key else {
+        return Ok(None);
+    };
     match digits.parse::<i32>() {
         Ok(number) if number < 1 || number as usize > columns => {
             Err(Problem::new(format_args!("there is no column number {number} in the select list")).at(start_of(key)))
@@ -41,11 +46,17 @@ impl Analyzer<'_> {
             return Err(too_deep());
         }
         if self.columns_made > MAX_COLUMNS {
-            refuse!("with its views and WITH queries written out, the statement has more than {MAX_COLUMNS} columns, which is the limit");
+            refuse!(
+                "with its views and WITH queries written out, the statement has more than {MAX_COLUMNS} columns, which is the limit"
+            );
         }
         let before = self.ctes.clone();
         for definition in query.with.iter().flat_map(|with| &with.cte_tables) {
-            self.ctes = Some(Rc::new(Cte { definition: definition.clone(), before: self.ctes.take() }));
+            self.ctes = Some(Rc::new(Cte {
+                definition: definition.clone(),
+                before: self.ctes.take(),
+                is_used: Cell::new(false),
+            }));
         }
         self.depth += 1;
         let rows = self.ordered(query).and_then(|rows| self.limited(rows, query.limit_clause.as_ref()));
@@ -56,11 +67,18 @@ impl Analyzer<'_> {
     /// The `WITH` query that has this name, if one is in sight.
     pub(super) fn cte(&mut self, name: &str) -> Result<Option<Rows>> {
         let mut visible = std::iter::successors(self.ctes.clone(), |cte| cte.before.clone());
-        let Some(cte) = visible.find(|cte| types::same_name(&cte.definition.alias.name.value, name)) else { return Ok(None) };
+        let Some(cte) = visible.find(|cte| types::same_name(&cte.definition.alias.name.value, name)) else {
+            return Ok(None);
+        };
         let around = std::mem::replace(&mut self.ctes, cte.before.clone());
         let rows = self.query(&cte.definition.query);
         self.ctes = around;
-        rows?.aliased(name, cte.definition.alias.columns.iter().map(|column| &*column.name.value)).map(Some)
+        let rows = rows?;
+        // Spark would compute it once, and give each use the same rows.
+        if cte.is_used.replace(true) && rows.plan.exists(|step| Ok(step.expressions().iter().any(Expr::is_volatile)))? {
+            refuse!("{name} is random, and would be computed twice here; write it to a table first");
+        }
+        rows.aliased(name, cte.definition.alias.columns.iter().map(|column| &*column.name.value)).map(Some)
     }
 
     fn ordered(&mut self, query: &Query) -> Result<Rows> {
@@ -80,15 +98,24 @@ impl Analyzer<'_> {
             SetExpr::Select(select) => self.select(select, None),
             SetExpr::Query(query) => self.query(query),
             SetExpr::Values(values) => self.values(values),
-            SetExpr::SetOperation { left, op, set_quantifier, right } => self.set_operation(left, *op, *set_quantifier, right),
+            SetExpr::SetOperation { left, op, set_quantifier, right } => {
+                self.set_operation(left, *op, *set_quantifier, right)
+            }
             _ => Err(Problem::unsupported(body)),
         }
     }
 
-    pub(super) fn sort_keys(&mut self, order: &OrderByKind, outputs: &[Attribute], scope: Scope<'_>) -> Result<Vec<SortExpr>> {
+    pub(super) fn sort_keys(
+        &mut self,
+        order: &OrderByKind,
+        outputs: &[Attribute],
+        scope: Scope<'_>,
+    ) -> Result<Vec<SortExpr>> {
         match order {
             OrderByKind::All(options) => outputs.iter().map(|column| sort_key(column.typed(), options)).collect(),
-            OrderByKind::Expressions(keys) => keys.iter().map(|key| sort_key(self.key(&key.expr, outputs, scope)?, &key.options)).collect(),
+            OrderByKind::Expressions(keys) => {
+                keys.iter().map(|key| sort_key(self.key(&key.expr, outputs, scope)?, &key.options)).collect()
+            }
         }
     }
 
@@ -100,7 +127,8 @@ impl Analyzer<'_> {
     /// The keys become columns first, so that each is computed once however often it is compared.
     pub(super) fn sort(&mut self, rows: Rows, keys: Vec<SortExpr>) -> Result<Rows> {
         let mut more = Vec::new();
-        let keys: Vec<_> = keys.into_iter().map(|key| SortExpr { expr: self.as_column(key.expr, &mut more), ..key }).collect();
+        let keys: Vec<_> =
+            keys.into_iter().map(|key| SortExpr { expr: self.as_column(key.expr, &mut more), ..key }).collect();
         self.extend(rows, more)?.then(|plan| if keys.is_empty() { Ok(plan) } else { plan.sort(keys) })
     }
 
@@ -108,13 +136,16 @@ impl Analyzer<'_> {
     pub(super) fn whole_number(&mut self, expr: &ast::Expr, clause: &'static str) -> Result<i64> {
         let value = self.expr(expr, Scope::new(clause, &[]))?;
         let number = value.constant()?.filter(|number| value.ty.is_integer() && !number.is_null());
-        Ok(number.ok_or_else(|| Problem::new(format_args!("{clause} takes a constant integer")).at(start_of(expr)))?.int())
+        Ok(number
+            .ok_or_else(|| Problem::new(format_args!("{clause} takes a constant integer")).at(start_of(expr)))?
+            .int())
     }
 
     fn limited(&mut self, rows: Rows, clause: Option<&LimitClause>) -> Result<Rows> {
         let Some(LimitClause::LimitOffset { limit, offset, .. }) = clause else { return Ok(rows) };
         let mut count = |expr, clause| {
-            usize::try_from(self.whole_number(expr, clause)?).map_err(|_| Problem::new(format_args!("{clause} cannot be negative")).at(start_of(expr)))
+            usize::try_from(self.whole_number(expr, clause)?)
+                .map_err(|_| Problem::new(format_args!("{clause} cannot be negative")).at(start_of(expr)))
         };
         let skip = offset.as_ref().map_or(Ok(0), |offset| count(&offset.value, "OFFSET"))?;
         let fetch = limit.as_ref().map(|limit| count(limit, "LIMIT")).transpose()?;
@@ -122,7 +153,8 @@ impl Analyzer<'_> {
     }
 
     fn values(&mut self, values: &ast::Values) -> Result<Rows> {
-        let rows: Vec<_> = values.rows.iter().map(|row| self.exprs(&row.content, Scope::new("VALUES", &[]))).collect::<Result<_>>()?;
+        let rows: Vec<_> =
+            values.rows.iter().map(|row| self.exprs(&row.content, Scope::new("VALUES", &[]))).collect::<Result<_>>()?;
         let width = rows[0].len();
         if let Some(at) = rows.iter().position(|row| row.len() != width) {
             refuse!("row {} of VALUES has {} values, but the first has {width}", at + 1, rows[at].len());
@@ -130,7 +162,9 @@ impl Analyzer<'_> {
         let (mut columns, mut constants) = (Vec::new(), vec![Vec::new(); rows.len()]);
         for at in 0..width {
             let cells = self.context.unify("VALUES", rows.iter().map(|row| row[at].clone()).collect())?;
-            columns.push(self.attribute(&format!("col{}", at + 1), cells.first().map_or(DataType::Null, |cell| cell.ty.clone())));
+            columns.push(
+                self.attribute(&format!("col{}", at + 1), cells.first().map_or(DataType::Null, |cell| cell.ty.clone())),
+            );
             for (row, cell) in constants.iter_mut().zip(cells) {
                 row.push(lit(optimizer::fold(&cell.expr)?.ok_or_else(|| Problem::new("VALUES takes only constants"))?));
             }

@@ -49,7 +49,10 @@ pub struct Rows {
 
 impl Rows {
     /// The same columns, after a step that keeps them.
-    pub fn then(self, step: impl FnOnce(LogicalPlanBuilder) -> datafusion::error::Result<LogicalPlanBuilder>) -> Result<Self> {
+    pub fn then(
+        self,
+        step: impl FnOnce(LogicalPlanBuilder) -> datafusion::error::Result<LogicalPlanBuilder>,
+    ) -> Result<Self> {
         Ok(Self { plan: step(self.plan.into())?.build()?, columns: self.columns })
     }
 
@@ -88,8 +91,13 @@ impl Analyzer<'_> {
     }
 
     /// New columns with these names and values.
-    pub(super) fn select_new<S: AsRef<str>>(&mut self, rows: Rows, values: impl IntoIterator<Item = (S, Typed)>) -> Result<Rows> {
-        let outputs = values.into_iter().map(|(name, value)| (self.attribute(name.as_ref(), value.ty), value.expr)).collect();
+    pub(super) fn select_new<S: AsRef<str>>(
+        &mut self,
+        rows: Rows,
+        values: impl IntoIterator<Item = (S, Typed)>,
+    ) -> Result<Rows> {
+        let outputs =
+            values.into_iter().map(|(name, value)| (self.attribute(name.as_ref(), value.ty), value.expr)).collect();
         self.project(rows, outputs)
     }
 
@@ -114,14 +122,24 @@ impl Analyzer<'_> {
         more.iter().find(|(_, known)| *known == expr).map_or(expr.clone(), |(column, _)| column.expr())
     }
 
-    pub(super) fn aggregate(&mut self, rows: Rows, keys: Vec<Attribute>, calls: Vec<(Attribute, Expr)>) -> Result<Rows> {
+    pub(super) fn aggregate(
+        &mut self,
+        rows: Rows,
+        keys: Vec<Attribute>,
+        calls: Vec<(Attribute, Expr)>,
+    ) -> Result<Rows> {
         let exprs = calls.iter().map(|(column, call)| call.clone().alias(&column.id)).collect();
         let plan = Aggregate::try_new(Arc::new(rows.plan), keys.iter().map(Attribute::expr).collect(), exprs)?;
-        Ok(Rows { plan: LogicalPlan::Aggregate(plan), columns: keys.into_iter().chain(calls.into_iter().map(|call| call.0)).collect() })
+        Ok(Rows {
+            plan: LogicalPlan::Aggregate(plan),
+            columns: keys.into_iter().chain(calls.into_iter().map(|call| call.0)).collect(),
+        })
     }
 
     pub(super) fn distinct(&mut self, rows: Rows) -> Result<Rows> {
-        if let Some(column) = rows.columns.iter().find(|column| types::holds(&column.ty, &|ty| matches!(ty, DataType::Map(..)))) {
+        if let Some(column) =
+            rows.columns.iter().find(|column| types::holds(&column.ty, &|ty| matches!(ty, DataType::Map(..))))
+        {
             refuse!("rows cannot be compared while {} holds a map", column.name);
         }
         let keys = rows.columns.clone();
@@ -133,11 +151,18 @@ impl Analyzer<'_> {
         let Generator { array, columns, is_spread, is_outer } = generator;
         let element = self.attribute("element", types::parts(&array.ty)[0].clone());
         let kept = rows.columns.clone();
-        let options = UnnestOptions::new().with_null_handling(if is_outer { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop });
-        let rows = self.extend(rows, vec![(element.clone(), array.expr)])?.then(|plan| plan.unnest_column_with_options(element.column(), options))?;
+        let options = UnnestOptions::new().with_null_handling(if is_outer {
+            NullHandling::PreserveAndExpandEmpty
+        } else {
+            NullHandling::Drop
+        });
+        let rows = self
+            .extend(rows, vec![(element.clone(), array.expr)])?
+            .then(|plan| plan.unnest_column_with_options(element.column(), options))?;
         let mut outputs: Vec<_> = kept.into_iter().map(|column| (column.clone(), column.expr())).collect();
         for (at, column) in columns.into_iter().enumerate() {
-            outputs.push((column, if is_spread { self.context.field(element.typed(), at)?.expr } else { element.expr() }));
+            outputs
+                .push((column, if is_spread { self.context.field(element.typed(), at)?.expr } else { element.expr() }));
         }
         self.project(rows, outputs)
     }

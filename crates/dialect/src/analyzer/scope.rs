@@ -32,7 +32,16 @@ pub struct Scope<'s> {
 
 impl<'s> Scope<'s> {
     pub fn new(clause: &'static str, columns: &'s [Attribute]) -> Self {
-        Self { clause, columns, aliases: &[], aliases_first: false, params: &[], allows_aggregates: false, windows: None, pivot: None }
+        Self {
+            clause,
+            columns,
+            aliases: &[],
+            aliases_first: false,
+            params: &[],
+            allows_aggregates: false,
+            windows: None,
+            pivot: None,
+        }
     }
 }
 
@@ -49,19 +58,28 @@ pub fn find<'c>(columns: &'c [Attribute], parts: &[Ident]) -> Result<Option<(&'c
     // `database.table.column`, then `table.column`, then `column`.
     for taken in (1..=parts.len().min(3)).rev() {
         let table = taken.checked_sub(2).map(|at| &parts[at].value);
-        if taken == 3 && columns.iter().any(|column| is_from(column, &parts[0].value) || same_name(&column.name, &parts[0].value)) {
+        if taken == 3
+            && columns.iter().any(|column| is_from(column, &parts[0].value) || same_name(&column.name, &parts[0].value))
+        {
             continue;
         }
         let is_named = |column: &&Attribute| {
-            same_name(&column.name, &parts[taken - 1].value) && table.map_or(!column.is_hidden, |table| is_from(column, table))
+            same_name(&column.name, &parts[taken - 1].value)
+                && table.map_or(!column.is_hidden, |table| is_from(column, table))
         };
         let found: Vec<_> = columns.iter().filter(is_named).collect();
         match found[..] {
             [] => {}
             [first, ..] if found.iter().all(|other| other.id == first.id) => return Ok(Some((first, taken))),
             _ => {
-                let full = |column: &&Attribute| column.qualifier.iter().chain([&column.name]).cloned().collect::<Vec<_>>().join(".");
-                refuse!("{} is ambiguous: it could be {}", dotted(&parts[..taken]), found.iter().map(full).collect::<Vec<_>>().join(" or "))
+                let full = |column: &&Attribute| {
+                    column.qualifier.iter().chain([&column.name]).cloned().collect::<Vec<_>>().join(".")
+                };
+                refuse!(
+                    "{} is ambiguous: it could be {}",
+                    dotted(&parts[..taken]),
+                    found.iter().map(full).collect::<Vec<_>>().join(" or ")
+                )
             }
         }
     }
@@ -75,13 +93,16 @@ impl Analyzer<'_> {
         let alias = || {
             let mut named = scope.aliases.iter().filter(|(name, _)| same_name(name, first)).map(|(_, value)| value);
             match named.next() {
-                Some(value) if named.any(|other| other != value) => refuse!("{first} is ambiguous: the select list has it twice"),
+                Some(value) if named.any(|other| other != value) => {
+                    refuse!("{first} is ambiguous: the select list has it twice")
+                }
                 // A table's name is not hidden by an alias that has no fields.
                 Some(value) if parts.len() > 1 && !value.ty.is_nested() => Ok(None),
                 found => found.map(|value| once(value.clone(), first).map(|value| (value, 1))).transpose(),
             }
         };
-        let mut found = scope.params.iter().rfind(|param| same_name(&param.name, first)).map(|param| (param.typed(), 1));
+        let mut found =
+            scope.params.iter().rfind(|param| same_name(&param.name, first)).map(|param| (param.typed(), 1));
         for is_alias in [scope.aliases_first, !scope.aliases_first] {
             if found.is_none() {
                 found = if is_alias { alias()? } else { column()? };
@@ -94,9 +115,15 @@ impl Analyzer<'_> {
             });
         }
         let Some((value, taken)) = found else {
-            let known = scope.columns.iter().map(|column| &*column.name).chain(scope.aliases.iter().map(|alias| &*alias.0));
+            let known =
+                scope.columns.iter().map(|column| &*column.name).chain(scope.aliases.iter().map(|alias| &*alias.0));
             let last = &parts[parts.len() - 1].value;
-            refuse!("there is no column {} in {}{}", dotted(parts), scope.clause, suggestion(last, known.filter(|name| name != last)));
+            refuse!(
+                "there is no column {} in {}{}",
+                dotted(parts),
+                scope.clause,
+                suggestion(last, known.filter(|name| name != last))
+            );
         };
         parts[taken..].iter().try_fold(value, |value, field| self.member(value, &field.value))
     }
@@ -110,7 +137,11 @@ impl Analyzer<'_> {
             other => refuse!("a value of type {} has no field {name}", types::name(other)),
         };
         let Some(at) = types::position(fields, name) else {
-            refuse!("{} has no field {name}{}", types::name(&value.ty), suggestion(name, fields.iter().map(|field| &**field.name())));
+            refuse!(
+                "{} has no field {name}{}",
+                types::name(&value.ty),
+                suggestion(name, fields.iter().map(|field| &**field.name()))
+            );
         };
         if fields.iter().filter(|field| same_name(field.name(), name)).count() > 1 {
             refuse!("the field {name} is ambiguous in {}", types::name(&value.ty));

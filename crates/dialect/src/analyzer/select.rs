@@ -3,7 +3,9 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, Partitioning, SortExpr};
-use sqlparser::ast::{self, Distinct, Ident, ObjectName, OrderByKind, Select, SelectItem, SelectItemQualifiedWildcardKind};
+use sqlparser::ast::{
+    self, Distinct, Ident, ObjectName, OrderByKind, Select, SelectItem, SelectItemQualifiedWildcardKind,
+};
 
 use super::calls::{arguments, as_generator, name_of};
 use super::rows::Generator;
@@ -42,7 +44,8 @@ impl Analyzer<'_> {
         let hints = hints::parse(&select.optimizer_hints, select.select_token.0.span.start)?;
         let mut rows = self.from(select)?;
         for name in hints.iter().flat_map(|hint| if let Hint::Broadcast(names) = hint { &names[..] } else { &[] }) {
-            self.broadcast.extend(rows.columns.iter().filter(|column| is_from(column, name)).map(|column| column.id.clone()));
+            self.broadcast
+                .extend(rows.columns.iter().filter(|column| is_from(column, name)).map(|column| column.id.clone()));
         }
         if let Some(condition) = &select.selection {
             let condition = self.condition(condition, Scope::new("WHERE", &rows.columns))?;
@@ -50,24 +53,34 @@ impl Analyzer<'_> {
         }
 
         let input = rows.columns.clone();
-        let scope = Scope { allows_aggregates: true, windows: Some(&select.named_window), ..Scope::new("the select list", &input) };
+        let scope = Scope {
+            allows_aggregates: true,
+            windows: Some(&select.named_window),
+            ..Scope::new("the select list", &input)
+        };
         let Items { values, mut generators } = self.items(&select.projection, scope)?;
-        let grouping = self.grouping(&select.group_by, &values, Scope { aliases: &values, ..Scope::new("GROUP BY", &input) })?;
+        let grouping =
+            self.grouping(&select.group_by, &values, Scope { aliases: &values, ..Scope::new("GROUP BY", &input) })?;
         // In HAVING, an alias hides a column unless that is a grouping key.
-        let is_key = |name: &str| input.iter().any(|column| types::same_name(&column.name, name) && grouping.has_key(&column.expr()));
+        let is_key = |name: &str| {
+            input.iter().any(|column| types::same_name(&column.name, name) && grouping.has_key(&column.expr()))
+        };
         let unhidden: Vec<_> = values.iter().filter(|(name, _)| !is_key(name)).cloned().collect();
         let having = Scope { clause: "HAVING", aliases: &unhidden, aliases_first: true, windows: None, ..scope };
         let mut having = select.having.as_ref().map(|condition| self.condition(condition, having)).transpose()?;
         let qualify = Scope { clause: "QUALIFY", aliases: &values, ..scope };
         let mut qualify = select.qualify.as_ref().map(|condition| self.condition(condition, qualify)).transpose()?;
 
-        let mut outputs: Vec<_> = values.iter().map(|(name, value)| (self.attribute(name, value.ty.clone()), value.expr.clone())).collect();
+        let mut outputs: Vec<_> =
+            values.iter().map(|(name, value)| (self.attribute(name, value.ty.clone()), value.expr.clone())).collect();
         let columns: Vec<_> = outputs.iter().map(|(column, _)| column.clone()).collect();
         let mut layout = self.layout(select, order, &hints, &outputs, scope)?;
         let is_distinct = select.distinct == Some(Distinct::Distinct);
 
-        let made: Vec<_> = columns.iter().chain(generators.iter().flat_map(|generator| &generator.columns)).cloned().collect();
-        let mut exprs: Vec<_> = outputs.iter_mut().map(|(_, expr)| expr).chain(layout.exprs()).chain(&mut qualify).collect();
+        let made: Vec<_> =
+            columns.iter().chain(generators.iter().flat_map(|generator| &generator.columns)).cloned().collect();
+        let mut exprs: Vec<_> =
+            outputs.iter_mut().map(|(_, expr)| expr).chain(layout.exprs()).chain(&mut qualify).collect();
         exprs.extend(generators.iter_mut().map(|generator| &mut generator.array.expr));
         rows = self.group(rows, grouping, having.as_mut(), &mut exprs, &made)?;
         rows = having.into_iter().try_fold(rows, |rows, condition| self.filter(rows, condition))?;
@@ -75,7 +88,8 @@ impl Analyzer<'_> {
         rows = qualify.into_iter().try_fold(rows, |rows, condition| self.filter(rows, condition))?;
         rows = generators.into_iter().try_fold(rows, |rows, generator| self.generate(rows, generator))?;
 
-        let used: Vec<_> = layout.exprs().flat_map(|key| key.column_refs().into_iter().cloned().collect::<Vec<_>>()).collect();
+        let used: Vec<_> =
+            layout.exprs().flat_map(|key| key.column_refs().into_iter().cloned().collect::<Vec<_>>()).collect();
         for column in rows.columns.iter().filter(|column| used.contains(&column.column())) {
             if is_distinct {
                 refuse!("with DISTINCT, rows can be ordered only by what is selected, and {} is not", column.name);
@@ -97,14 +111,23 @@ impl Analyzer<'_> {
                 SelectItem::ExprWithAlias { expr, alias } => (expr, vec![alias]),
                 SelectItem::ExprWithAliases { expr, aliases } => (expr, aliases.iter().collect()),
                 SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => {
-                    let table = if let SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), _) = item { Some(table) } else { None };
+                    let table =
+                        if let SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), _) =
+                            item
+                        {
+                            Some(table)
+                        } else {
+                            None
+                        };
                     let all = self.star(table, scope).and_then(|all| except(all, options.opt_except.as_ref()));
                     items.values.extend(all.map_err(|problem| problem.at(options.wildcard_token.0.span.start))?);
                     continue;
                 }
             };
             if let Some(call) = as_generator(expr) {
-                let generator = self.generator(&name_of(call), arguments(call), &names, scope).map_err(|problem| problem.at(start_of(expr)))?;
+                let generator = self
+                    .generator(&name_of(call), arguments(call), &names, scope)
+                    .map_err(|problem| problem.at(start_of(expr)))?;
                 items.values.extend(generator.columns.iter().map(|column| (column.name.clone(), column.typed())));
                 items.generators.push(generator);
                 continue;
@@ -122,35 +145,68 @@ impl Analyzer<'_> {
 
     /// What `*`, `table.*` or `struct.*` stands for.
     pub(super) fn star(&mut self, prefix: Option<&ObjectName>, scope: Scope<'_>) -> Result<Vec<(String, Typed)>> {
-        let parts: Vec<_> = prefix.iter().flat_map(|prefix| &prefix.0).filter_map(|part| part.as_ident().cloned()).collect();
-        let is_chosen = |column: &&Attribute| parts.last().map_or(!column.is_hidden, |table| is_from(column, &table.value));
-        let columns: Vec<_> = scope.columns.iter().filter(is_chosen).map(|column| (column.name.clone(), column.typed())).collect();
+        let parts: Vec<_> =
+            prefix.iter().flat_map(|prefix| &prefix.0).filter_map(|part| part.as_ident().cloned()).collect();
+        let is_chosen =
+            |column: &&Attribute| parts.last().map_or(!column.is_hidden, |table| is_from(column, &table.value));
+        let columns: Vec<_> =
+            scope.columns.iter().filter(is_chosen).map(|column| (column.name.clone(), column.typed())).collect();
         if !columns.is_empty() {
             return Ok(columns);
         }
         if parts.is_empty() || find(scope.columns, &parts)?.is_none() {
-            refuse!("there is nothing for {}* to stand for", prefix.map(|prefix| format!("{prefix}.")).unwrap_or_default());
+            refuse!(
+                "there is nothing for {}* to stand for",
+                prefix.map(|prefix| format!("{prefix}.")).unwrap_or_default()
+            );
         }
         let value = self.resolve(&parts, scope)?;
         let DataType::Struct(fields) = &value.ty else { refuse!("only a table or a struct has columns for *") };
-        fields.iter().enumerate().map(|(at, field)| Ok((field.name().clone(), self.context.field(value.clone(), at)?))).collect()
+        fields
+            .iter()
+            .enumerate()
+            .map(|(at, field)| Ok((field.name().clone(), self.context.field(value.clone(), at)?)))
+            .collect()
     }
 
-    fn layout(&mut self, select: &Select, order: Option<&OrderByKind>, hints: &[Hint], outputs: &[(Attribute, Expr)], scope: Scope<'_>) -> Result<Layout> {
+    fn layout(
+        &mut self,
+        select: &Select,
+        order: Option<&OrderByKind>,
+        hints: &[Hint],
+        outputs: &[(Attribute, Expr)],
+        scope: Scope<'_>,
+    ) -> Result<Layout> {
         let columns: Vec<_> = outputs.iter().map(|(column, _)| column.clone()).collect();
         // Two items with one name and one value are not ambiguous.
-        let first = |expr: &Expr| outputs.iter().find(|(_, output)| output == expr && !expr.is_volatile()).map(|(column, _)| column);
-        let aliases: Vec<_> = outputs.iter().map(|(column, expr)| (column.name.clone(), first(expr).unwrap_or(column).typed())).collect();
+        let first = |expr: &Expr| {
+            outputs.iter().find(|(_, output)| output == expr && !expr.is_volatile()).map(|(column, _)| column)
+        };
+        let aliases: Vec<_> =
+            outputs.iter().map(|(column, expr)| (column.name.clone(), first(expr).unwrap_or(column).typed())).collect();
         let scope = Scope { clause: "ORDER BY", aliases: &aliases, aliases_first: true, ..scope };
         let mut layout = Layout::default();
-        let hinted = hints.iter().find_map(|hint| if let Hint::Repartition(count, keys) = hint { Some((*count, keys)) } else { None });
-        let written = [&select.distribute_by, &select.cluster_by].into_iter().find(|keys| !keys.is_empty()).map(|keys| (None, keys));
+        let hinted = hints
+            .iter()
+            .find_map(|hint| if let Hint::Repartition(count, keys) = hint { Some((*count, keys)) } else { None });
+        let written = [&select.distribute_by, &select.cluster_by]
+            .into_iter()
+            .find(|keys| !keys.is_empty())
+            .map(|keys| (None, keys));
         if let Some((count, keys)) = written.or(hinted) {
             let keys = keys.iter().map(|key| Ok(self.key(key, &columns, scope)?.expr)).collect::<Result<_>>()?;
             layout.repartition = Some((count.unwrap_or(ANY_PARTITIONS), keys));
         }
-        let clustered = select.cluster_by.iter().map(|key| ast::OrderByExpr { expr: key.clone(), options: Default::default(), with_fill: None });
-        layout.sort_by = self.sort_keys(&OrderByKind::Expressions(clustered.chain(select.sort_by.clone()).collect()), &columns, scope)?;
+        let clustered = select.cluster_by.iter().map(|key| ast::OrderByExpr {
+            expr: key.clone(),
+            options: Default::default(),
+            with_fill: None,
+        });
+        layout.sort_by = self.sort_keys(
+            &OrderByKind::Expressions(clustered.chain(select.sort_by.clone()).collect()),
+            &columns,
+            scope,
+        )?;
         layout.order_by = order.map(|order| self.sort_keys(order, &columns, scope)).transpose()?.unwrap_or_default();
         if select.distinct == Some(Distinct::Distinct) {
             for key in layout.exprs() {
@@ -166,7 +222,8 @@ impl Analyzer<'_> {
 
     fn lay_out(&mut self, mut rows: Rows, layout: Layout) -> Result<Rows> {
         if let Some((count, keys)) = layout.repartition {
-            let scheme = if keys.is_empty() { Partitioning::RoundRobinBatch(count) } else { Partitioning::Hash(keys, count) };
+            let scheme =
+                if keys.is_empty() { Partitioning::RoundRobinBatch(count) } else { Partitioning::Hash(keys, count) };
             rows = rows.then(|plan| plan.repartition(scheme))?;
         }
         if !layout.sort_by.is_empty() {

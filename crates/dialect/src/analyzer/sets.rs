@@ -12,16 +12,31 @@ use crate::functions::Typed;
 use crate::{Problem, Result, refuse, types};
 
 impl Analyzer<'_> {
-    pub(super) fn set_operation(&mut self, mut left: &SetExpr, op: SetOperator, quantifier: SetQuantifier, right: &SetExpr) -> Result<Rows> {
+    pub(super) fn set_operation(
+        &mut self,
+        mut left: &SetExpr,
+        op: SetOperator,
+        quantifier: SetQuantifier,
+        right: &SetExpr,
+    ) -> Result<Rows> {
         let (is_all, mut written) = (quantifier == SetQuantifier::All, vec![right]);
         // A long chain of `UNION ALL` becomes one step.
-        while let SetExpr::SetOperation { left: inner, op: SetOperator::Union, set_quantifier: SetQuantifier::All, right } = left
+        while let SetExpr::SetOperation {
+            left: inner,
+            op: SetOperator::Union,
+            set_quantifier: SetQuantifier::All,
+            right,
+        } = left
             && op == SetOperator::Union
         {
             written.push(right);
             left = inner;
         }
-        let sides = [left].into_iter().chain(written.into_iter().rev()).map(|side| self.body(side)).collect::<Result<Vec<_>>>()?;
+        let sides = [left]
+            .into_iter()
+            .chain(written.into_iter().rev())
+            .map(|side| self.body(side))
+            .collect::<Result<Vec<_>>>()?;
         let placed = |problem: Problem| problem.at(right.span().start);
         if op == SetOperator::Union {
             let rows = self.union(op, sides).map_err(placed)?;
@@ -37,7 +52,9 @@ impl Analyzer<'_> {
         let rows = self.union(op, tagged).map_err(placed)?;
         let (keys, side) = (rows.columns[..width].to_vec(), rows.columns[width].expr());
         let [in_left, in_right] = [0, 1].map(|_| self.attribute("count", DataType::Int64));
-        let count = |number: i32| Ok::<_, Problem>(self.context.apply("count_if", [Typed::boolean(side.clone().eq(lit(number)))])?.expr);
+        let count = |number: i32| {
+            Ok::<_, Problem>(self.context.apply("count_if", [Typed::boolean(side.clone().eq(lit(number)))])?.expr)
+        };
         let calls = vec![(in_left.clone(), count(0)?), (in_right.clone(), count(1)?)];
         let rows = self.aggregate(rows, keys.clone(), calls)?;
         let counts = [in_left.typed(), in_right.typed()];
@@ -63,13 +80,18 @@ impl Analyzer<'_> {
         for (at, column) in first.iter().enumerate() {
             let given = || sides.iter().map(|side| &side.columns[at].ty);
             let Some(ty) = types::widest(given()) else {
-                refuse!("column {} of {op} mixes {}", at + 1, given().map(types::name).collect::<Vec<_>>().join(" and "));
+                refuse!(
+                    "column {} of {op} mixes {}",
+                    at + 1,
+                    given().map(types::name).collect::<Vec<_>>().join(" and ")
+                );
             };
             columns.push(self.attribute(&column.name, ty));
         }
         let mut inputs = Vec::new();
         for side in sides {
-            let output = |(to, from): (&Attribute, &Attribute)| Ok((to.clone(), self.context.cast(from.typed(), &to.ty)?.expr));
+            let output =
+                |(to, from): (&Attribute, &Attribute)| Ok((to.clone(), self.context.cast(from.typed(), &to.ty)?.expr));
             let outputs = columns.iter().zip(&side.columns).map(output).collect::<Result<_>>()?;
             inputs.push(Arc::new(self.project(side, outputs)?.plan));
         }

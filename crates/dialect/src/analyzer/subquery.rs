@@ -10,8 +10,8 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ExprSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
-use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, Subquery, lit, when};
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, Subquery, lit};
 use sqlparser::ast::{self, Query};
 
 use super::scope::{Scope, once};
@@ -39,9 +39,17 @@ fn is_plainly_correlated(plan: &LogicalPlan) -> bool {
         _ if is_free(plan) => true,
         LogicalPlan::Filter(filter) => is_plainly_correlated(&filter.input),
         _ if plan.contains_outer_reference() => false,
-        LogicalPlan::Projection(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Sort(_) | LogicalPlan::Limit(_) => plan.inputs().into_iter().all(is_plainly_correlated),
-        LogicalPlan::Join(join) if join.join_type == JoinType::Inner => is_plainly_correlated(&join.left) && is_plainly_correlated(&join.right),
-        LogicalPlan::Join(join) => !matches!(join.join_type, JoinType::Right | JoinType::Full) && is_plainly_correlated(&join.left) && is_free(&join.right),
+        LogicalPlan::Projection(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Sort(_) | LogicalPlan::Limit(_) => {
+            plan.inputs().into_iter().all(is_plainly_correlated)
+        }
+        LogicalPlan::Join(join) if join.join_type == JoinType::Inner => {
+            is_plainly_correlated(&join.left) && is_plainly_correlated(&join.right)
+        }
+        LogicalPlan::Join(join) => {
+            !matches!(join.join_type, JoinType::Right | JoinType::Full)
+                && is_plainly_correlated(&join.left)
+                && is_free(&join.right)
+        }
         _ => false,
     }
 }
@@ -61,14 +69,18 @@ impl Analyzer<'_> {
         let rows = self.query(query);
         self.outer = around;
         if rows.as_ref().is_ok_and(|rows| !is_plainly_correlated(&rows.plan)) {
-            refuse!("this form of correlated subquery is not supported; use the outer query's columns only in its WHERE");
+            refuse!(
+                "this form of correlated subquery is not supported; use the outer query's columns only in its WHERE"
+            );
         }
         rows
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &Query, scope: Scope<'_>) -> Result<Typed> {
         let rows = self.inner(query, scope)?;
-        let [column] = &rows.columns.clone()[..] else { refuse!("a subquery that stands for a value must give one column") };
+        let [column] = &rows.columns.clone()[..] else {
+            refuse!("a subquery that stands for a value must give one column")
+        };
         if is_single(&rows.plan) || rows.plan.all_out_ref_exprs().is_empty() {
             return Ok(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), column.ty.clone()));
         }
@@ -91,7 +103,8 @@ impl Analyzer<'_> {
 
     /// Until it is lowered, the values before `IN` are the fields of one struct.
     pub(super) fn in_subquery(&mut self, value: &ast::Expr, query: &Query, scope: Scope<'_>) -> Result<Typed> {
-        let values = self.exprs(if let ast::Expr::Tuple(values) = value { values } else { std::slice::from_ref(value) }, scope)?;
+        let values =
+            self.exprs(if let ast::Expr::Tuple(values) = value { values } else { std::slice::from_ref(value) }, scope)?;
         let rows = self.inner(query, scope)?;
         if values.len() != rows.columns.len() {
             refuse!("IN compares {} values with a subquery that gives {} columns", values.len(), rows.columns.len());
@@ -100,7 +113,8 @@ impl Analyzer<'_> {
         for (value, column) in values.into_iter().zip(&rows.columns) {
             let mut pair = self.context.unify("IN", vec![once(value, "the value before IN")?, column.typed()])?;
             if pair[0].ty.is_null() {
-                pair = pair.into_iter().map(|side| self.context.cast(side, &DataType::Boolean)).collect::<Result<_>>()?;
+                pair =
+                    pair.into_iter().map(|side| self.context.cast(side, &DataType::Boolean)).collect::<Result<_>>()?;
             }
             if types::holds(&pair[0].ty, &|ty| matches!(ty, DataType::Map(..))) {
                 refuse!("maps cannot be compared");
@@ -112,20 +126,8 @@ impl Analyzer<'_> {
         Ok(Typed::boolean(Expr::InSubquery(InSubquery::new(Box::new(left.expr), subquery(right.plan), false))))
     }
 
-    /// A filter's condition. Where NULL is as good as false, a subquery is a plain semi or anti join.
     pub(super) fn lower_condition(&mut self, condition: Expr, input: &Rows) -> Result<Expr> {
-        let mut terms = Vec::new();
-        for term in split_conjunction_owned(condition) {
-            terms.push(match term {
-                Expr::InSubquery(test) => self.membership(test, input, true)?.0,
-                Expr::Not(ref inner) if let Expr::InSubquery(test) = &**inner => {
-                    let (is_found, is_unknown) = self.membership(test.clone(), input, true)?;
-                    (!is_found).and(!is_unknown)
-                }
-                term => self.lower(term, input, true)?,
-            });
-        }
-        Ok(conjunction(terms).unwrap_or(lit(true)))
+        self.lower(condition, input, true)
     }
 
     pub(super) fn lower_value(&mut self, value: Expr, input: &Rows) -> Result<Expr> {
@@ -141,7 +143,8 @@ impl Analyzer<'_> {
                 }
                 Expr::InSubquery(test) => {
                     let (negated, (is_found, is_unknown)) = (test.negated, self.membership(test, input, is_filter)?);
-                    Transformed::yes(when(is_found, lit(!negated)).when(!is_unknown, lit(negated)).end()?)
+                    // Where the standard has NULL, Spark has false, for `IN` and `NOT IN` alike.
+                    Transformed::yes(if negated { (!is_found).and(!is_unknown) } else { is_found })
                 }
                 other => Transformed::no(other),
             })
@@ -168,18 +171,30 @@ impl Analyzer<'_> {
         let members: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();
         let outer = |value: &Expr| {
             let moved = value.clone().transform_up(|part| match part {
-                Expr::Column(column) => Ok(Transformed::yes(Expr::OuterReferenceColumn(Arc::clone(input.plan.schema().field_from_column(&column)?), column))),
+                Expr::Column(column) => Ok(Transformed::yes(Expr::OuterReferenceColumn(
+                    Arc::clone(input.plan.schema().field_from_column(&column)?),
+                    column,
+                ))),
                 other => Ok(Transformed::no(other)),
             });
             moved.map(|moved| moved.data)
         };
-        let equal = values.args.iter().zip(&members).map(|(value, member)| Ok(member.clone().eq(outer(value)?))).collect::<Result<Vec<_>>>()?;
+        let equal = values
+            .args
+            .iter()
+            .zip(&members)
+            .map(|(value, member)| Ok(member.clone().eq(outer(value)?)))
+            .collect::<Result<Vec<_>>>()?;
         let mut any_row = |tests: Vec<Expr>| {
-            let rows = conjunction(tests).into_iter().try_fold(rows.clone(), |rows, test| rows.then(|plan| plan.filter(test)))?;
+            let rows = conjunction(tests)
+                .into_iter()
+                .try_fold(rows.clone(), |rows, test| rows.then(|plan| plan.filter(test)))?;
             self.any_row(rows, is_filter)
         };
         let is_unknown = match (&values.args[..], &members[..]) {
-            ([value], [member]) => any_row(vec![member.clone().is_null()])?.or(value.clone().is_null().and(any_row(Vec::new())?)),
+            ([value], [member]) => {
+                any_row(vec![member.clone().is_null()])?.or(value.clone().is_null().and(any_row(Vec::new())?))
+            }
             _ => any_row(equal.iter().cloned().map(Expr::is_not_false).collect())?,
         };
         Ok((any_row(equal)?, is_unknown))

@@ -22,7 +22,9 @@ pub fn named(name: &str) -> Option<Arc<AggregateUDF>> {
     match name.strip_prefix(AFRESH) {
         Some(inner) => Some(Arc::new(Afresh { name: name.to_owned(), inner: named(inner)?, signature }.into())),
         None if name == WIDE_SUM => Some(Arc::new(WideSum(signature).into())),
-        None => datafusion::functions_aggregate::all_default_aggregate_functions().into_iter().find(|function| function.name() == name),
+        None => datafusion::functions_aggregate::all_default_aggregate_functions()
+            .into_iter()
+            .find(|function| function.name() == name),
     }
 }
 
@@ -71,7 +73,11 @@ struct Total(Option<i128>, DataType);
 
 impl Accumulator for Total {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        values[0].as_primitive::<Decimal128Type>().iter().flatten().for_each(|value| add(self.0.get_or_insert(0), value));
+        values[0]
+            .as_primitive::<Decimal128Type>()
+            .iter()
+            .flatten()
+            .for_each(|value| add(self.0.get_or_insert(0), value));
         Ok(())
     }
 
@@ -114,7 +120,8 @@ impl AggregateUDFImpl for Afresh {
     }
 
     fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        let inner = AggregateExprBuilder::new(Arc::clone(&self.inner), args.exprs.to_vec()).schema(Arc::new(args.schema.clone()));
+        let inner = AggregateExprBuilder::new(Arc::clone(&self.inner), args.exprs.to_vec())
+            .schema(Arc::new(args.schema.clone()));
         Ok(Box::new(Frame { inner: inner.alias(args.name).build()?, rows: Vec::new() }))
     }
 }
@@ -128,7 +135,9 @@ struct Frame {
 
 impl Accumulator for Frame {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        let joined = |(at, new): (usize, &ArrayRef)| self.rows.get(at).map_or_else(|| Ok(Arc::clone(new)), |old| concat(&[old, new]));
+        let joined = |(at, new): (usize, &ArrayRef)| {
+            self.rows.get(at).map_or_else(|| Ok(Arc::clone(new)), |old| concat(&[old, new]))
+        };
         self.rows = values.iter().enumerate().map(joined).collect::<Result<_, _>>()?;
         Ok(())
     }

@@ -1,12 +1,16 @@
 //! Aggregate functions. Each is one or two of DataFusion's, with kernels around them for Spark's types and checks.
 
+use std::sync::Arc;
+
+use datafusion::arrow::array::{AsArray, new_null_array};
 use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
-use datafusion::logical_expr::{Expr, cast, lit};
+use datafusion::logical_expr::{ColumnarValue, Expr, cast, lit};
 
 use super::accumulators::{self, AFRESH, WIDE_SUM};
 use super::arithmetic::overflow;
-use super::{Call, Function, Kind, Plan, Row, Typed, planned, rows};
+use super::{Call, Function, Kind, Plan, Row, Typed, columns, planned, rows};
 use crate::{Problem, Result, Value, decimal, refuse, types};
 
 const fn aggregate(signature: &'static str, plan: Plan) -> Function {
@@ -15,7 +19,9 @@ const fn aggregate(signature: &'static str, plan: Plan) -> Function {
 
 pub const FUNCTIONS: &[Function] = &[
     aggregate("count(any, any*)", count),
-    aggregate("count_if(boolean)", |call| call.aggregate("count", [Typed::int(1).only_if(call.arg(0).expr)?], DataType::Int64)),
+    aggregate("count_if(boolean)", |call| {
+        call.aggregate("count", [Typed::int(1).only_if(call.arg(0).expr)?], DataType::Int64)
+    }),
     aggregate("approx_count_distinct(any, double?)", |mut call| {
         call.clauses.is_distinct = true;
         call.aggregate("count", [call.arg(0)], DataType::Int64)
@@ -24,7 +30,10 @@ pub const FUNCTIONS: &[Function] = &[
     aggregate("avg|mean|try_avg(number)", average),
     aggregate("min|max(any)", |call| call.extreme(call.name(), call.arg(0))),
     aggregate("min_by|max_by(any, any)", |call| {
-        let pair = call.context.structure([("by", call.arg(1)), ("value", call.arg(0))])?.only_if(call.arg(1).expr.is_not_null())?;
+        let pair = call
+            .context
+            .structure([("by", call.arg(1)), ("value", call.arg(0))])?
+            .only_if(call.arg(1).expr.is_not_null())?;
         call.context.field(call.extreme(&call.name()[..3], pair)?, 1)
     }),
     aggregate("first|first_value|any_value(any, boolean?)", |call| pick(call, "first_value")),
@@ -44,59 +53,96 @@ pub const FUNCTIONS: &[Function] = &[
     aggregate("listagg|string_agg(string, string?)", |call| {
         call.apply("array_join", [call.values()?, call.args.get(1).cloned().unwrap_or_else(|| Typed::text(""))])
     }),
-    aggregate("median(double)", |call| call.apply("_percentile", [call.values()?, Typed::literal(0.5, DataType::Float64)?])),
+    aggregate("median(double)", |call| {
+        call.apply("_percentile", [call.values()?, Typed::literal(0.5, DataType::Float64)?])
+    }),
     aggregate("percentile|percentile_cont(double, any)", |call| percentile(&call, "_percentile")),
     aggregate("percentile_disc(double, any)", |call| percentile(&call, "_nearest_rank")),
     aggregate("percentile_approx|approx_percentile(any, any, int?)", |call| percentile(&call, "_nearest_rank")),
     aggregate("mode(any)", |call| call.apply("_mode", [call.values()?])),
-    aggregate("skewness|kurtosis(double)", |call| call.apply("_moment", [call.values()?, Typed::int(if call.name() == "skewness" { 3 } else { 4 })])),
+    aggregate("skewness|kurtosis(double)", |call| {
+        call.apply("_moment", [call.values()?, Typed::int(if call.name() == "skewness" { 3 } else { 4 })])
+    }),
     // These only mark a place, which the analyzer fills from the grouping set. `DISTINCT` tells them apart.
     aggregate("grouping(any)", |call| call.aggregate("grouping", [call.arg(0)], DataType::Int8)),
     aggregate("grouping_id(any*)", |mut call| {
         call.clauses.is_distinct = true;
-        Ok(Typed::new(call.aggregate_where("grouping", [vec![Typed::int(0)], call.args.clone()].concat(), None)?, DataType::Int64))
+        Ok(Typed::new(
+            call.aggregate_where("grouping", [vec![Typed::int(0)], call.args.clone()].concat(), None)?,
+            DataType::Int64,
+        ))
     }),
+    columns("_to_sortable(any) -> binary", |_, args, rows| {
+        let values = args[0].to_array(rows)?;
+        Ok(ColumnarValue::Array(Arc::new(sortable(values.data_type())?.convert_columns(&[values])?.try_into_binary()?)))
+    }),
+    columns("_from_sortable(binary)", |kernel, args, rows| {
+        let (converter, bytes) = (sortable(&kernel.returns)?, args[0].to_array(rows)?);
+        let (parser, null) = (converter.parser(), converter.convert_columns(&[new_null_array(&kernel.returns, 1)])?);
+        let rows = bytes.as_binary::<i32>().iter().map(|bytes| bytes.map_or(null.row(0), |bytes| parser.parse(bytes)));
+        Ok(converter.convert_rows(rows)?.remove(0).into())
+    }),
+    // It gives every NaN the one sign under which it sorts last.
+    rows("_double(double)", |a| Ok(a[0].clone())).total(),
     rows("_total(any)", |a| fitted(a[0].unscaled(), &a.kernel.returns)),
     rows("_mean(any, bigint)", mean),
-    rows("_percentile(array<double>, any)", |a| each_share(a, interpolated)),
+    rows("_percentile(array<double>, any) -> double", |a| each_share(a, interpolated)),
     rows("_nearest_rank(array<T>, any)", |a| {
         each_share(a, |sorted, share| sorted[((share * sorted.len() as f64).ceil() as usize).max(1) - 1].clone())
     }),
-    rows("_mode(array<T>) -> T", |a| Ok(sorted(a).chunk_by(|x, y| x == y).rev().max_by_key(|run| run.len()).map(|run| run[0]).into())),
+    rows("_mode(array<T>) -> T", |a| {
+        Ok(sorted(a).chunk_by(|x, y| x == y).rev().max_by_key(|run| run.len()).map(|run| run[0]).into())
+    }),
     rows("_moment(array<double>, int) -> double", moment),
 ];
 
 impl Call<'_> {
     /// DataFusion's aggregate, with this call's `DISTINCT`, `FILTER` and `OVER`.
-    fn aggregate<const N: usize>(&self, name: &str, args: [Typed; N], returns: DataType) -> Result<Typed> {
-        self.aggregate_where(name, args.into(), None).map(|expr| Typed::new(expr, returns))
+    fn aggregate(&self, name: &str, args: impl Into<Vec<Typed>>, returns: DataType) -> Result<Typed> {
+        let result = Typed::new(self.aggregate_where(name, args.into(), None)?, returns);
+        if result.ty == DataType::Float64 { self.apply("_double", [result]) } else { Ok(result) }
     }
 
     /// `wanted` leaves out rows, for an aggregate that would not pass over a NULL by itself.
     fn aggregate_where(&self, name: &str, args: Vec<Typed>, wanted: Option<Expr>) -> Result<Expr> {
         // DataFusion would compute the arguments for the rows that the filter leaves out, and so could fail on them.
-        let guarded = |arg: Typed| Ok(self.clauses.filter.iter().try_fold(arg, |arg, filter| arg.only_if(filter.clone()))?.expr);
+        let guarded =
+            |arg: Typed| Ok(self.clauses.filter.iter().try_fold(arg, |arg, filter| arg.only_if(filter.clone()))?.expr);
         let args = args.into_iter().map(guarded).collect::<Result<Vec<_>>>()?;
         let named = |name: &str| accumulators::named(name).ok_or_else(|| Problem::unsupported(name));
         let Some((.., frame)) = &self.clauses.window else {
-            let filter = wanted.map(|wanted| self.clauses.filter.iter().cloned().fold(wanted, |wanted, filter| filter.and(wanted)));
+            let filter = wanted
+                .map(|wanted| self.clauses.filter.iter().cloned().fold(wanted, |wanted, filter| filter.and(wanted)));
             let nulls = self.clauses.ignores_nulls.then_some(NullTreatment::IgnoreNulls);
-            let call = AggregateFunction::new_udf(named(name)?, args, self.clauses.is_distinct, filter.map(Box::new), Vec::new(), nulls);
+            let call = AggregateFunction::new_udf(
+                named(name)?,
+                args,
+                self.clauses.is_distinct,
+                filter.map(Box::new),
+                Vec::new(),
+                nulls,
+            );
             return Ok(Expr::AggregateFunction(call));
         };
         if self.clauses.is_distinct {
             return Err(Problem::unsupported(format_args!("{} of distinct values over a window", self.name())));
         }
-        let can_slide = frame.start_bound.is_unbounded() || name == "count" || name == "sum" && !self.args[0].ty.is_floating();
+        let can_slide =
+            frame.start_bound.is_unbounded() || name == "count" || name == "sum" && !self.args[0].ty.is_floating();
         self.over(named(&format!("{}{name}", if can_slide { "" } else { AFRESH }))?.into(), args)
     }
 
     fn extreme(&self, name: &str, value: Typed) -> Result<Typed> {
-        if types::holds(&value.ty, &|ty| matches!(ty, DataType::Map(..))) {
+        if self.args.last().is_some_and(|key| types::holds(&key.ty, &|ty| matches!(ty, DataType::Map(..)))) {
             return Err(self.mismatch());
         }
         let returns = value.ty.clone();
-        self.aggregate(name, [value], returns)
+        if !returns.is_nested() {
+            return self.aggregate(name, [value], returns);
+        }
+        // DataFusion's own order for these passes over NULLs inside them.
+        let bytes = self.apply("_to_sortable", [value.clone()])?.only_if(value.expr.is_not_null())?;
+        self.context.kernel("_from_sortable", [self.aggregate(name, [bytes], DataType::Binary)?], returns, false)
     }
 
     /// The first argument's values that are not NULL, as an array. With none it is NULL.
@@ -112,13 +158,24 @@ impl Call<'_> {
 }
 
 fn native(call: Call<'_>) -> Result<Typed> {
-    Ok(Typed::new(call.aggregate_where(call.name(), call.args.clone(), None)?, call.returns))
+    call.aggregate(call.name(), call.args.clone(), call.returns.clone())
+}
+
+fn sortable(ty: &DataType) -> Result<RowConverter> {
+    Ok(RowConverter::new(vec![SortField::new(ty.clone())])?)
 }
 
 fn count(call: Call<'_>) -> Result<Typed> {
     let all_present = call.args.iter().map(|arg| arg.expr.clone().is_not_null()).reduce(Expr::and);
     let counted = match all_present.filter(|_| call.args.len() > 1) {
-        Some(all_present) => call.context.structure(call.args.iter().enumerate().map(|(at, arg)| (at.to_string(), arg.clone())))?.only_if(all_present)?,
+        Some(all_present) => call
+            .context
+            .structure(call.args.iter().enumerate().map(|(at, arg)| (at.to_string(), arg.clone())))?
+            .only_if(all_present)?,
+        // Adding zero makes the two zeros one.
+        None if call.clauses.is_distinct && call.args[0].ty.is_floating() => {
+            call.apply("+", [call.arg(0), Typed::int(0)])?
+        }
         None => call.arg(0),
     };
     call.aggregate("count", [counted], DataType::Int64)
@@ -128,7 +185,14 @@ fn count(call: Call<'_>) -> Result<Typed> {
 fn exact_sum(call: &Call<'_>) -> Result<Typed> {
     let (precision, scale) = types::decimal_size(&call.args[0].ty).unwrap_or_default();
     let returns = types::decimal(38, scale);
-    let value = Typed::new(if call.args[0].ty.is_integer() { cast(call.arg(0).expr, types::decimal(precision, 0)) } else { call.arg(0).expr }, returns.clone());
+    let value = Typed::new(
+        if call.args[0].ty.is_integer() {
+            cast(call.arg(0).expr, types::decimal(precision, 0))
+        } else {
+            call.arg(0).expr
+        },
+        returns.clone(),
+    );
     if precision <= 28 {
         return call.aggregate("sum", [value], returns);
     }
@@ -136,7 +200,13 @@ fn exact_sum(call: &Call<'_>) -> Result<Typed> {
         return call.aggregate(WIDE_SUM, [value], returns);
     }
     let wide = DataType::Decimal256(66, scale as i8);
-    Ok(Typed::new(cast(call.aggregate("sum", [Typed::new(cast(value.expr, wide.clone()), wide.clone())], wide)?.expr, returns.clone()), returns))
+    Ok(Typed::new(
+        cast(
+            call.aggregate("sum", [Typed::new(cast(value.expr, wide.clone()), wide.clone())], wide)?.expr,
+            returns.clone(),
+        ),
+        returns,
+    ))
 }
 
 fn sum(call: Call<'_>) -> Result<Typed> {
@@ -174,7 +244,11 @@ fn mean<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let mean = match decimal::rescale(total, scale, types::scale(returns)) {
         _ if a[1].int() == 0 => return Ok(Value::Null),
         Some(total) => Some(decimal::divide_half_up(total, a[1].unscaled())),
-        None => decimal::from_big(&(decimal::big(total, scale) / a[1].int()), types::scale(returns), bigdecimal::RoundingMode::HalfUp),
+        None => decimal::from_big(
+            &(decimal::big(total, scale) / a[1].int()),
+            types::scale(returns),
+            bigdecimal::RoundingMode::HalfUp,
+        ),
     };
     fitted(mean.ok_or_else(|| overflow(returns))?, returns)
 }
@@ -182,7 +256,9 @@ fn mean<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
 fn pick(mut call: Call<'_>, name: &str) -> Result<Typed> {
     call.clauses.ignores_nulls |= call.constant(1)?.bool();
     let picked = match (&call.clauses.window, &call.clauses.filter) {
-        (Some(_), Some(_)) => return Err(Problem::unsupported(format_args!("{} with both FILTER and OVER", call.name()))),
+        (Some(_), Some(_)) => {
+            return Err(Problem::unsupported(format_args!("{} with both FILTER and OVER", call.name())));
+        }
         (Some(_), None) => call.windowed(name, vec![call.arg(0).expr])?,
         (None, filter) => call.aggregate_where(name, vec![call.arg(0)], filter.is_some().then(|| lit(true)))?,
     };
@@ -198,7 +274,10 @@ fn percentile(call: &Call<'_>, kernel: &str) -> Result<Typed> {
     let shaped = |ty: DataType| if matches!(call.args[1].ty, DataType::List(_)) { types::array(ty) } else { ty };
     let shares = call.context.cast(call.arg(1), &shaped(DataType::Float64))?;
     let is_valid = |share: &Value<'_>| matches!(share, Value::Float(0.0..=1.0));
-    if !shares.constant()?.is_some_and(|shares| is_valid(&shares) || !shares.list().is_empty() && shares.list().iter().all(is_valid)) {
+    if !shares
+        .constant()?
+        .is_some_and(|shares| is_valid(&shares) || !shares.list().is_empty() && shares.list().iter().all(is_valid))
+    {
         refuse!("the percentage of {} must be a constant from 0 to 1, or an array of those", call.name());
     }
     call.context.kernel(kernel, [call.values()?, shares], shaped(call.arg(0).ty), false)

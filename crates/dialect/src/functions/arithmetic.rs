@@ -12,18 +12,25 @@ use datafusion::logical_expr::{ColumnarValue, Expr};
 
 use super::kernel::columnar;
 use super::{Call, Function, Kernel, Row, Typed, columns, planned, rows, timestamps};
+use crate::column::with_plain_nans;
 use crate::decimal::{self, big, rescale, within};
 use crate::{Problem, Result, Value, text, types};
 
 pub const FUNCTIONS: &[Function] = &[
     columns("+|try_add(any, any)", |kernel, args, _| compute(Op::Add, kernel, args)).plan(|call| plan(Op::Add, call)),
-    columns("-|try_subtract(any, any)", |kernel, args, _| compute(Op::Subtract, kernel, args)).plan(|call| plan(Op::Subtract, call)),
-    columns("*|try_multiply(any, any)", |kernel, args, _| compute(Op::Multiply, kernel, args)).plan(|call| plan(Op::Multiply, call)),
-    columns("/|try_divide(any, any)", |kernel, args, _| compute(Op::Divide, kernel, args)).plan(|call| plan(Op::Divide, call)),
-    columns("%|mod|try_mod(any, any)", |kernel, args, _| compute(Op::Remainder, kernel, args)).plan(|call| plan(Op::Remainder, call)),
+    columns("-|try_subtract(any, any)", |kernel, args, _| compute(Op::Subtract, kernel, args))
+        .plan(|call| plan(Op::Subtract, call)),
+    columns("*|try_multiply(any, any)", |kernel, args, _| compute(Op::Multiply, kernel, args))
+        .plan(|call| plan(Op::Multiply, call)),
+    columns("/|try_divide(any, any)", |kernel, args, _| compute(Op::Divide, kernel, args))
+        .plan(|call| plan(Op::Divide, call)),
+    columns("%|mod|try_mod(any, any)", |kernel, args, _| compute(Op::Remainder, kernel, args))
+        .plan(|call| plan(Op::Remainder, call)),
     columns("pmod(any, any)", |kernel, args, _| compute(Op::Modulo, kernel, args)).plan(|call| plan(Op::Modulo, call)),
     rows("div(T, T) -> bigint", whole_quotient).plan(|call| match &call.args[0].ty {
-        ty if ty.is_floating() || types::is_datetime(ty) || ty.is_nested() || *ty == DataType::Utf8 => Err(call.mismatch()),
+        ty if ty.is_floating() || types::is_datetime(ty) || ty.is_nested() || *ty == DataType::Utf8 => {
+            Err(call.mismatch())
+        }
         _ => call.own(),
     }),
     rows("negative(number)", negative),
@@ -119,6 +126,7 @@ fn plan(op: Op, mut call: Call<'_>) -> Result<Typed> {
     }
     narrow_constants(&mut call)?;
     let common = match types::wider(&call.args[0].ty, &call.args[1].ty) {
+        Some(DataType::Utf8) if call.args[0].ty == call.args[1].ty => return Err(call.mismatch()),
         Some(DataType::Null | DataType::Utf8) => DataType::Float64,
         Some(ty) if op == Op::Divide && ty.is_numeric() && !ty.is_decimal() => DataType::Float64,
         Some(ty) if ty.is_numeric() => ty,
@@ -155,7 +163,7 @@ fn compute(op: Op, kernel: &Kernel, args: &[ColumnarValue]) -> Result<ColumnarVa
         DataType::Float64 => float::<Float64Type>(op, kernel, args),
         _ => exact(op, kernel, args),
     };
-    columnar(result?, args.iter().all(|arg| matches!(arg, ColumnarValue::Scalar(_))))
+    columnar(with_plain_nans(result?)?, args.iter().all(|arg| matches!(arg, ColumnarValue::Scalar(_))))
 }
 
 /// Applies `compute` to every row, NULL or not, since that is fastest. Only if it fails anywhere are rows told apart.
@@ -168,7 +176,11 @@ fn zip<T: ArrowPrimitiveType>(
     let (left, right) = (left.as_primitive::<T>(), right.as_primitive::<T>());
     let rows = left.len().max(right.len());
     let spread = |side: &PrimitiveArray<T>| {
-        if side.len() == rows { side.nulls().cloned() } else { (side.null_count() > 0).then(|| NullBuffer::new_null(rows)) }
+        if side.len() == rows {
+            side.nulls().cloned()
+        } else {
+            (side.null_count() > 0).then(|| NullBuffer::new_null(rows))
+        }
     };
     let (mut nulls, mut has_failed) = (NullBuffer::union(spread(left).as_ref(), spread(right).as_ref()), false);
     let mut attempt = |a, b| compute(a, b).unwrap_or_else(|| (has_failed = true, T::Native::ZERO).1);
@@ -180,7 +192,8 @@ fn zip<T: ArrowPrimitiveType>(
     if has_failed {
         let pair = |row: usize| (left.value(row.min(left.len() - 1)), right.value(row.min(right.len() - 1)));
         let is_null = |row: usize| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-        let succeeded: Vec<bool> = (0..rows).map(|row| is_null(row) || compute(pair(row).0, pair(row).1).is_some()).collect();
+        let succeeded: Vec<bool> =
+            (0..rows).map(|row| is_null(row) || compute(pair(row).0, pair(row).1).is_some()).collect();
         if let Some(row) = succeeded.iter().position(|succeeded| !succeeded).filter(|_| !kernel.or_null) {
             return Err(if pair(row).1.is_zero() { division_by_zero() } else { overflow(&kernel.returns) });
         }
@@ -219,12 +232,15 @@ fn float<T: ArrowPrimitiveType>(op: Op, kernel: &Kernel, args: &[ColumnarValue])
 
 fn exact(op: Op, kernel: &Kernel, args: &[ColumnarValue]) -> Result<ArrayRef> {
     let size = |ty: &DataType| types::decimal_size(ty).unwrap_or_default();
-    let ((_, s1), (_, s2), (precision, scale)) = (size(&args[0].data_type()), size(&args[1].data_type()), size(&kernel.returns));
+    let ((_, s1), (_, s2), (precision, scale)) =
+        (size(&args[0].data_type()), size(&args[1].data_type()), size(&kernel.returns));
     let (common, power) = (s1.max(s2), |exponent| decimal::power(exponent).unwrap_or(1));
     let (left, right) = (power(common - s1), power(common - s2));
     // Below 38 digits, the result's type has room for any result.
     match op {
-        Op::Add if precision < 38 => zip::<Decimal128Type>(kernel, args, |a, b| Some(a.wrapping_mul(left).wrapping_add(b.wrapping_mul(right)))),
+        Op::Add if precision < 38 => {
+            zip::<Decimal128Type>(kernel, args, |a, b| Some(a.wrapping_mul(left).wrapping_add(b.wrapping_mul(right))))
+        }
         Op::Subtract if precision < 38 => {
             zip::<Decimal128Type>(kernel, args, |a, b| Some(a.wrapping_mul(left).wrapping_sub(b.wrapping_mul(right))))
         }
@@ -236,7 +252,9 @@ fn exact(op: Op, kernel: &Kernel, args: &[ColumnarValue]) -> Result<ArrayRef> {
                 Op::Subtract => aligned().and_then(|(a, b)| rescale(a.checked_sub(b)?, common, scale)),
                 Op::Multiply => a.checked_mul(b).and_then(|product| rescale(product, s1 + s2, scale)),
                 _ if b == 0 => return None,
-                Op::Divide => decimal::power(scale + s2 - s1).and_then(|up| Some(decimal::divide_half_up(a.checked_mul(up)?, b))),
+                Op::Divide => {
+                    decimal::power(scale + s2 - s1).and_then(|up| Some(decimal::divide_half_up(a.checked_mul(up)?, b)))
+                }
                 _ => aligned().and_then(|(a, b)| rescale(remainder(op, a, b)?, common, scale)),
             };
             within(quick.or_else(|| unbounded(op, (a, s1), (b, s2), scale))?, precision)

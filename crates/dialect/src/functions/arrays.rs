@@ -17,16 +17,26 @@ pub const FUNCTIONS: &[Function] = &[
     rows("_subscript(array<T>, int) -> T", |a| element(a, usize::try_from(a[1].int()).ok())),
     rows("element_at|try_element_at(array<T>, int) -> T", |a| {
         let at = index(a[0].list().len(), a[1].int())?;
-        if a.kernel.overload.name == "try_element_at" { Ok(at.map(|at| &a[0].list()[at]).into()) } else { element(a, at) }
+        if a.kernel.overload.name == "try_element_at" {
+            Ok(at.map(|at| &a[0].list()[at]).into())
+        } else {
+            element(a, at)
+        }
     })
     .plan(|call| Call { or_null: false, ..call }.own()),
-    rows("get(array<T>, int) -> T", |a| Ok(usize::try_from(a[1].int()).ok().and_then(|at| a[0].list().get(at)).into())).total(),
-    rows("array_contains(array<T>, T) -> boolean", |a| Ok(found_or_unknown(a[0].list().contains(&a[1]), has_null(&a[0])))).total(),
+    rows("get(array<T>, int) -> T", |a| Ok(usize::try_from(a[1].int()).ok().and_then(|at| a[0].list().get(at)).into()))
+        .total(),
+    rows("array_contains(array<T>, T) -> boolean", |a| {
+        Ok(found_or_unknown(a[0].list().contains(&a[1]), has_null(&a[0])))
+    })
+    .total(),
     rows("arrays_overlap(array<T>, array<T>) -> boolean", |a| {
         let is_unknown = !a[0].list().is_empty() && !a[1].list().is_empty() && (has_null(&a[0]) || has_null(&a[1]));
         Ok(found_or_unknown(present(&a[0]).any(|item| a[1].list().contains(item)), is_unknown))
     }),
-    rows("array_position(array<T>, T) -> bigint", |a| Ok(a[0].list().iter().position(|item| *item == a[1]).map_or(0, |at| at + 1).into())),
+    rows("array_position(array<T>, T) -> bigint", |a| {
+        Ok(a[0].list().iter().position(|item| *item == a[1]).map_or(0, |at| at + 1).into())
+    }),
     rows("array_remove(array<T>, T)", |a| Ok(a[0].list().iter().filter(|item| **item != a[1]).collect())),
     rows("array_compact(array<T>)", |a| Ok(present(&a[0]).collect())),
     rows("array_distinct(array<T>)", |a| Ok(distinct(a[0].list()))),
@@ -42,38 +52,56 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     rows("reverse(array<T>)", |a| Ok(a[0].list().iter().rev().collect())),
     rows("concat(array<T>, array<T>*)", |a| Ok(a.iter().flat_map(Value::list).collect())),
-    rows("flatten(array<array<T>>) -> array<T>", |a| Ok((!has_null(&a[0])).then(|| a[0].list().iter().flat_map(Value::list).collect::<Value<'_>>()).into())),
+    rows("flatten(array<array<T>>) -> array<T>", |a| {
+        Ok((!has_null(&a[0])).then(|| a[0].list().iter().flat_map(Value::list).collect::<Value<'_>>()).into())
+    }),
     rows("slice(array<T>, int, int)", |a| {
         if a[2].int() < 0 {
             refuse!("the length of a slice cannot be negative");
         }
-        Ok(a[0].list().iter().skip(index(a[0].list().len(), a[1].int())?.unwrap_or(usize::MAX)).take(a[2].int() as usize).collect())
+        Ok(a[0]
+            .list()
+            .iter()
+            .skip(index(a[0].list().len(), a[1].int())?.unwrap_or(usize::MAX))
+            .take(a[2].int() as usize)
+            .collect())
     }),
     rows("array_join(array<string>, string, string?) -> string", |a| {
-        let texts = a[0].list().iter().filter_map(|item| if item.is_null() { a.get(2) } else { Some(item) }).map(Value::text);
+        let texts =
+            a[0].list().iter().filter_map(|item| if item.is_null() { a.get(2) } else { Some(item) }).map(Value::text);
         Ok(texts.collect::<Vec<_>>().join(a[1].text()).into())
     }),
-    rows_with_nulls("array_append(array<T>, T)", |a| Ok(unless_null(&a[0], a[0].list().iter().chain([&a[1]]).collect()))),
-    rows_with_nulls("array_prepend(array<T>, T)", |a| Ok(unless_null(&a[0], [&a[1]].into_iter().chain(a[0].list()).collect()))),
-    rows_with_nulls("array_repeat(T, int) -> array<T>", |a| Ok(unless_null(&a[1], std::iter::repeat_n(&a[0], bounded(a[1].int())?).collect()))),
+    rows_with_nulls("array_append(array<T>, T)", |a| {
+        Ok(unless_null(&a[0], a[0].list().iter().chain([&a[1]]).collect()))
+    }),
+    rows_with_nulls("array_prepend(array<T>, T)", |a| {
+        Ok(unless_null(&a[0], [&a[1]].into_iter().chain(a[0].list()).collect()))
+    }),
+    rows_with_nulls("array_repeat(T, int) -> array<T>", |a| {
+        Ok(unless_null(&a[1], std::iter::repeat_n(&a[0], bounded(a[1].int())?).collect()))
+    }),
     rows("arrays_zip(array<any>, array<any>*)", |a| {
         let longest = a.iter().map(|array| array.list().len()).max().unwrap_or(0);
         Ok((0..longest).map(|at| a.iter().map(|array| array.list().get(at)).collect::<Value<'_>>()).collect())
     })
     .plan(|call| {
-        let field = |(at, arg): (usize, &Typed)| (crate::analyzer::column_name(&arg.expr).map_or(at.to_string(), str::to_owned), types::parts(&arg.ty)[0].clone());
+        let field = |(at, arg): (usize, &Typed)| {
+            (call.clauses.names[at].clone().unwrap_or_else(|| at.to_string()), types::parts(&arg.ty)[0].clone())
+        };
         let returns = types::array(types::structure(call.args.iter().enumerate().map(field)));
         call.giving(returns)
     }),
-    rows("sequence(T, T, any?) -> array<T>", sequence).plan(|mut call| match (call.arg(0).ty, call.args.get(2).map(|step| step.ty.clone())) {
-        (ty, step) if ty.is_integer() && step.as_ref().is_none_or(DataType::is_integer) => {
-            call.args = call.context.unify("sequence", call.args)?;
-            let returns = types::array(call.arg(0).ty);
-            call.giving(returns)
+    rows("sequence(T, T, any?) -> array<T>", sequence).plan(|mut call| {
+        match (call.arg(0).ty, call.args.get(2).map(|step| step.ty.clone())) {
+            (ty, step) if ty.is_integer() && step.as_ref().is_none_or(DataType::is_integer) => {
+                call.args = call.context.unify("sequence", call.args)?;
+                let returns = types::array(call.arg(0).ty);
+                call.giving(returns)
+            }
+            (DataType::Date32, Some(types::DURATION)) => Err(call.mismatch()),
+            (ty, step) if types::is_datetime(&ty) && step.as_ref().is_none_or(types::is_interval) => call.own(),
+            _ => Err(call.mismatch()),
         }
-        (DataType::Date32, Some(types::DURATION)) => Err(call.mismatch()),
-        (ty, step) if types::is_datetime(&ty) && step.as_ref().is_none_or(types::is_interval) => call.own(),
-        _ => Err(call.mismatch()),
     }),
 ];
 
@@ -82,13 +110,19 @@ pub fn index(length: usize, position: i64) -> Result<Option<usize>> {
     if position == 0 {
         refuse!("the index 0 is invalid: the first element is 1, and the last -1");
     }
-    Ok(usize::try_from(if position > 0 { position - 1 } else { length as i64 + position }).ok().filter(|&at| at < length))
+    Ok(usize::try_from(if position > 0 { position - 1 } else { length as i64 + position })
+        .ok()
+        .filter(|&at| at < length))
 }
 
 fn element<'r>(a: &'r Row<'r>, at: Option<usize>) -> Result<Value<'r>> {
     match at.and_then(|at| a[0].list().get(at)) {
         Some(item) => Ok(item.clone()),
-        None => refuse!("the index {} is out of bounds for an array of {} elements; get and try_element_at give NULL instead", a[1].int(), a[0].list().len()),
+        None => refuse!(
+            "the index {} is out of bounds for an array of {} elements; get and try_element_at give NULL instead",
+            a[1].int(),
+            a[0].list().len()
+        ),
     }
 }
 
@@ -133,10 +167,14 @@ fn sequence<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
         refuse!("a sequence's step must lead from its start to its end");
     }
     let mut items = vec![Value::Int(start)];
-    while start != stop && let Some(distance) = step.checked_mul(bounded(items.len() as i64)? as i64) {
+    while start != stop
+        && let Some(distance) = step.checked_mul(bounded(items.len() as i64)? as i64)
+    {
         let next = match ty.is_integer() {
             true => start.checked_add(distance),
-            false => Some(timestamps::shift(start, ty, distance, a.types.get(2).unwrap_or(&types::DAYS), a.zone_of(0))?),
+            false => {
+                Some(timestamps::shift(start, ty, distance, a.types.get(2).unwrap_or(&types::DAYS), a.zone_of(0))?)
+            }
         };
         match next.filter(|&next| if step > 0 { next <= stop } else { next >= stop }) {
             Some(next) => items.push(next.into()),

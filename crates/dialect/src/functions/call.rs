@@ -68,6 +68,8 @@ pub struct Clauses {
     pub filter: Option<Expr>,
     pub window: Option<(Vec<Expr>, Vec<SortExpr>, WindowFrame)>,
     pub lambdas: Vec<Lambda>,
+    /// The name that each argument brings with it, if it has one.
+    pub names: Vec<Option<String>>,
 }
 
 /// A call whose arguments have the types that its signature wants.
@@ -198,7 +200,8 @@ impl Call<'_> {
     /// The function's own kernel.
     pub(super) fn own(self) -> Result<Typed> {
         let mut args: Vec<_> = self.args.into_iter().map(|arg| arg.expr).collect();
-        let lambdas = self.clauses.lambdas.into_iter().map(|lambda| lambda.compile(&mut args)).collect::<Result<_>>()?;
+        let lambdas =
+            self.clauses.lambdas.into_iter().map(|lambda| lambda.compile(&mut args)).collect::<Result<_>>()?;
         let kernel = Kernel::new(self.overload, self.returns.clone(), self.context.zone, self.or_null, lambdas);
         Ok(Typed::new(Arc::new(ScalarUDF::from(kernel)).call(args), self.returns))
     }

@@ -64,7 +64,12 @@ impl PhysicalExtensionCodec for Functions {
         not_impl_err!("an operator inside a function")
     }
 
-    fn try_encode(&self, node: Arc<dyn ExecutionPlan>, _: &mut Vec<u8>, _: &dyn PhysicalProtoConverterExtension) -> Result<()> {
+    fn try_encode(
+        &self,
+        node: Arc<dyn ExecutionPlan>,
+        _: &mut Vec<u8>,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
         not_impl_err!("{} inside a function", node.name())
     }
 
@@ -95,11 +100,19 @@ impl PhysicalExtensionCodec for Functions {
             return builtin.find(|function| function.name() == name).ok_or_else(|| unknown(name));
         }
         let encoded = EncodedKernel::decode(bytes).map_err(Problem::new)?;
-        let overload = BY_NAME.get(name).and_then(|overloads| overloads.get(encoded.number as usize)).ok_or_else(|| unknown(name))?;
+        let overload = BY_NAME
+            .get(name)
+            .and_then(|overloads| overloads.get(encoded.number as usize))
+            .ok_or_else(|| unknown(name))?;
         let lambda = |lambda: &EncodedLambda| {
             let schema = Schema::try_from(&lambda.schema)?;
             let body = parse_physical_expr(&lambda.body, &TaskContext::default(), &schema, self)?;
-            Ok(Compiled { schema: Arc::new(schema), body, params: lambda.params as usize, first_captured: lambda.first_captured as usize })
+            Ok(Compiled {
+                schema: Arc::new(schema),
+                body,
+                params: lambda.params as usize,
+                first_captured: lambda.first_captured as usize,
+            })
         };
         let lambdas = encoded.lambdas.iter().map(lambda).collect::<Result<_>>()?;
         let (returns, zone) = (DataType::try_from(&encoded.returns)?, Zone::named(&encoded.zone)?);

@@ -1,11 +1,13 @@
 //! Comparisons, and functions that choose among their arguments. Those compute only the argument that they choose.
 
+use datafusion::arrow::compute::is_not_null;
+use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::datatypes::DataType;
-use datafusion::logical_expr::{Expr, Operator, binary_expr, when};
+use datafusion::logical_expr::{Case, ColumnarValue, Expr, Operator, binary_expr, when};
 
 use super::arithmetic::narrow_constants;
-use super::{Call, Function, Typed, planned, rows, rows_with_nulls};
-use crate::{Result, Value, refuse, types};
+use super::{Call, Function, Kernel, Typed, columns, planned, rows, rows_with_nulls};
+use crate::{Result, Value, optimizer, refuse, types};
 
 pub const FUNCTIONS: &[Function] = &[
     planned("=(any, any)", |call| compare(call, Operator::Eq)),
@@ -18,8 +20,8 @@ pub const FUNCTIONS: &[Function] = &[
     planned("isnull(any)", |call| Ok(Typed::boolean(call.arg(0).expr.is_null()))),
     planned("isnotnull(any)", |call| Ok(Typed::boolean(call.arg(0).expr.is_not_null()))),
     planned("if(boolean, T, T) -> T", |call| choose(call.arg(0).expr, call.arg(1), call.arg(2))),
-    planned("coalesce(T, T*)", coalesce),
-    planned("nvl|ifnull(T, T)", coalesce),
+    columns("coalesce(T, T*)", first_present).plan(coalesce).total(),
+    planned("nvl|ifnull(T, T)", |call| call.apply("coalesce", call.args.clone())),
     planned("nvl2(any, T, T) -> T", |call| choose(call.arg(0).expr.is_not_null(), call.arg(1), call.arg(2))),
     planned("nullif(any, any)", |call| call.arg(0).only_if(call.apply("=", call.args.clone())?.expr.is_not_true())),
     planned("nullifzero(any)", |call| call.apply("nullif", [call.arg(0), Typed::int(0)])),
@@ -65,7 +67,22 @@ pub fn choose(condition: Expr, yes: Typed, no: Typed) -> Result<Typed> {
     Ok(Typed::new(when(condition, yes.expr).otherwise(no.expr)?, yes.ty))
 }
 
-fn coalesce(call: Call<'_>) -> Result<Typed> {
-    let args = call.args.into_iter().map(|arg| arg.expr).collect();
-    Ok(Typed::new(datafusion::functions::core::coalesce().call(args), call.returns))
+fn coalesce(mut call: Call<'_>) -> Result<Typed> {
+    if !call.args[1..].iter().any(|arg| optimizer::may_fail(&arg.expr)) {
+        return call.own();
+    }
+    let last = call.args.remove(call.args.len() - 1);
+    let branches =
+        call.args.into_iter().map(|arg| (Box::new(arg.expr.clone().is_not_null()), Box::new(arg.expr))).collect();
+    Ok(Typed::new(Expr::Case(Case::new(None, branches, Some(Box::new(last.expr)))), last.ty))
+}
+
+fn first_present(_: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let mut found = args[0].to_array(rows)?;
+    for next in &args[1..] {
+        if found.null_count() > 0 {
+            found = zip(&is_not_null(&found)?, &found, &next.to_array(rows)?)?;
+        }
+    }
+    Ok(found.into())
 }

@@ -18,7 +18,9 @@ macro_rules! of_date {
 }
 
 pub const FUNCTIONS: &[Function] = &[
-    planned("current_date|curdate()", |call| Typed::literal(call.context.zone.local(call.context.now)?.div_euclid(DAY), DataType::Date32)),
+    planned("current_date|curdate()", |call| {
+        Typed::literal(call.context.zone.local(call.context.now)?.div_euclid(DAY), DataType::Date32)
+    }),
     of_date!("year", "int", |date| date.year()),
     of_date!("quarter", "int", |date| date.month0() / 3 + 1),
     of_date!("month", "int", |date| date.month()),
@@ -44,8 +46,11 @@ pub const FUNCTIONS: &[Function] = &[
     rows("months_between(timestamp, timestamp, boolean?) -> double", months_between),
     rows("next_day(date, string)", |a| {
         let wanted = a[1].text().to_lowercase();
-        let is_named = |name: &&str| [2, 3, name.len()].contains(&wanted.len()) && name.to_lowercase().starts_with(&wanted);
-        let Some(weekday) = DAY_NAMES.iter().position(is_named) else { refuse!("'{}' is not a day of the week", a[1].text()) };
+        let is_named =
+            |name: &&str| [2, 3, name.len()].contains(&wanted.len()) && name.to_lowercase().starts_with(&wanted);
+        let Some(weekday) = DAY_NAMES.iter().position(is_named) else {
+            refuse!("'{}' is not a day of the week", a[1].text())
+        };
         // Day 0 was a Thursday.
         Ok((a[0].int() + 1 + (weekday as i64 - 4 - a[0].int()).rem_euclid(7)).into())
     }),
@@ -64,7 +69,9 @@ fn time_of_day(a: &Row<'_>) -> Result<i64> {
 pub fn day_of(a: &Row<'_>) -> Result<i64> {
     let (year, month, day) = (a[0].int(), a[1].int(), a[2].int());
     let found = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32);
-    found.map(days).ok_or_else(|| Problem::new(format_args!("there is no day {day} in month {month} of the year {year}")))
+    found
+        .map(days)
+        .ok_or_else(|| Problem::new(format_args!("there is no day {day} in month {month} of the year {year}")))
 }
 
 /// The first day of the week, month, quarter or year. `None` for any other unit.

@@ -10,11 +10,18 @@ use crate::{Result, Value, refuse, types};
 pub const FUNCTIONS: &[Function] = &[
     planned("explode|explode_outer(array<T>)", |call| Ok(call.arg(0))).kind(Kind::Generator),
     planned("explode|explode_outer(map<K,V>)", |call| call.apply("map_entries", [call.arg(0)])).kind(Kind::Generator),
-    rows("posexplode|posexplode_outer(array<T>)", |a| Ok(a[0].list().iter().enumerate().map(|(at, item)| entry(at, item)).collect()))
-        .plan(|call| numbered(call, &["pos", "col"]))
-        .kind(Kind::Generator),
+    rows("posexplode|posexplode_outer(array<T>)", |a| {
+        Ok(a[0].list().iter().enumerate().map(|(at, item)| entry(at, item)).collect())
+    })
+    .plan(|call| numbered(call, &["pos", "col"]))
+    .kind(Kind::Generator),
     rows("posexplode|posexplode_outer(map<K,V>)", |a| {
-        Ok(a[0].list().iter().enumerate().map(|(at, entry)| Value::List([&[at.into()], entry.list()].concat())).collect())
+        Ok(a[0]
+            .list()
+            .iter()
+            .enumerate()
+            .map(|(at, entry)| Value::List([&[at.into()], entry.list()].concat()))
+            .collect())
     })
     .plan(|call| numbered(call, &["pos", "key", "value"]))
     .kind(Kind::Generator),
@@ -25,8 +32,13 @@ pub const FUNCTIONS: &[Function] = &[
     .kind(Kind::Generator),
     planned("stack(int, any, any*)", stack).kind(Kind::Generator),
     planned("json_tuple(string, string, string*)", |call| {
-        let field = |(at, key): (usize, &Typed)| Ok((format!("c{at}"), call.apply("_json_member", [call.arg(0), key.clone()])?));
-        call.apply("array", [call.context.structure(call.args[1..].iter().enumerate().map(field).collect::<Result<Vec<_>>>()?)?])
+        let field = |(at, key): (usize, &Typed)| {
+            Ok((format!("c{at}"), call.apply("_json_member", [call.arg(0), key.clone()])?))
+        };
+        call.apply(
+            "array",
+            [call.context.structure(call.args[1..].iter().enumerate().map(field).collect::<Result<Vec<_>>>()?)?],
+        )
     })
     .kind(Kind::Generator),
 ];
@@ -43,7 +55,9 @@ fn stack(call: Call<'_>) -> Result<Typed> {
         refuse!("stack makes 1 to 10000 rows");
     }
     let width = values.len().div_ceil(rows as usize);
-    let cell = |row: usize, at: usize| Ok((format!("col{at}"), values.get(row * width + at).cloned().map_or_else(|| Typed::null(DataType::Null), Ok)?));
+    let cell = |row: usize, at: usize| {
+        Ok((format!("col{at}"), values.get(row * width + at).cloned().map_or_else(|| Typed::null(DataType::Null), Ok)?))
+    };
     let row = |row| call.context.structure((0..width).map(|at| cell(row, at)).collect::<Result<Vec<_>>>()?);
     call.apply("array", (0..rows as usize).map(row).collect::<Result<Vec<_>>>()?)
 }

@@ -4,15 +4,23 @@ use datafusion::arrow::datatypes::DataType;
 
 use super::{Call, Function, Row, Typed, rows};
 use crate::formats::TimeFormats;
-use crate::json::{self, Json};
+use crate::json::{self, Json, Reading};
 use crate::{Problem, Result, Value, syntax};
 
 pub const FUNCTIONS: &[Function] = &[
     rows("get_json_object(string, string)", at_path),
-    rows("_json_member(string, string)", |a| Ok(Json::parse(&json::standard(a[0].text())).ok().and_then(|json| json.member(a[1].text())?.unquoted()).into())),
-    rows("json_array_length(string) -> int", |a| Ok(if let Ok(Json::Array(items)) = Json::parse(&json::standard(a[0].text())) { items.len().into() } else { Value::Null })),
+    rows("_json_member(string, string)", |a| {
+        Ok(Json::parse(&json::standard(a[0].text())).ok().and_then(|json| json.member(a[1].text())?.unquoted()).into())
+    }),
+    rows("json_array_length(string) -> int", |a| {
+        Ok(if let Ok(Json::Array(items, _)) = Json::parse(&json::standard(a[0].text())) {
+            items.len().into()
+        } else {
+            Value::Null
+        })
+    }),
     rows("json_object_keys(string) -> array<string>", |a| match Json::parse(&json::standard(a[0].text())) {
-        Ok(Json::Object(members)) => Ok(members.into_iter().map(|(key, _)| key.into_owned()).collect()),
+        Ok(Json::Object(members, _)) => Ok(members.into_iter().map(|(key, _)| key.into_owned()).collect()),
         _ => Ok(Value::Null),
     }),
     rows("from_json(string, string)", from_json).plan(|call| {
@@ -31,21 +39,32 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn nested<'c>(call: Call<'c>, ty: &DataType) -> Result<Call<'c>> {
-    if ty.is_nested() { Ok(call) } else { Err(Problem::new(format_args!("{} works on a struct, an array or a map", call.name()))) }
+    if ty.is_nested() {
+        Ok(call)
+    } else {
+        Err(Problem::new(format_args!("{} works on a struct, an array or a map", call.name())))
+    }
 }
 
 fn from_json<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let (ty, formats) = (&a.kernel.returns, TimeFormats::new(a.kernel.zone));
+    let reading = &mut Reading { formats: &formats, is_verbatim: false, is_partial: false };
     let is_struct = |ty: &DataType| matches!(ty, DataType::Struct(_));
     let text = json::standard(a[0].text());
     let value = match (Json::parse(&text), ty) {
         _ if a[0].text().trim().is_empty() => return Ok(Value::Null),
-        (Ok(json @ Json::Object(_)), DataType::List(item)) if is_struct(item.data_type()) => Json::Array(vec![json]).read(ty, &formats, &mut false),
-        (Ok(json), _) => json.read(ty, &formats, &mut false),
+        (Ok(json @ Json::Object(..)), DataType::List(item)) if is_struct(item.data_type()) => {
+            Json::Array(vec![json], "").read(ty, reading)
+        }
+        (Ok(json), _) => json.read(ty, reading),
         (Err(_), _) => None,
     };
     // What cannot be read is a struct of NULLs.
-    Ok(value.filter(|value| !value.is_null()).map(Value::into_owned).or_else(|| is_struct(ty).then(|| Value::List(Vec::new()))).into())
+    Ok(value
+        .filter(|value| !value.is_null())
+        .map(Value::into_owned)
+        .or_else(|| is_struct(ty).then(|| Value::List(Vec::new())))
+        .into())
 }
 
 enum Step<'a> {
@@ -76,18 +95,22 @@ fn steps(path: &str) -> Option<Vec<Step<'_>>> {
 fn follow<'a>(json: &Json<'a>, steps: &[Step<'_>], is_inside: bool) -> Option<Json<'a>> {
     match (steps, json) {
         ([], _) => Some(json.clone()),
-        ([Step::Member(name), rest @ ..], Json::Object(members)) => {
+        ([Step::Member(name), rest @ ..], Json::Object(members, _)) => {
             let named = members.iter().filter(|(key, value)| key == name && !matches!(value, Json::Null));
             named.into_iter().find_map(|(_, value)| follow(value, rest, is_inside))
         }
-        ([Step::Index(at), rest @ ..], Json::Array(items)) => follow(items.get(*at)?, rest, is_inside || matches!(rest, [Step::Each, ..])),
-        ([Step::Each, Step::Each, rest @ ..], Json::Array(items)) => {
-            let inner = items.iter().flat_map(|item| if let Json::Array(inner) = item { inner } else { std::slice::from_ref(item) });
-            Some(Json::Array(inner.filter_map(|item| follow(item, rest, true)).collect()))
+        ([Step::Index(at), rest @ ..], Json::Array(items, _)) => {
+            follow(items.get(*at)?, rest, is_inside || matches!(rest, [Step::Each, ..]))
         }
-        ([Step::Each, rest @ ..], Json::Array(items)) => {
+        ([Step::Each, Step::Each, rest @ ..], Json::Array(items, _)) => {
+            let inner = items
+                .iter()
+                .flat_map(|item| if let Json::Array(inner, _) = item { inner } else { std::slice::from_ref(item) });
+            Some(Json::Array(inner.filter_map(|item| follow(item, rest, true)).collect(), ""))
+        }
+        ([Step::Each, rest @ ..], Json::Array(items, _)) => {
             let mut found: Vec<_> = items.iter().filter_map(|item| follow(item, rest, true)).collect();
-            if found.len() > usize::from(!is_inside) { Some(Json::Array(found)) } else { found.pop() }
+            if found.len() > usize::from(!is_inside) { Some(Json::Array(found, "")) } else { found.pop() }
         }
         _ => None,
     }
@@ -98,5 +121,7 @@ fn at_path<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let has_each = steps.iter().any(|step| matches!(step, Step::Each));
     let text = json::standard(a[0].text());
     let found = Json::parse(&text).ok().and_then(|json| follow(&json, &steps, false));
-    Ok(found.map(|json| if has_each { json.to_string() } else { json.unquoted().unwrap_or_else(|| "null".into()) }).into())
+    Ok(found
+        .map(|json| if has_each { json.to_string() } else { json.unquoted().unwrap_or_else(|| "null".into()) })
+        .into())
 }

@@ -60,7 +60,13 @@ impl Row<'_> {
 }
 
 impl Kernel {
-    pub(super) fn new(overload: &'static Overload, returns: DataType, zone: Zone, or_null: bool, lambdas: Vec<Compiled>) -> Self {
+    pub(super) fn new(
+        overload: &'static Overload,
+        returns: DataType,
+        zone: Zone,
+        or_null: bool,
+        lambdas: Vec<Compiled>,
+    ) -> Self {
         let volatility = if overload.function.is_volatile { Volatility::Volatile } else { Volatility::Immutable };
         let signature = Signature::one_of(vec![TypeSignature::Nullary, TypeSignature::VariadicAny], volatility);
         Self { overload, returns, zone, or_null, lambdas, signature }
@@ -79,13 +85,20 @@ impl Kernel {
     }
 
     /// Runs `kernel` on each row. Unless it `sees_nulls`, a row with a NULL argument gives NULL.
-    pub(super) fn each_row(&self, args: &[ColumnarValue], rows: usize, sees_nulls: bool, kernel: RowKernel) -> Result<ColumnarValue> {
+    pub(super) fn each_row(
+        &self,
+        args: &[ColumnarValue],
+        rows: usize,
+        sees_nulls: bool,
+        kernel: RowKernel,
+    ) -> Result<ColumnarValue> {
         let is_array = |arg: &ColumnarValue| matches!(arg, ColumnarValue::Array(_));
         let is_constant = !args.iter().any(is_array) && !self.overload.function.is_volatile;
         let arrays = args.iter().map(|arg| Ok(arg.to_array(1)?)).collect::<Result<Vec<ArrayRef>>>()?;
         let readers = arrays.iter().map(|array| Reader::new(array)).collect::<Result<Vec<_>>>()?;
         let types: Vec<_> = args.iter().map(ColumnarValue::data_type).collect();
-        let first = |(arg, reader): (_, &Reader<'_>)| if is_array(arg) { Value::Null } else { reader.get(0).into_owned() };
+        let first =
+            |(arg, reader): (_, &Reader<'_>)| if is_array(arg) { Value::Null } else { reader.get(0).into_owned() };
         let mut row = Row { values: args.iter().zip(&readers).map(first).collect(), types: &types, kernel: self };
         let varying: Vec<_> = readers.iter().enumerate().filter(|&(at, _)| is_array(&args[at])).collect();
         let mut results = Builder::new(&self.returns);
@@ -105,8 +118,13 @@ impl Kernel {
     }
 
     fn borrow(&self, inner: &ScalarUDF, args: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
-        let constants: Vec<_> = args.args.iter().map(|arg| if let ColumnarValue::Scalar(value) = arg { Some(value) } else { None }).collect();
-        let returns = inner.return_field_from_args(ReturnFieldArgs { arg_fields: &args.arg_fields, scalar_arguments: &constants })?;
+        let constants: Vec<_> = args
+            .args
+            .iter()
+            .map(|arg| if let ColumnarValue::Scalar(value) = arg { Some(value) } else { None })
+            .collect();
+        let returns = inner
+            .return_field_from_args(ReturnFieldArgs { arg_fields: &args.arg_fields, scalar_arguments: &constants })?;
         let return_field = Arc::new(Field::new("", returns.data_type().clone(), true));
         inner.invoke_with_args(ScalarFunctionArgs { return_field, ..args })?.cast_to(&self.returns, None)
     }

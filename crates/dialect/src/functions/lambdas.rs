@@ -14,37 +14,97 @@ use super::{Call, Function, Kernel, Typed, columns};
 use crate::column::{Reader, array_of};
 use crate::{Result, Value, optimizer, refuse, types};
 
-const fn higher(signature: &'static str, params: super::LambdaTypes, kernel: super::ColumnKernel, plan: super::Plan) -> Function {
+const fn higher(
+    signature: &'static str,
+    params: super::LambdaTypes,
+    kernel: super::ColumnKernel,
+    plan: super::Plan,
+) -> Function {
     Function { lambda: Some(params), ..columns(signature, kernel).plan(plan) }
 }
 
 pub const FUNCTIONS: &[Function] = &[
-    higher("transform(array<T>, lambda)", indexed, |k, args, rows| run(k, args, rows, elements, |_, _, results| Ok(Value::List(results))), array_of_results),
+    higher(
+        "transform(array<T>, lambda)",
+        indexed,
+        |k, args, rows| run(k, args, rows, elements, |_, _, results| Ok(Value::List(results))),
+        array_of_results,
+    ),
     higher("filter(array<T>, lambda)", indexed, |k, args, rows| run(k, args, rows, elements, kept), predicate),
-    higher("exists(array<T>, lambda) -> boolean", indexed, |k, args, rows| run(k, args, rows, elements, |_, _, results| Ok(quantified(&results, true))), predicate),
-    higher("forall(array<T>, lambda) -> boolean", indexed, |k, args, rows| run(k, args, rows, elements, |_, _, results| Ok(quantified(&results, false))), predicate),
-    higher("zip_with(array<T>, array<U>, lambda)", parts, |k, args, rows| run(k, args, rows, zipped, |_, _, results| Ok(Value::List(results))), array_of_results),
-    higher("aggregate|reduce(array<T>, any, lambda, lambda?)", |args| args.get(1).map(|start| start.ty.clone()).into_iter().chain(parts(&args[..1])).collect(), fold, |mut call| {
-        let state = call.arg(1).ty;
-        let (Some(merge), Some(finish)) = (call.clauses.lambdas.first(), call.clauses.lambdas.last()) else { return Err(call.mismatch()) };
-        if !types::can_store(&merge.body.ty, &state) || types::wider(&merge.body.ty, &state).is_some_and(|wider| wider != state) {
-            refuse!("the lambda of {} gives {}, but its start is {}", call.name(), types::name(&merge.body.ty), types::name(&state));
-        }
-        let returns = if call.clauses.lambdas.len() > 1 { finish.body.ty.clone() } else { state.clone() };
-        call.clauses.lambdas[0].body = call.context.cast(merge.body.clone(), &state)?;
-        call.giving(returns)
-    }),
-    higher("array_sort(array<T>, lambda?)", |args| [parts(args), parts(args)].concat(), sort, |call| match call.clauses.lambdas.first() {
-        Some(comparator) if !comparator.body.ty.is_integer() => refuse!("the lambda of array_sort must give an integer"),
-        _ => call.own(),
-    }),
+    higher(
+        "exists(array<T>, lambda) -> boolean",
+        indexed,
+        |k, args, rows| run(k, args, rows, elements, |_, _, results| Ok(quantified(&results, true))),
+        predicate,
+    ),
+    higher(
+        "forall(array<T>, lambda) -> boolean",
+        indexed,
+        |k, args, rows| run(k, args, rows, elements, |_, _, results| Ok(quantified(&results, false))),
+        predicate,
+    ),
+    higher(
+        "zip_with(array<T>, array<U>, lambda)",
+        parts,
+        |k, args, rows| run(k, args, rows, zipped, |_, _, results| Ok(Value::List(results))),
+        array_of_results,
+    ),
+    higher(
+        "aggregate|reduce(array<T>, any, lambda, lambda?)",
+        |args| args.get(1).map(|start| start.ty.clone()).into_iter().chain(parts(&args[..1])).collect(),
+        fold,
+        |mut call| {
+            let state = call.arg(1).ty;
+            let (Some(merge), Some(finish)) = (call.clauses.lambdas.first(), call.clauses.lambdas.last()) else {
+                return Err(call.mismatch());
+            };
+            if !types::can_store(&merge.body.ty, &state)
+                || types::wider(&merge.body.ty, &state).is_some_and(|wider| wider != state)
+            {
+                refuse!(
+                    "the lambda of {} gives {}, but its start is {}",
+                    call.name(),
+                    types::name(&merge.body.ty),
+                    types::name(&state)
+                );
+            }
+            let returns = if call.clauses.lambdas.len() > 1 { finish.body.ty.clone() } else { state.clone() };
+            call.clauses.lambdas[0].body = call.context.cast(merge.body.clone(), &state)?;
+            call.giving(returns)
+        },
+    ),
+    higher(
+        "array_sort(array<T>, lambda?)",
+        |args| [parts(args), parts(args)].concat(),
+        sort,
+        |call| match call.clauses.lambdas.first() {
+            Some(comparator) if !comparator.body.ty.is_integer() => {
+                refuse!("the lambda of array_sort must give an integer")
+            }
+            _ => call.own(),
+        },
+    ),
     higher("map_filter(map<K,V>, lambda)", parts, |k, args, rows| run(k, args, rows, entries, kept), predicate),
-    higher("transform_keys(map<K,V>, lambda)", parts, |k, args, rows| {
-        run(k, args, rows, entries, |k, a, keys| map(k, keys.into_iter().zip(a[0].list()).map(|(key, old)| entry(key, &old.list()[1]))))
-    }, |call| map_of_results(call, 0)),
-    higher("transform_values(map<K,V>, lambda)", parts, |k, args, rows| {
-        run(k, args, rows, entries, |_, a, values| Ok(values.into_iter().zip(a[0].list()).map(|(value, old)| entry(&old.list()[0], value)).collect()))
-    }, |call| map_of_results(call, 1)),
+    higher(
+        "transform_keys(map<K,V>, lambda)",
+        parts,
+        |k, args, rows| {
+            run(k, args, rows, entries, |k, a, keys| {
+                map(k, keys.into_iter().zip(a[0].list()).map(|(key, old)| entry(key, &old.list()[1])))
+            })
+        },
+        |call| map_of_results(call, 0),
+    ),
+    higher(
+        "transform_values(map<K,V>, lambda)",
+        parts,
+        |k, args, rows| {
+            run(k, args, rows, entries, |_, a, values| {
+                Ok(values.into_iter().zip(a[0].list()).map(|(value, old)| entry(&old.list()[0], value)).collect())
+            })
+        },
+        |call| map_of_results(call, 1),
+    ),
 ];
 
 /// A lambda as the analyzer leaves it.
@@ -93,14 +153,23 @@ impl Lambda {
 
 impl Compiled {
     /// The body's value for each set of parameters, which comes with the row that it belongs to.
-    fn apply(&self, args: &[ColumnarValue], rows: usize, calls: &[(u32, Vec<Value<'_>>)]) -> Result<Vec<Value<'static>>> {
+    fn apply(
+        &self,
+        args: &[ColumnarValue],
+        rows: usize,
+        calls: &[(u32, Vec<Value<'_>>)],
+    ) -> Result<Vec<Value<'static>>> {
         let owners: UInt32Array = calls.iter().map(|call| call.0).collect();
         let column = |(at, field): (usize, &Arc<Field>)| match at.checked_sub(self.params) {
             None => array_of(field.data_type(), calls.iter().map(|call| &call.1[at])),
             Some(captured) => Ok(take(&args[self.first_captured + captured].to_array(rows)?, &owners, None)?),
         };
         let columns = self.schema.fields().iter().enumerate().map(column).collect::<Result<_>>()?;
-        let batch = RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &RecordBatchOptions::new().with_row_count(Some(calls.len())))?;
+        let batch = RecordBatch::try_new_with_options(
+            Arc::clone(&self.schema),
+            columns,
+            &RecordBatchOptions::new().with_row_count(Some(calls.len())),
+        )?;
         let results = self.body.evaluate(&batch)?.into_array(calls.len())?;
         let results = Reader::new(&results)?;
         Ok((0..calls.len()).map(|at| results.get(at).into_owned()).collect())
@@ -108,7 +177,10 @@ impl Compiled {
 }
 
 fn parts(args: &[Typed]) -> Vec<DataType> {
-    args.iter().flat_map(|arg| if arg.ty.is_null() { vec![&DataType::Null] } else { types::parts(&arg.ty) }).cloned().collect()
+    args.iter()
+        .flat_map(|arg| if arg.ty.is_null() { vec![&DataType::Null] } else { types::parts(&arg.ty) })
+        .cloned()
+        .collect()
 }
 
 fn indexed(args: &[Typed]) -> Vec<DataType> {
@@ -146,7 +218,9 @@ fn entries<'r>(a: &[Value<'r>]) -> Vec<Vec<Value<'r>>> {
 }
 
 fn zipped<'r>(a: &[Value<'r>]) -> Vec<Vec<Value<'r>>> {
-    (0..a[0].list().len().max(a[1].list().len())).map(|at| a.iter().map(|array| array.list().get(at).into()).collect()).collect()
+    (0..a[0].list().len().max(a[1].list().len()))
+        .map(|at| a.iter().map(|array| array.list().get(at).into()).collect())
+        .collect()
 }
 
 fn kept<'r>(_: &Kernel, a: &[Value<'r>], verdicts: Vec<Value<'r>>) -> Result<Value<'r>> {
@@ -155,7 +229,12 @@ fn kept<'r>(_: &Kernel, a: &[Value<'r>], verdicts: Vec<Value<'r>>) -> Result<Val
 
 /// One `decisive` verdict settles it. Short of that, a NULL leaves it open.
 fn quantified<'r>(verdicts: &[Value<'_>], decisive: bool) -> Value<'r> {
-    if verdicts.contains(&decisive.into()) { Some(decisive) } else { (!verdicts.contains(&Value::Null)).then_some(!decisive) }.into()
+    if verdicts.contains(&decisive.into()) {
+        Some(decisive)
+    } else {
+        (!verdicts.contains(&Value::Null)).then_some(!decisive)
+    }
+    .into()
 }
 
 /// The arguments in each row, apart from those that lambdas capture.
@@ -181,7 +260,9 @@ fn run(
         calls.extend(inputs.into_iter().flatten().map(|params| (row, params)));
     }
     let mut results = kernel.lambdas[0].apply(args, rows, &calls)?.into_iter();
-    let value = |(a, count): (&Vec<_>, Option<usize>)| count.map_or(Ok(Value::Null), |count| combine(kernel, a, results.by_ref().take(count).collect()));
+    let value = |(a, count): (&Vec<_>, Option<usize>)| {
+        count.map_or(Ok(Value::Null), |count| combine(kernel, a, results.by_ref().take(count).collect()))
+    };
     Ok(array_of(&kernel.returns, all.iter().zip(counts).map(value).collect::<Result<Vec<_>>>()?)?.into())
 }
 
@@ -189,7 +270,8 @@ fn run(
 fn fold(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
     let mut all = own_arguments(kernel, args, rows)?;
     let longest = all.iter().map(|a| a[0].list().len()).max().unwrap_or(0);
-    let steps = (0..longest).map(|at| (&kernel.lambdas[0], Some(at))).chain(kernel.lambdas.get(1).map(|finish| (finish, None)));
+    let steps =
+        (0..longest).map(|at| (&kernel.lambdas[0], Some(at))).chain(kernel.lambdas.get(1).map(|finish| (finish, None)));
     for (lambda, at) in steps {
         let params = |a: &[Value<'static>]| match at {
             Some(at) => Some(vec![a[1].clone(), a[0].list().get(at)?.clone()]),
@@ -216,9 +298,16 @@ fn sort(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<Columnar
     let mut sorting: Vec<_> = all.iter().map(|a| (a[0].list().to_vec(), 1, 0..1)).collect();
     loop {
         let pending = (0..).zip(&sorting).filter(|(_, (items, next, _))| *next < items.len());
-        let calls: Vec<_> = pending.map(|(row, (items, next, range))| (row, vec![items[*next].clone(), items[usize::midpoint(range.start, range.end)].clone()])).collect();
+        let calls: Vec<_> = pending
+            .map(|(row, (items, next, range))| {
+                (row, vec![items[*next].clone(), items[usize::midpoint(range.start, range.end)].clone()])
+            })
+            .collect();
         if calls.is_empty() {
-            let sorted = sorting.into_iter().zip(&all).map(|((items, ..), a)| if a[0].is_null() { Value::Null } else { Value::List(items) });
+            let sorted = sorting
+                .into_iter()
+                .zip(&all)
+                .map(|((items, ..), a)| if a[0].is_null() { Value::Null } else { Value::List(items) });
             return Ok(array_of(&kernel.returns, sorted)?.into());
         }
         for (call, verdict) in calls.iter().zip(comparator.apply(args, rows, &calls)?) {

@@ -14,8 +14,13 @@ use crate::{Result, Value, refuse, text, types};
 
 pub const FUNCTIONS: &[Function] = &[
     planned("map(any*)", |call| {
-        let side = |first: usize| call.apply("array", call.args.iter().skip(first).step_by(2).cloned().collect::<Vec<_>>());
-        if call.args.len() % 2 == 1 { Err(call.mismatch()) } else { call.apply("map_from_arrays", [side(0)?, side(1)?]) }
+        let side =
+            |first: usize| call.apply("array", call.args.iter().skip(first).step_by(2).cloned().collect::<Vec<_>>());
+        if call.args.len() % 2 == 1 {
+            Err(call.mismatch())
+        } else {
+            call.apply("map_from_arrays", [side(0)?, side(1)?])
+        }
     }),
     rows("map_from_arrays(array<K>, array<V>) -> map<K,V>", |a| {
         if a[0].list().len() != a[1].list().len() {
@@ -23,18 +28,23 @@ pub const FUNCTIONS: &[Function] = &[
         }
         map(a.kernel, a[0].list().iter().zip(a[1].list()).map(|(key, value)| entry(key, value)))
     }),
-    rows("map_from_entries(array<any>)", |a| if a[0].list().iter().any(Value::is_null) { Ok(Value::Null) } else { map(a.kernel, a[0].list().to_vec()) })
-        .plan(|call| match types::parts(types::parts(&call.returns)[0])[..] {
-            [key, value] => {
-                let returns = types::map(key.clone(), value.clone());
-                call.giving(returns)
-            }
-            _ => Err(call.mismatch()),
-        }),
+    rows("map_from_entries(array<any>)", |a| {
+        if a[0].list().iter().any(Value::is_null) { Ok(Value::Null) } else { map(a.kernel, a[0].list().to_vec()) }
+    })
+    .plan(|call| match types::parts(types::parts(&call.returns)[0])[..] {
+        [key, value] => {
+            let returns = types::map(key.clone(), value.clone());
+            call.giving(returns)
+        }
+        _ => Err(call.mismatch()),
+    }),
     rows("map_concat(map<K,V>, map<K,V>*)", |a| map(a.kernel, a.iter().flat_map(Value::list).cloned())),
     rows("str_to_map(string, string?, string?) -> map<string,string>", |a| {
         let pair = |pair| regexp::split(pair, a.text_or(2, ":"), 2).map(|both| entry(both[0], both.get(1).copied()));
-        map(a.kernel, regexp::split(a[0].text(), a.text_or(1, ","), -1)?.into_iter().map(pair).collect::<Result<Vec<_>>>()?)
+        map(
+            a.kernel,
+            regexp::split(a[0].text(), a.text_or(1, ","), -1)?.into_iter().map(pair).collect::<Result<Vec<_>>>()?,
+        )
     }),
     rows("size|cardinality(map<K,V>) -> int", |a| Ok(a[0].list().len().into())).total(),
     rows("_subscript|element_at|try_element_at(map<K,V>, K) -> V", |a| Ok(lookup(a).into())).total(),
@@ -42,16 +52,21 @@ pub const FUNCTIONS: &[Function] = &[
     rows("map_keys(map<K,V>) -> array<K>", |a| Ok(a[0].list().iter().map(|entry| &entry.list()[0]).collect())),
     rows("map_values(map<K,V>) -> array<V>", |a| Ok(a[0].list().iter().map(|entry| &entry.list()[1]).collect())),
     rows("map_entries(map<K,V>)", |a| Ok(a[0].clone())).plan(|call| {
-        let entry = types::structure(["key", "value"].into_iter().zip(types::parts(&call.returns).into_iter().cloned()));
+        let entry =
+            types::structure(["key", "value"].into_iter().zip(types::parts(&call.returns).into_iter().cloned()));
         call.giving(types::array(entry))
     }),
-    // The analyzer names the fields, since it knows how the arguments were written.
-    planned("struct(any*)", |call| Err(call.mismatch())),
+    planned("struct(any*)", |call| {
+        let names = (1..).zip(call.clauses.names).map(|(number, name)| name.unwrap_or_else(|| format!("col{number}")));
+        call.context.structure(names.zip(call.args))
+    }),
     planned("named_struct(any*)", named_struct),
     columns("_struct(any*)", structure).total(),
     columns("_field(any, int)", field).total(),
     rows_with_nulls("_fields(array<any>, int)", |a| {
-        Ok((!a[0].is_null()).then(|| a[0].list().iter().map(|item| item.list().get(a[1].int() as usize)).collect::<Value<'_>>()).into())
+        Ok((!a[0].is_null())
+            .then(|| a[0].list().iter().map(|item| item.list().get(a[1].int() as usize)).collect::<Value<'_>>())
+            .into())
     }),
 ];
 
@@ -64,7 +79,9 @@ pub fn map<'r>(kernel: &Kernel, entries: impl IntoIterator<Item = Value<'r>>) ->
     let (entries, mut seen): (Vec<_>, _) = (entries.into_iter().collect(), HashSet::new());
     match entries.iter().map(|entry| &entry.list()[0]).find(|key| key.is_null() || !seen.insert(*key)) {
         Some(Value::Null) => refuse!("a map's key cannot be NULL"),
-        Some(key) => refuse!("a map has the key {} twice", text::show(key, types::parts(&kernel.returns)[0], kernel.zone)?),
+        Some(key) => {
+            refuse!("a map has the key {} twice", text::show(key, types::parts(&kernel.returns)[0], kernel.zone)?)
+        }
         None => Ok(Value::List(entries)),
     }
 }

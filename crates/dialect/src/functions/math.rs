@@ -38,7 +38,9 @@ pub const FUNCTIONS: &[Function] = &[
     of_double!("radians", f64::to_radians),
     of_double!("rint", f64::round_ties_even),
     of_double!("sign|signum", |x: f64| if x == 0.0 { x } else { x.signum() }),
-    rows("log(double, double)", |a| Ok(positive(a[0].float()).zip(positive(a[1].float())).map(|(base, x)| x.ln() / base.ln()).into())),
+    rows("log(double, double)", |a| {
+        Ok(positive(a[0].float()).zip(positive(a[1].float())).map(|(base, x)| x.ln() / base.ln()).into())
+    }),
     rows("pow|power(double, double)", |a| {
         let (base, exponent) = (a[0].float(), a[1].float());
         // C's answer for these is 1.
@@ -48,7 +50,9 @@ pub const FUNCTIONS: &[Function] = &[
     rows("hypot(double, double)", |a| Ok(a[0].float().hypot(a[1].float()).into())),
     planned("pi()", |_| Typed::literal(std::f64::consts::PI, DataType::Float64)),
     planned("e()", |_| Typed::literal(std::f64::consts::E, DataType::Float64)),
-    rows("factorial(int) -> bigint", |a| Ok((0..=20).contains(&a[0].int()).then(|| (1..=a[0].int()).product::<i64>()).into())),
+    rows("factorial(int) -> bigint", |a| {
+        Ok((0..=20).contains(&a[0].int()).then(|| (1..=a[0].int()).product::<i64>()).into())
+    }),
     borrowed("width_bucket(double, double, double, bigint) -> bigint", spark::width_bucket),
     rows("round(number, int?)", |a| round(a, RoundingMode::HalfUp)).plan(rounded),
     rows("bround(number, int?)", |a| round(a, RoundingMode::HalfEven)).plan(rounded),
@@ -56,7 +60,10 @@ pub const FUNCTIONS: &[Function] = &[
     rows("floor(number, int?)", |a| round(a, RoundingMode::Floor)).plan(stepped),
     rows("rand|random() -> double", |_| Ok(uniform().into())).plan(unseeded).volatile().total(),
     planned("rand|random|randn(any)", unseeded),
-    rows("randn() -> double", |_| Ok(((-2.0 * (1.0 - uniform()).ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos()).into())).volatile(),
+    rows("randn() -> double", |_| {
+        Ok(((-2.0 * (1.0 - uniform()).ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos()).into())
+    })
+    .volatile(),
     rows("uuid() -> string", |_| {
         let (high, low) = (random() & !0xF000 | 0x4000, random() >> 2 | 1 << 63);
         let hex = format!("{high:016x}{low:016x}");
@@ -82,7 +89,10 @@ fn unseeded(call: Call<'_>) -> Result<Typed> {
     if call.args.is_empty() {
         return call.own();
     }
-    Err(Problem::unsupported(format_args!("{} with a seed, whose numbers would follow Spark's partitions,", call.name())))
+    Err(Problem::unsupported(format_args!(
+        "{} with a seed, whose numbers would follow Spark's partitions,",
+        call.name()
+    )))
 }
 
 fn rounded(call: Call<'_>) -> Result<Typed> {
@@ -111,17 +121,28 @@ fn stepped(mut call: Call<'_>) -> Result<Typed> {
 fn round<'r>(a: &Row<'_>, mode: RoundingMode) -> Result<Value<'r>> {
     let (places, returns) = (a.int_or(1, 0).clamp(-400, 400), &a.kernel.returns);
     match a[0] {
-        Value::Float(x) if *returns == DataType::Int64 => Ok((if mode == RoundingMode::Floor { x.floor() } else { x.ceil() } as i64).into()),
+        Value::Float(x) if *returns == DataType::Int64 => {
+            match if mode == RoundingMode::Floor { x.floor() } else { x.ceil() } {
+                whole if whole.abs() > i64::MAX as f64 => Err(overflow(returns)),
+                whole => Ok((whole as i64).into()),
+            }
+        }
         Value::Float(x) => {
             // Spark rounds the shortest decimal that names the number, and not the binary fraction itself.
             let rounded = decimal::parse_big(&format!("{x:e}")).map(|exact| exact.with_scale_round(places, mode));
-            Ok(rounded.and_then(|exact| exact.to_scientific_notation().parse().ok().or(exact.to_f64())).unwrap_or(x).into())
+            Ok(rounded
+                .and_then(|exact| exact.to_scientific_notation().parse().ok().or(exact.to_f64()))
+                .unwrap_or(x)
+                .into())
         }
         _ => {
-            let (scale, (precision, kept)) = (types::scale(&a.types[0]), types::decimal_size(returns).unwrap_or_default());
+            let (scale, (precision, kept)) =
+                (types::scale(&a.types[0]), types::decimal_size(returns).unwrap_or_default());
             let rounded = match mode {
                 RoundingMode::HalfUp if places >= 0 => decimal::rescale(a[0].unscaled(), scale, kept),
-                _ => decimal::from_big(&decimal::big(a[0].unscaled(), scale).with_scale_round(places, mode), kept, mode),
+                _ => {
+                    decimal::from_big(&decimal::big(a[0].unscaled(), scale).with_scale_round(places, mode), kept, mode)
+                }
             };
             let fitted = |n: i128| match returns {
                 DataType::Decimal128(..) => decimal::within(n, precision).map(Value::Decimal),

@@ -13,6 +13,7 @@ mod codec;
 mod conditionals;
 mod dates;
 mod digests;
+mod formatting;
 mod generators;
 mod json;
 mod kernel;
@@ -23,6 +24,7 @@ mod regexp;
 mod signature;
 mod strings;
 mod timestamps;
+mod urls;
 mod windows;
 
 use std::collections::BTreeMap;
@@ -81,7 +83,15 @@ pub(crate) struct Function {
 }
 
 const fn function(signature: &'static str, body: Body) -> Function {
-    Function { signature, kind: Kind::Scalar, body, plan: |call| call.own(), lambda: None, is_volatile: false, may_fail: true }
+    Function {
+        signature,
+        kind: Kind::Scalar,
+        body,
+        plan: |call| call.own(),
+        lambda: None,
+        is_volatile: false,
+        may_fail: true,
+    }
 }
 
 const fn rows(signature: &'static str, kernel: RowKernel) -> Function {
@@ -123,12 +133,14 @@ impl Function {
     }
 }
 
-const FAMILIES: [(&str, &[Function]); 16] = [
+const FAMILIES: [(&str, &[Function]); 18] = [
     ("Operators", arithmetic::FUNCTIONS),
     ("Casts", casts::FUNCTIONS),
     ("Comparisons and conditions", conditionals::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
     ("Strings", strings::FUNCTIONS),
+    ("Formatting", formatting::FUNCTIONS),
+    ("URLs", urls::FUNCTIONS),
     ("Regular expressions", regexp::FUNCTIONS),
     ("Hashes and encodings", digests::FUNCTIONS),
     ("Dates", dates::FUNCTIONS),
@@ -156,7 +168,12 @@ static BY_NAME: LazyLock<BTreeMap<&str, Vec<Overload>>> = LazyLock::new(|| {
     for &function in FAMILIES.iter().flat_map(|(_, family)| *family) {
         for name in function.names() {
             let overloads = all.entry(name).or_default();
-            overloads.push(Overload { name, number: overloads.len(), function, signature: Signature::parse(function.signature) });
+            overloads.push(Overload {
+                name,
+                number: overloads.len(),
+                function,
+                signature: Signature::parse(function.signature),
+            });
         }
     }
     all

@@ -14,18 +14,32 @@ pub const FUNCTIONS: &[Function] = &[
     })
     .plan(checked),
     rows("regexp_extract(string, string, int?)", |a| Ok(groups(a, 1)?.pop().unwrap_or_default().into())).plan(checked),
-    rows("regexp_extract_all(string, string, int?) -> array<string>", |a| Ok(groups(a, usize::MAX)?.into_iter().collect())).plan(checked),
-    rows("regexp_count(string, string) -> int", |a| Ok(spans(a[0].text(), a[1].text(), usize::MAX)?.len().into())).plan(checked),
+    rows("regexp_extract_all(string, string, int?) -> array<string>", |a| {
+        Ok(groups(a, usize::MAX)?.into_iter().collect())
+    })
+    .plan(checked),
+    rows("regexp_count(string, string) -> int", |a| Ok(spans(a[0].text(), a[1].text(), usize::MAX)?.len().into()))
+        .plan(checked),
     rows("regexp_substr(string, string)", |a| {
-        Ok(spans(a[0].text(), a[1].text(), 1)?.pop().map(|span| &a[0].text()[span]).filter(|found| !found.is_empty()).into())
+        Ok(spans(a[0].text(), a[1].text(), 1)?
+            .pop()
+            .map(|span| &a[0].text()[span])
+            .filter(|found| !found.is_empty())
+            .into())
     })
     .plan(checked),
     rows("regexp_instr(string, string) -> int", |a| {
-        Ok(spans(a[0].text(), a[1].text(), 1)?.pop().map_or(0, |span| a[0].text()[..span.start].encode_utf16().count() + 1).into())
+        Ok(spans(a[0].text(), a[1].text(), 1)?
+            .pop()
+            .map_or(0, |span| a[0].text()[..span.start].encode_utf16().count() + 1)
+            .into())
     })
     .plan(checked),
     rows("regexp_replace(string, string, string, int?)", replace).plan(checked),
-    rows("split(string, string, int?) -> array<string>", |a| Ok(split(a[0].text(), a[1].text(), a.int_or(2, -1))?.into_iter().collect())).plan(checked),
+    rows("split(string, string, int?) -> array<string>", |a| {
+        Ok(split(a[0].text(), a[1].text(), a.int_or(2, -1))?.into_iter().collect())
+    })
+    .plan(checked),
 ];
 
 thread_local! {
@@ -41,13 +55,17 @@ fn with_regex<R>(pattern: &str, body: impl FnOnce(&Regex) -> Result<R>) -> Resul
 }
 
 fn compile(java: &str) -> Result<Regex> {
-    Regex::new(&translate(java)?).map_err(|error| Problem::new(format_args!("the regular expression '{java}' is invalid or not supported: {error}")))
+    Regex::new(&translate(java)?).map_err(|error| {
+        Problem::new(format_args!("the regular expression '{java}' is invalid or not supported: {error}"))
+    })
 }
 
 /// Java's classes are ASCII where Rust's are Unicode, and more characters end a line.
 fn translate(java: &str) -> Result<String> {
     const POSIX: &str = "Alpha Digit Alnum Upper Lower Punct Space XDigit ASCII Blank Cntrl Graph Print";
-    let has_flag = |flag| java.split("(?").skip(1).any(|group| group.chars().take_while(char::is_ascii_alphabetic).any(|c| c == flag));
+    let has_flag = |flag| {
+        java.split("(?").skip(1).any(|group| group.chars().take_while(char::is_ascii_alphabetic).any(|c| c == flag))
+    };
     if let Some(flag) = ['U', 'd', 'x'].into_iter().find(|&flag| has_flag(flag)) {
         return Err(Problem::unsupported(format_args!("the flag {flag} in the regular expression '{java}'")));
     }
@@ -66,7 +84,9 @@ fn translate(java: &str) -> Result<String> {
                 };
                 rust += &format!("[{}{members}]", if class.is_uppercase() { "^" } else { "" });
             }
-            ('\\', Some(p @ ('p' | 'P'))) if let Some(name) = posix.filter(|name| POSIX.split(' ').any(|known| known == *name)) => {
+            ('\\', Some(p @ ('p' | 'P')))
+                if let Some(name) = posix.filter(|name| POSIX.split(' ').any(|known| known == *name)) =>
+            {
                 rust += &format!("[[:{}{}:]]", if p == 'P' { "^" } else { "" }, name.to_lowercase());
                 length += name.len() + 2;
             }
@@ -75,15 +95,24 @@ fn translate(java: &str) -> Result<String> {
                 rust += &fancy_regex::escape(quoted);
                 length = rest.len().min(quoted.len() + 4);
             }
-            ('\\', Some('v' | 'V' | '0' | 'c')) => return Err(Problem::unsupported(format_args!("{} in the regular expression '{java}'", &rest[..2]))),
+            ('\\', Some('v' | 'V' | '0' | 'c')) => {
+                return Err(Problem::unsupported(format_args!("{} in the regular expression '{java}'", &rest[..2])));
+            }
             ('\\', Some(mark)) if !mark.is_ascii_alphanumeric() => rust += &format!("\\x{{{:X}}}", u32::from(mark)),
+            ('[', Some(':')) if class_depth > 0 => {
+                refuse!("Java has no classes such as [:alpha:]; in '{java}', write \\p{{Alpha}} or the like")
+            }
+            // Without the flag u, only ASCII letters have a case.
+            (letter, _) if !letter.is_ascii() && class_depth == 0 && has_flag('i') && !has_flag('u') => {
+                rust += &format!("(?-i:{letter})")
+            }
             ('[', _) => {
                 class_depth += 1;
-                // Java has no `[:alpha:]`, and takes a first `]` for a member.
+                // Java takes a first `]` for a member.
                 length += usize::from(next == Some('^'));
                 rust += &rest[..length];
-                if rest[length..].starts_with([']', ':']) {
-                    rust += &format!("\\x{:X}", rest.as_bytes()[length]);
+                if rest[length..].starts_with(']') {
+                    rust += r"\]";
                     length += 1;
                 }
             }
@@ -127,7 +156,9 @@ fn group<'t>(found: &Captures<'t>, number: i64) -> Result<&'t str> {
 }
 
 fn groups<'r>(a: &'r Row<'r>, most: usize) -> Result<Vec<&'r str>> {
-    with_regex(a[1].text(), |regex| matches(regex, a[0].text(), most)?.iter().map(|found| group(found, a.int_or(2, 1))).collect())
+    with_regex(a[1].text(), |regex| {
+        matches(regex, a[0].text(), most)?.iter().map(|found| group(found, a.int_or(2, 1))).collect()
+    })
 }
 
 fn replace<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
@@ -135,7 +166,9 @@ fn replace<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     if position < 1 {
         refuse!("the position of regexp_replace must be above zero");
     }
-    let Some(start) = whole.char_indices().map(|(at, _)| at).nth(position as usize - 1).or((position == 1).then_some(0)) else {
+    let Some(start) =
+        whole.char_indices().map(|(at, _)| at).nth(position as usize - 1).or((position == 1).then_some(0))
+    else {
         return Ok(a[0].clone());
     };
     let (text, mut result, mut copied) = (&whole[start..], whole[..start].to_owned(), 0);
@@ -149,7 +182,8 @@ fn replace<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
 
 /// Appends a replacement, in which `$1` and `${name}` are groups and a backslash escapes.
 fn expand(replacement: &str, found: &Captures<'_>, result: &mut String) -> Result<()> {
-    let invalid = || Problem::new(format_args!("the replacement '{replacement}' is invalid; write \\$ for $ and \\\\ for \\"));
+    let invalid =
+        || Problem::new(format_args!("the replacement '{replacement}' is invalid; write \\$ for $ and \\\\ for \\"));
     let mut rest = replacement.chars().peekable();
     while let Some(c) = rest.next() {
         match c {
@@ -160,7 +194,11 @@ fn expand(replacement: &str, found: &Captures<'_>, result: &mut String) -> Resul
             }
             '$' => {
                 let mut number = rest.next().and_then(|digit| digit.to_digit(10)).ok_or_else(invalid)?;
-                while let Some(longer) = rest.peek().and_then(|digit| Some(number * 10 + digit.to_digit(10)?)).filter(|&n| (n as usize) < found.len()) {
+                while let Some(longer) = rest
+                    .peek()
+                    .and_then(|digit| Some(number * 10 + digit.to_digit(10)?))
+                    .filter(|&n| (n as usize) < found.len())
+                {
                     (number, _) = (longer, rest.next());
                 }
                 result.push_str(group(found, number.into())?);
@@ -174,7 +212,9 @@ fn expand(replacement: &str, found: &Captures<'_>, result: &mut String) -> Resul
 /// At most `limit` pieces, if that is above zero.
 pub fn split<'t>(text: &'t str, pattern: &str, limit: i64) -> Result<Vec<&'t str>> {
     let most = if limit > 0 { limit as usize } else { usize::MAX };
-    let cuts = spans(text, pattern, usize::MAX)?.into_iter().filter(|cut| cut.end > 0 && !(pattern.is_empty() && cut.end == text.len()));
+    let cuts = spans(text, pattern, usize::MAX)?
+        .into_iter()
+        .filter(|cut| cut.end > 0 && !(pattern.is_empty() && cut.end == text.len()));
     let (mut pieces, mut start) = (Vec::new(), 0);
     for cut in cuts.take(most - 1) {
         pieces.push(&text[start..cut.start]);

@@ -35,8 +35,10 @@ type Bindings = HashMap<&'static str, DataType>;
 impl Signature {
     /// The text is one of ours, and a test reads them all.
     pub fn parse(text: &'static str) -> Self {
-        let (params, result) = text.split_once('(').and_then(|(_, rest)| rest.split_once(')')).expect("a signature has brackets");
-        let params: Vec<_> = params.split(", ").filter(|param| !param.is_empty() && !param.starts_with("lambda")).collect();
+        let (params, result) =
+            text.split_once('(').and_then(|(_, rest)| rest.split_once(')')).expect("a signature has brackets");
+        let params: Vec<_> =
+            params.split(", ").filter(|param| !param.is_empty() && !param.starts_with("lambda")).collect();
         Self {
             required: params.iter().filter(|param| !param.ends_with(['?', '*'])).count(),
             repeats: params.last().is_some_and(|param| param.ends_with('*')),
@@ -55,7 +57,8 @@ impl Signature {
         params().try_for_each(|(param, given)| param.bind(given, &mut bindings))?;
         let wanted: Vec<_> = params().map(|(param, given)| param.resolve(given, &bindings)).collect::<Option<_>>()?;
         let is_allowed = |(given, wanted): (&&DataType, &DataType)| {
-            types::can_store(given, wanted) || types::holds(given, &|ty| *ty == DataType::Utf8) && types::can_cast(given, wanted)
+            types::can_store(given, wanted)
+                || types::holds(given, &|ty| *ty == DataType::Utf8) && types::can_cast(given, wanted)
         };
         let result = self.result.resolve(wanted.first().unwrap_or(&DataType::Null), &bindings)?;
         given.iter().zip(&wanted).all(is_allowed).then_some((wanted, result))

@@ -1,12 +1,11 @@
 //! Functions on strings. Positions count characters, from 1.
 
-use bigdecimal::{BigDecimal, RoundingMode};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, Like};
-use datafusion_spark::function::{string as spark, url};
+use datafusion_spark::function::string as spark;
 
 use super::{Call, Function, Row, Typed, borrowed, planned, rows, rows_with_nulls};
-use crate::{Result, Value, decimal, refuse, types};
+use crate::{Result, Value, refuse, types};
 
 /// The longest string that a function builds from a count.
 const MAX_BYTES: i64 = 64 << 20;
@@ -14,7 +13,8 @@ const MAX_BYTES: i64 = 64 << 20;
 pub const FUNCTIONS: &[Function] = &[
     rows("upper|ucase(string)", |a| Ok(a[0].text().to_uppercase().into())).total(),
     rows("lower|lcase(string)", |a| Ok(a[0].text().to_lowercase().into())).total(),
-    rows("initcap(string)", |a| Ok(a[0].text().split(' ').map(capitalized).collect::<Vec<_>>().join(" ").into())).total(),
+    rows("initcap(string)", |a| Ok(a[0].text().split(' ').map(capitalized).collect::<Vec<_>>().join(" ").into()))
+        .total(),
     rows("length|len|char_length|character_length(string) -> int", |a| Ok(a[0].text().chars().count().into())).total(),
     rows("length|len|octet_length(binary) -> int", |a| Ok(a[0].bytes().len().into())),
     rows("octet_length(string) -> int", |a| Ok(a[0].bytes().len().into())),
@@ -22,17 +22,25 @@ pub const FUNCTIONS: &[Function] = &[
     rows("concat(string*) -> string", |a| Ok(a.iter().map(Value::text).collect::<String>().into())).total(),
     rows("concat(binary, binary*)", |a| Ok(a.iter().flat_map(Value::bytes).copied().collect::<Vec<_>>().into())),
     rows_with_nulls("concat_ws(string, any*)", joined).plan(|mut call| {
-        let text = |arg: &Typed| if matches!(arg.ty, DataType::List(_)) { types::array(DataType::Utf8) } else { DataType::Utf8 };
+        let text = |arg: &Typed| {
+            if matches!(arg.ty, DataType::List(_)) { types::array(DataType::Utf8) } else { DataType::Utf8 }
+        };
         call.args = call.args.iter().map(|arg| call.context.cast(arg.clone(), &text(arg))).collect::<Result<_>>()?;
         call.own()
     }),
-    rows("substring|substr(string, int, int?)", |a| Ok(substring(a[0].text(), a[1].int(), a.int_or(2, i32::MAX.into())).into())).total(),
+    rows("substring|substr(string, int, int?)", |a| {
+        Ok(substring(a[0].text(), a[1].int(), a.int_or(2, i32::MAX.into())).into())
+    })
+    .total(),
     rows("substring|substr(binary, int, int?)", |a| {
         let (start, end) = span(a[1].int(), a.int_or(2, i32::MAX.into()), || a[0].bytes().len());
         Ok(a[0].bytes().iter().take(end).skip(start).copied().collect::<Vec<_>>().into())
     }),
     rows("left(string, int)", |a| Ok(substring(a[0].text(), 1, a[1].int()).into())).total(),
-    rows("right(string, int)", |a| Ok(if a[1].int() > 0 { substring(a[0].text(), -a[1].int(), i32::MAX.into()) } else { "" }.into())).total(),
+    rows("right(string, int)", |a| {
+        Ok(if a[1].int() > 0 { substring(a[0].text(), -a[1].int(), i32::MAX.into()) } else { "" }.into())
+    })
+    .total(),
     rows("trim(string, string?)", |a| Ok(trim(a).trim_end_matches(|c| trims(a, c)).into())).total(),
     rows("ltrim(string, string?)", |a| Ok(trim(a).into())).total(),
     rows("rtrim(string, string?)", |a| Ok(a[a.len() - 1].text().trim_end_matches(|c| trims(a, c)).into())).total(),
@@ -48,7 +56,12 @@ pub const FUNCTIONS: &[Function] = &[
     })
     .total(),
     rows("translate(string, string, string)", |a| {
-        let swap = |c| a[1].text().chars().position(|from| from == c).map_or(Some(c), |at| a[2].text().chars().nth(at).filter(|&to| to != '\0'));
+        let swap = |c| {
+            a[1].text()
+                .chars()
+                .position(|from| from == c)
+                .map_or(Some(c), |at| a[2].text().chars().nth(at).filter(|&to| to != '\0'))
+        };
         Ok(a[0].text().chars().filter_map(swap).collect::<String>().into())
     }),
     rows("overlay(string, string, int, int?)", |a| {
@@ -65,39 +78,39 @@ pub const FUNCTIONS: &[Function] = &[
     rows("startswith(string, string) -> boolean", |a| Ok(a[0].text().starts_with(a[1].text()).into())).total(),
     rows("endswith(string, string) -> boolean", |a| Ok(a[0].text().ends_with(a[1].text()).into())).total(),
     rows("split_part(string, string, int)", |a| {
-        let parts: Vec<_> = if a[1].text().is_empty() { vec![a[0].text()] } else { a[0].text().split(a[1].text()).collect() };
+        let parts: Vec<_> =
+            if a[1].text().is_empty() { vec![a[0].text()] } else { a[0].text().split(a[1].text()).collect() };
         Ok(super::arrays::index(parts.len(), a[2].int())?.map_or("", |at| parts[at]).into())
     }),
     rows("substring_index(string, string, int)", substring_index),
-    rows("find_in_set(string, string) -> int", |a| Ok(a[1].text().split(',').position(|item| item == a[0].text()).map_or(0, |at| at + 1).into())),
+    rows("find_in_set(string, string) -> int", |a| {
+        Ok(a[1].text().split(',').position(|item| item == a[0].text()).map_or(0, |at| at + 1).into())
+    }),
     rows("ascii(string) -> int", |a| Ok(a[0].text().chars().next().map_or(0, u32::from).into())),
-    rows("char|chr(bigint) -> string", |a| Ok(if a[0].int() < 0 { String::new() } else { char::from(a[0].int() as u8).into() }.into())),
+    rows("char|chr(bigint) -> string", |a| {
+        Ok(if a[0].int() < 0 { String::new() } else { char::from(a[0].int() as u8).into() }.into())
+    }),
     rows("levenshtein(string, string) -> int", |a| Ok(strsim::levenshtein(a[0].text(), a[1].text()).into())),
     rows_with_nulls("elt(int, string, string*) -> string", |a| match a[0] {
-        Value::Int(at) if at < 1 || at >= a.len() as i64 => refuse!("elt has no argument at the index {at}"),
+        Value::Int(at) if at < 1 || at >= a.len() as i64 => refuse!("the index {at} is out of bounds for elt"),
         _ => Ok(a[a[0].int() as usize].clone()),
     }),
-    rows("format_number(number, int) -> string", format_number),
-    borrowed("format_string|printf(string, any*)", spark::format_string),
     borrowed("soundex(string)", spark::soundex),
-    borrowed("parse_url(string, string, string?)", url::parse_url),
-    borrowed("try_parse_url(string, string, string?)", url::try_parse_url),
-    borrowed("url_encode(string)", url::url_encode),
-    borrowed("url_decode(string)", url::url_decode),
     planned("like|ilike(string, string, string?)", like),
     rows("_like_pattern(string, string)", like_pattern),
 ];
 
 fn capitalized(word: &str) -> String {
-    let lower = word.to_lowercase();
-    let mut rest = lower.chars();
+    let mut rest = word.chars();
     // Where a letter's capital is two letters, as for ß, only the first stays a capital.
     let mut first = rest.next().into_iter().flat_map(char::to_uppercase);
-    first.next().into_iter().chain(first.flat_map(char::to_lowercase)).chain(rest).collect()
+    first.next().into_iter().chain(first.flat_map(char::to_lowercase)).collect::<String>()
+        + &rest.as_str().to_lowercase()
 }
 
 fn joined<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let items = a[1..].iter().flat_map(|arg| if let Value::List(items) = arg { items } else { std::slice::from_ref(arg) });
+    let items =
+        a[1..].iter().flat_map(|arg| if let Value::List(items) = arg { items } else { std::slice::from_ref(arg) });
     let texts: Vec<_> = items.filter(|item| !item.is_null()).map(Value::text).collect();
     Ok((!a[0].is_null()).then(|| texts.join(a[0].text())).into())
 }
@@ -109,7 +122,9 @@ fn span(position: i64, length: i64, count: impl FnOnce() -> usize) -> (usize, us
 
 fn substring(text: &str, position: i64, length: i64) -> &str {
     let (start, end) = span(position, length, || text.chars().count());
-    let offset = |text: &str, chars: usize| if chars >= text.len() { None } else { text.char_indices().nth(chars) }.map_or(text.len(), |(at, _)| at);
+    let offset = |text: &str, chars: usize| {
+        if chars >= text.len() { None } else { text.char_indices().nth(chars) }.map_or(text.len(), |(at, _)| at)
+    };
     let rest = &text[offset(text, start)..];
     &rest[..offset(rest, end.saturating_sub(start))]
 }
@@ -159,23 +174,6 @@ fn substring_index<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
         _ => starts.nth_back((-count - 1) as usize).map_or(text, |at| &text[at + mark.len()..]),
     }
     .into())
-}
-
-fn format_number<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let (exact, is_negative) = match a[0] {
-        _ if a[1].int() < 0 => return Ok(Value::Null),
-        Value::Float(x) => match BigDecimal::try_from(x) {
-            Ok(exact) if exact.fractional_digit_count() <= a[1].int() => (exact, x.is_sign_negative()),
-            // Java decides a tie by the binary fraction, but shows no more digits than name the number.
-            Ok(exact) => (decimal::parse_big(&format!("{x:e}")).filter(|short| short.fractional_digit_count() <= a[1].int()).unwrap_or(exact), x.is_sign_negative()),
-            Err(_) => return Ok(if x.is_nan() { "NaN" } else if x > 0.0 { "\u{221e}" } else { "-\u{221e}" }.into()),
-        },
-        _ => (decimal::big(a[0].unscaled(), types::scale(&a.types[0])), a[0].unscaled() < 0),
-    };
-    let digits = exact.abs().with_scale_round(a[1].int().min(340), RoundingMode::HalfEven).to_plain_string();
-    let mut text = digits.clone();
-    (1..digits.find('.').unwrap_or(digits.len())).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
-    Ok(if is_negative { format!("-{text}") } else { text }.into())
 }
 
 fn like(call: Call<'_>) -> Result<Typed> {

@@ -14,10 +14,14 @@ const PLAIN: &str = "yyyy-MM-dd HH:mm:ss";
 
 pub const FUNCTIONS: &[Function] = &[
     planned("current_timestamp|now()", |call| Typed::literal(call.context.now, types::timestamp())),
-    planned("localtimestamp()", |call| Typed::literal(call.context.zone.local(call.context.now)?, types::LOCAL_TIMESTAMP)),
+    planned("localtimestamp()", |call| {
+        Typed::literal(call.context.zone.local(call.context.now)?, types::LOCAL_TIMESTAMP)
+    }),
     planned("current_timezone()", |call| Ok(Typed::text(&String::from(call.context.zone)))),
-    rows("date_format(timestamp, string) -> string", |a| format(a, a[0].int())).plan(|call| call.check_text(1, Pattern::new)?.own()),
-    rows("from_unixtime(bigint, string?) -> string", |a| format(a, scaled(a[0].int(), SECOND)?)).plan(|call| call.check_text(1, Pattern::new)?.own()),
+    rows("date_format(timestamp, string) -> string", |a| format(a, a[0].int()))
+        .plan(|call| call.check_text(1, Pattern::new)?.own()),
+    rows("from_unixtime(bigint, string?) -> string", |a| format(a, scaled(a[0].int(), SECOND)?))
+        .plan(|call| call.check_text(1, Pattern::new)?.own()),
     planned("to_timestamp|to_timestamp_ltz|try_to_timestamp(any, string?)", |call| read(call, types::timestamp())),
     planned("to_timestamp_ntz(any, string?)", |call| read(call, types::LOCAL_TIMESTAMP)),
     rows("_parse(string, string)", parse),
@@ -36,27 +40,40 @@ pub const FUNCTIONS: &[Function] = &[
     rows("timestamp_micros(bigint) -> timestamp", |a| Ok(a[0].clone())),
     rows("from_utc_timestamp(timestamp, string)", |a| Ok(zone(a[1].text())?.local(a[0].int())?.into())),
     rows("to_utc_timestamp(timestamp, string)", |a| Ok(zone(a[1].text())?.instant(a[0].int())?.into())),
-    rows("convert_timezone(string, string, timestamp_ntz) -> timestamp_ntz", |a| Ok(zone(a[1].text())?.local(zone(a[0].text())?.instant(a[2].int())?)?.into())),
-    rows("convert_timezone(string, timestamp_ntz) -> timestamp_ntz", |a| Ok(zone(a[0].text())?.local(a.kernel.zone.instant(a[1].int())?)?.into())),
+    rows("convert_timezone(string, string, timestamp_ntz) -> timestamp_ntz", |a| {
+        Ok(zone(a[1].text())?.local(zone(a[0].text())?.instant(a[2].int())?)?.into())
+    }),
+    rows("convert_timezone(string, timestamp_ntz) -> timestamp_ntz", |a| {
+        Ok(zone(a[0].text())?.local(a.kernel.zone.instant(a[1].int())?)?.into())
+    }),
     rows("date_trunc(string, timestamp) -> timestamp", truncated),
-    rows("make_timestamp|try_make_timestamp(int, int, int, int, int, number, string?) -> timestamp", made).plan(|call| with_micros(call, 5)),
+    rows("make_timestamp|try_make_timestamp(int, int, int, int, int, number, string?) -> timestamp", made)
+        .plan(|call| with_micros(call, 5)),
     rows("make_dt_interval(int?, int?, int?, number?) -> duration", |a| {
         let units = a.iter().zip([DAY, HOUR, MINUTE, 1]).map(|(amount, unit)| amount.unscaled() * i128::from(unit));
         Ok(i64::try_from(units.sum::<i128>()).map_err(|_| overflow(&types::DURATION))?.into())
     })
     .plan(|call| with_micros(call, 3)),
     rows("make_ym_interval(int?, int?) -> months", |a| Ok((12 * a.int_or(0, 0) + a.int_or(1, 0)).into())),
-    rows("timestampadd(string, bigint, moment)", |a| Ok(add_units(a[2].int(), a[0].text(), a[1].int(), a.zone_of(2))?.into())).plan(|call| {
+    rows("timestampadd(string, bigint, moment)", |a| {
+        Ok(add_units(a[2].int(), a[0].text(), a[1].int(), a.zone_of(2))?.into())
+    })
+    .plan(|call| {
         let returns = call.arg(2).ty;
         call.check_text(0, unit)?.giving(returns)
     }),
-    rows("timestampdiff(string, timestamp, timestamp) -> bigint", units_between).plan(|call| call.check_text(0, unit)?.own()),
+    rows("timestampdiff(string, timestamp, timestamp) -> bigint", units_between)
+        .plan(|call| call.check_text(0, unit)?.own()),
     rows("_shift(any, any)", |a| Ok(shift(a[0].int(), &a.types[0], a[1].int(), &a.types[1], a.zone_of(0))?.into())),
     rows("_between(T, T)", |a| {
-        let local = |at: usize| if a.types[0] == DataType::Date32 { scaled(a[at].int(), DAY) } else { a.zone_of(0).local(a[at].int()) };
+        let local = |at: usize| {
+            if a.types[0] == DataType::Date32 { scaled(a[at].int(), DAY) } else { a.zone_of(0).local(a[at].int()) }
+        };
         Ok(local(0)?.checked_sub(local(1)?).ok_or_else(out_of_range)?.into())
     }),
-    rows("_interval_sum(T, T)", |a| Ok(a[0].int().checked_add(a[1].int()).ok_or_else(|| overflow(&a.types[0]))?.into())),
+    rows("_interval_sum(T, T)", |a| {
+        Ok(a[0].int().checked_add(a[1].int()).ok_or_else(|| overflow(&a.types[0]))?.into())
+    }),
     rows("_interval_scale(any, number, boolean)", scale_interval),
 ];
 
@@ -75,7 +92,9 @@ fn scaled(amount: i64, unit: i64) -> Result<i64> {
 }
 
 fn format<'r>(a: &Row<'_>, instant: i64) -> Result<Value<'r>> {
-    with_compiled(&WRITERS, a.text_or(1, PLAIN), Pattern::new, |pattern| Ok(pattern.format(instant, a.kernel.zone)?.into()))
+    with_compiled(&WRITERS, a.text_or(1, PLAIN), Pattern::new, |pattern| {
+        Ok(pattern.format(instant, a.kernel.zone)?.into())
+    })
 }
 
 /// Text by a pattern, or anything else by a cast.
@@ -83,7 +102,11 @@ pub fn read(call: Call<'_>, ty: DataType) -> Result<Typed> {
     let (context, or_null) = (call.context, call.or_null);
     match &call.args[0].ty {
         source if call.args.len() == 1 || types::is_datetime(source) => {
-            let source = if source.is_numeric() && ty != types::timestamp() { context.cast(call.arg(0), &DataType::Utf8)? } else { call.arg(0) };
+            let source = if source.is_numeric() && ty != types::timestamp() {
+                context.cast(call.arg(0), &DataType::Utf8)?
+            } else {
+                call.arg(0)
+            };
             super::casts::cast(context, source, &ty, or_null)
         }
         _ => context.kernel("_parse", call.check_text(1, Pattern::for_reading)?.args, ty, or_null),
@@ -95,10 +118,13 @@ fn parse<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let (returns, zone) = (&a.kernel.returns, a.kernel.zone);
     let value = parsed.and_then(|time| match time {
         // A date is that of the instant, in the session's zone.
-        (local, Some(written)) if *returns == DataType::Date32 => text::datetime((zone.local(written.instant(local).ok()?).ok()?, None), returns, zone),
+        (local, Some(written)) if *returns == DataType::Date32 => {
+            text::datetime((zone.local(written.instant(local).ok()?).ok()?, None), returns, zone)
+        }
         _ => text::datetime(time, returns, zone),
     });
-    let mismatch = || format!("'{}' does not fit the pattern '{}'; try_to_timestamp gives NULL instead", a[0].text(), a[1].text());
+    let mismatch =
+        || format!("'{}' does not fit the pattern '{}'; try_to_timestamp gives NULL instead", a[0].text(), a[1].text());
     value.ok_or_else(|| Problem::new(mismatch()))
 }
 
@@ -112,7 +138,12 @@ fn truncated<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
         "minute" => MINUTE,
         "hour" => HOUR,
         "day" | "dd" => DAY,
-        longer => return Ok(dates::truncated(local.div_euclid(DAY), longer)?.map(|day| zone.instant(day * DAY)).transpose()?.into()),
+        longer => {
+            return Ok(dates::truncated(local.div_euclid(DAY), longer)?
+                .map(|day| zone.instant(day * DAY))
+                .transpose()?
+                .into());
+        }
     };
     Ok(zone.instant_near(local - local.rem_euclid(unit), instant)?.into())
 }
@@ -139,31 +170,38 @@ fn unit(name: &str) -> Result<(DataType, i64)> {
     match name.to_ascii_lowercase().as_str() {
         "quarter" => Ok((types::MONTHS, 3)),
         "dayofyear" => Ok((types::DAYS, DAY)),
-        name => crate::syntax::interval_value(&format!("1 {name}")).or_else(|_| refuse!("'{name}' is not a unit of time")),
+        name => {
+            crate::syntax::interval_value(&format!("1 {name}")).or_else(|_| refuse!("'{name}' is not a unit of time"))
+        }
     }
 }
 
 fn add_units(start: i64, name: &str, count: i64, zone: Zone) -> Result<i64> {
     let (ty, size) = unit(name)?;
-    shift(start, &types::timestamp(), scaled(count, size)?, &ty, zone)
+    shift(start, &types::timestamp(), scaled(count, size)?, &ty, if ty == types::DURATION { Zone::UTC } else { zone })
 }
 
 fn units_between<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let ((ty, size), start, end) = (unit(a[0].text())?, a.kernel.zone.local(a[1].int())?, a.kernel.zone.local(a[2].int())?);
+    let ((ty, size), start, end) =
+        (unit(a[0].text())?, a.kernel.zone.local(a[1].int())?, a.kernel.zone.local(a[2].int())?);
     if ty != types::MONTHS {
         return Ok((end.checked_sub(start).ok_or_else(out_of_range)? / size).into());
     }
     // Only whole months count, so the day and the time break a tie.
     let position = |local: i64| {
         let date = time::date(local.div_euclid(DAY))?;
-        Ok::<_, Problem>(i128::from(time::month_number(date) * 32 + i64::from(chrono::Datelike::day(&date))) * i128::from(DAY) + i128::from(local.rem_euclid(DAY)))
+        Ok::<_, Problem>(
+            i128::from(time::month_number(date) * 32 + i64::from(chrono::Datelike::day(&date))) * i128::from(DAY)
+                + i128::from(local.rem_euclid(DAY)),
+        )
     };
     Ok((((position(end)? - position(start)?) / i128::from(32 * DAY)) as i64 / size).into())
 }
 
 /// A date or a timestamp, plus an interval. Months and days move the clock, and anything less moves the instant.
 pub fn shift(start: i64, ty: &DataType, amount: i64, interval: &DataType, zone: Zone) -> Result<i64> {
-    let (months, days, micros) = if *interval == types::MONTHS { (amount, 0, 0) } else { (0, amount / DAY, amount % DAY) };
+    let (months, days, micros) =
+        if *interval == types::MONTHS { (amount, 0, 0) } else { (0, amount / DAY, amount % DAY) };
     if *ty == DataType::Date32 {
         return Ok(time::add_months(start, months)? + days);
     }
@@ -189,7 +227,9 @@ fn scale_interval<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
 /// An operator, of which at least one side is a date, a timestamp or an interval.
 pub fn arithmetic(op: Op, call: Call<'_>) -> Result<Typed> {
     let (context, mut left, mut right) = (call.context, call.arg(0), call.arg(1));
-    let rank = |side: &Typed| (types::is_datetime(&side.ty) || op == Op::Add && side.ty == DataType::Utf8, types::is_interval(&side.ty));
+    let rank = |side: &Typed| {
+        (types::is_datetime(&side.ty) || op == Op::Add && side.ty == DataType::Utf8, types::is_interval(&side.ty))
+    };
     if matches!(op, Op::Add | Op::Multiply) && rank(&left) < rank(&right) {
         std::mem::swap(&mut left, &mut right);
     }
@@ -201,7 +241,11 @@ pub fn arithmetic(op: Op, call: Call<'_>) -> Result<Typed> {
             kernel("_interval_scale", vec![left, right, Typed::literal(op == Op::Divide, DataType::Boolean)?], returns)
         }
         Op::Add | Op::Subtract if by_interval || is_interval && right.ty.is_null() => {
-            let right = if op == Op::Subtract && by_interval { context.cast(call.apply("negative", [right.clone()])?, &right.ty)? } else { right };
+            let right = if op == Op::Subtract && by_interval {
+                context.cast(call.apply("negative", [right.clone()])?, &right.ty)?
+            } else {
+                right
+            };
             match &left.ty {
                 _ if is_interval || left.ty.is_null() => {
                     let returns = types::wider(&left.ty, &right.ty).ok_or_else(|| call.mismatch())?;
@@ -217,7 +261,9 @@ pub fn arithmetic(op: Op, call: Call<'_>) -> Result<Typed> {
                 _ => Err(call.mismatch()),
             }
         }
-        Op::Add if left.ty == DataType::Date32 && (right.ty.is_integer() || right.ty.is_null()) => call.apply("date_add", [left, right]),
+        Op::Add if left.ty == DataType::Date32 && (right.ty.is_integer() || right.ty.is_null()) => {
+            call.apply("date_add", [left, right])
+        }
         Op::Subtract if left.ty == DataType::Date32 && right.ty.is_integer() => call.apply("date_sub", [left, right]),
         Op::Subtract => match types::wider(&left.ty, &right.ty) {
             Some(DataType::Date32) => kernel("_between", vec![left, right], types::DAYS),

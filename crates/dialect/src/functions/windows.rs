@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
-use datafusion::logical_expr::{Expr, WindowFunctionDefinition, WindowUDF, cast, lit};
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::logical_expr::expr::WindowFunction;
+use datafusion::logical_expr::function::{ExpressionArgs, PartitionEvaluatorArgs, WindowUDFFieldArgs};
+use datafusion::logical_expr::{
+    Expr, PartitionEvaluator, Signature, WindowFunctionDefinition, WindowUDF, WindowUDFImpl, cast, lit,
+};
+use datafusion::physical_plan::PhysicalExpr;
 
 use super::{Call, Function, Kind, Plan, Typed, planned};
 use crate::{Problem, Result, refuse};
@@ -16,29 +20,80 @@ const fn window(signature: &'static str, plan: Plan) -> Function {
 pub const FUNCTIONS: &[Function] = &[
     window("row_number|rank|dense_rank()", |call| numbering(&call, Vec::new())),
     window("ntile(int)", |call| numbering(&call, vec![count(&call, 0)?])),
-    window("percent_rank|cume_dist()", |call| Ok(Typed::new(call.windowed(call.name(), Vec::new())?, DataType::Float64))),
+    window("percent_rank|cume_dist()", |call| {
+        Ok(Typed::new(call.windowed(call.name(), Vec::new())?, DataType::Float64))
+    }),
     window("lag|lead(any, int?, any?)", neighbour),
-    window("nth_value(any, int)", |call| Ok(Typed::new(call.windowed("nth_value", vec![call.arg(0).expr, count(&call, 1)?])?, call.returns))),
+    window("nth_value(any, int)", |call| {
+        Ok(Typed::new(call.windowed("nth_value", vec![call.arg(0).expr, count(&call, 1)?])?, call.returns))
+    }),
 ];
 
+/// Put after a function's name, it names the form that passes over NULLs.
+const IGNORING_NULLS: &str = " ignoring nulls";
+
 pub fn named(name: &str) -> Option<Arc<WindowUDF>> {
-    datafusion::functions_window::all_default_window_functions().into_iter().find(|function| function.name() == name)
+    match name.strip_suffix(IGNORING_NULLS) {
+        Some(inner) => Some(Arc::new(IgnoringNulls { name: name.to_owned(), inner: named(inner)? }.into())),
+        None => datafusion::functions_window::all_default_window_functions()
+            .into_iter()
+            .find(|function| function.name() == name),
+    }
+}
+
+/// DataFusion's own flag for `IGNORE NULLS` is lost when a plan is encoded, so ours is a part of the function.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct IgnoringNulls {
+    name: String,
+    inner: Arc<WindowUDF>,
+}
+
+impl WindowUDFImpl for IgnoringNulls {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        self.inner.signature()
+    }
+
+    fn expressions(&self, args: ExpressionArgs) -> Vec<Arc<dyn PhysicalExpr>> {
+        self.inner.expressions(args)
+    }
+
+    fn partition_evaluator(
+        &self,
+        args: PartitionEvaluatorArgs,
+    ) -> datafusion::error::Result<Box<dyn PartitionEvaluator>> {
+        self.inner.partition_evaluator_factory(PartitionEvaluatorArgs::new(
+            args.input_exprs(),
+            args.input_fields(),
+            args.is_reversed(),
+            true,
+        ))
+    }
+
+    fn field(&self, args: WindowUDFFieldArgs) -> datafusion::error::Result<FieldRef> {
+        self.inner.field(args)
+    }
 }
 
 impl Call<'_> {
     /// DataFusion's window function, over this call's window.
     pub(super) fn windowed(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
-        self.over(named(name).ok_or_else(|| Problem::unsupported(name))?.into(), args)
+        let name = format!("{name}{}", if self.clauses.ignores_nulls { IGNORING_NULLS } else { "" });
+        self.over(named(&name).ok_or_else(|| Problem::unsupported(name))?.into(), args)
     }
 
     pub(super) fn over(&self, function: WindowFunctionDefinition, args: Vec<Expr>) -> Result<Expr> {
-        let Some((partition_by, order_by, frame)) = self.clauses.window.clone() else { refuse!("{} needs an OVER clause", self.name()) };
+        let Some((partition_by, order_by, frame)) = self.clauses.window.clone() else {
+            refuse!("{} needs an OVER clause", self.name())
+        };
         if order_by.is_empty() && self.kind() == Kind::Window {
             refuse!("{} needs a window with ORDER BY", self.name());
         }
         let mut call = WindowFunction::new(function, args);
         (call.params.partition_by, call.params.order_by, call.params.window_frame) = (partition_by, order_by, frame);
-        call.params.null_treatment = self.clauses.ignores_nulls.then_some(NullTreatment::IgnoreNulls);
         Ok(call.into())
     }
 }

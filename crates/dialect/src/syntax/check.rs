@@ -57,7 +57,8 @@ impl Check {
         match body {
             SetExpr::Select(_) | SetExpr::Query(_) | SetExpr::Values(_) => {}
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
-                let is_known = matches!(set_quantifier, SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None);
+                let is_known =
+                    matches!(set_quantifier, SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None);
                 self.refuse(!is_known, format_args!("{op} {set_quantifier}"), || right.span().start);
                 self.body(left);
                 self.body(right);
@@ -67,12 +68,24 @@ impl Check {
     }
 
     fn joins(&mut self, from: &ast::TableWithJoins) {
-        use JoinOperator::{Anti, CrossJoin, FullOuter, Inner, Join, Left, LeftAnti, LeftOuter, LeftSemi, Right, RightOuter, Semi};
+        use JoinOperator::{
+            Anti, CrossJoin, FullOuter, Inner, Join, Left, LeftAnti, LeftOuter, LeftSemi, Right, RightOuter, Semi,
+        };
         for join in &from.joins {
             let is_known = matches!(
                 join.join_operator,
-                Join(_) | Inner(_) | Left(_) | LeftOuter(_) | Right(_) | RightOuter(_) | FullOuter(_) | CrossJoin(_)
-                    | Semi(_) | LeftSemi(_) | Anti(_) | LeftAnti(_)
+                Join(_)
+                    | Inner(_)
+                    | Left(_)
+                    | LeftOuter(_)
+                    | Right(_)
+                    | RightOuter(_)
+                    | FullOuter(_)
+                    | CrossJoin(_)
+                    | Semi(_)
+                    | LeftSemi(_)
+                    | Anti(_)
+                    | LeftAnti(_)
             );
             self.refuse(!is_known || join.global, brief(join), || join.relation.span().start);
         }
@@ -128,7 +141,8 @@ impl Visitor for Check {
         self.refuse(modifiers.contains(&GroupByWithModifier::Totals), "WITH TOTALS", place);
         self.note(hints::parse(&select.optimizer_hints, place()), place());
         for item in &select.projection {
-            let is_odd = matches!(item, SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::Expr(_), _));
+            let is_odd =
+                matches!(item, SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::Expr(_), _));
             self.refuse(is_odd, "* after an expression", place);
         }
         select.from.iter().for_each(|from| self.joins(from));
@@ -143,10 +157,17 @@ impl Visitor for Check {
             }
             TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => {
                 let text = name.to_string();
-                self.note(if text.eq_ignore_ascii_case("range") { Ok(()) } else { functions::named(&text).map(drop) }, place());
+                self.note(
+                    if text.eq_ignore_ascii_case("range") { Ok(()) } else { functions::named(&text).map(drop) },
+                    place(),
+                );
             }
             TableFactor::Table { name, with_hints, partitions, version, .. } => {
-                self.refuse(!with_hints.is_empty() || !partitions.is_empty() || version.is_some(), brief(factor), place);
+                self.refuse(
+                    !with_hints.is_empty() || !partitions.is_empty() || version.is_some(),
+                    brief(factor),
+                    place,
+                );
                 match Name::of(name) {
                     Ok(name) => self.relations.push((name, place())),
                     refusal => self.note(refusal, place()),
@@ -165,20 +186,33 @@ impl Visitor for Check {
         let place = || start_of(expr);
         match expr {
             Expr::Function(function) => self.function(function),
-            Expr::Cast { kind: CastKind::Cast | CastKind::TryCast | CastKind::DoubleColon, data_type, format: None, .. } => {
+            Expr::Cast {
+                kind: CastKind::Cast | CastKind::TryCast | CastKind::DoubleColon,
+                data_type,
+                format: None,
+                ..
+            } => {
                 self.note(type_names::convert(data_type), place());
             }
             Expr::BinaryOp { op, .. } => {
-                let is_known = operator_function(op).is_some() || matches!(op, BinaryOperator::And | BinaryOperator::Or);
+                let is_known =
+                    operator_function(op).is_some() || matches!(op, BinaryOperator::And | BinaryOperator::Or);
                 self.refuse(!is_known, format_args!("the operator {op}"), place);
             }
             Expr::UnaryOp { op, .. } => {
                 use UnaryOperator::{BangNot, BitwiseNot, Minus, Not, Plus};
-                self.refuse(!matches!(op, Plus | Minus | Not | BangNot | BitwiseNot), format_args!("the operator {op}"), place);
+                self.refuse(
+                    !matches!(op, Plus | Minus | Not | BangNot | BitwiseNot),
+                    format_args!("the operator {op}"),
+                    place,
+                );
             }
             Expr::CompoundFieldAccess { access_chain, .. } => {
                 let is_known = |access: &AccessExpr| {
-                    matches!(access, AccessExpr::Dot(Expr::Identifier(_)) | AccessExpr::Subscript(Subscript::Index { .. }))
+                    matches!(
+                        access,
+                        AccessExpr::Dot(Expr::Identifier(_)) | AccessExpr::Subscript(Subscript::Index { .. })
+                    )
                 };
                 self.refuse(!access_chain.iter().all(is_known), brief(expr), place);
             }
@@ -190,10 +224,15 @@ impl Visitor for Check {
             },
             Expr::Value(value) => {
                 use Value::{Boolean, HexStringLiteral, Null, Number, SingleQuotedString};
-                let is_known = matches!(value.value, Number(..) | SingleQuotedString(_) | HexStringLiteral(_) | Boolean(_) | Null);
+                let is_known =
+                    matches!(value.value, Number(..) | SingleQuotedString(_) | HexStringLiteral(_) | Boolean(_) | Null);
                 self.refuse(!is_known, format_args!("the value {}", brief(expr)), place);
             }
-            Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Nested(_) | Expr::Tuple(_) | Expr::Named { .. } => {}
+            Expr::Identifier(_)
+            | Expr::CompoundIdentifier(_)
+            | Expr::Nested(_)
+            | Expr::Tuple(_)
+            | Expr::Named { .. } => {}
             Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::IsUnknown(_) | Expr::IsNotUnknown(_) => {}
             Expr::IsTrue(_) | Expr::IsNotTrue(_) | Expr::IsFalse(_) | Expr::IsNotFalse(_) => {}
             Expr::IsDistinctFrom(..) | Expr::IsNotDistinctFrom(..) | Expr::Between { .. } | Expr::InList { .. } => {}

@@ -12,7 +12,9 @@ use crate::{Problem, Result, refuse};
 
 fn peek(parser: &Parser, words: &str) -> bool {
     words.split(' ').enumerate().all(|(at, wanted)| match &parser.peek_nth_token_ref(at).token {
-        Token::Word(word) => wanted.split('|').any(|wanted| word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted)),
+        Token::Word(word) => {
+            wanted.split('|').any(|wanted| word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
+        }
         _ => false,
     })
 }
@@ -26,7 +28,8 @@ fn take(parser: &mut Parser, words: &str) -> bool {
 
 /// A refusal that names the next few words.
 fn unsupported(parser: &Parser, words: usize) -> Problem {
-    let next = (0..words).map(|at| &parser.peek_nth_token_ref(at).token).take_while(|token| matches!(token, Token::Word(_)));
+    let next =
+        (0..words).map(|at| &parser.peek_nth_token_ref(at).token).take_while(|token| matches!(token, Token::Word(_)));
     let text = next.map(ToString::to_string).collect::<Vec<_>>().join(" ");
     let next = parser.peek_token_ref();
     match text.as_str() {
@@ -40,7 +43,9 @@ pub fn statement(parser: &mut Parser) -> Result<Statement> {
     let statement = any_statement(parser)?;
     match statement {
         _ if parser.consume_token(&Token::EOF) => Ok(statement),
-        Statement::Query(_) | Statement::Insert(_) => Ok(parser.expected("the end of the statement", parser.peek_token())?),
+        Statement::Query(_) | Statement::Insert(_) => {
+            Ok(parser.expected("the end of the statement", parser.peek_token())?)
+        }
         _ => Err(unsupported(parser, 2)),
     }
 }
@@ -78,7 +83,10 @@ fn any_statement(parser: &mut Parser) -> Result<Statement> {
     } else if take(parser, "SHOW TABLES") {
         let database = take(parser, "IN|FROM").then(|| parser.parse_identifier()).transpose()?;
         let has_pattern = take(parser, "LIKE") || parser.peek_token_ref().token != Token::EOF;
-        Statement::ShowTables(database.map(|name| name.value), has_pattern.then(|| parser.parse_literal_string()).transpose()?)
+        Statement::ShowTables(
+            database.map(|name| name.value),
+            has_pattern.then(|| parser.parse_literal_string()).transpose()?,
+        )
     } else if take(parser, "SHOW DATABASES|SCHEMAS") {
         Statement::ShowDatabases
     } else {
@@ -91,7 +99,9 @@ fn describe(parser: &mut Parser) -> Result<Statement> {
         return Ok(Statement::DescribeQuery(parser.parse_query()?.into()));
     }
     take(parser, "TABLE");
-    if peek(parser, "EXTENDED|FORMATTED|FUNCTION|DATABASE|HISTORY|DETAIL") && parser.peek_nth_token(1).token != Token::EOF {
+    if peek(parser, "EXTENDED|FORMATTED|FUNCTION|DATABASE|HISTORY|DETAIL")
+        && parser.peek_nth_token(1).token != Token::EOF
+    {
         return Err(Problem::unsupported(format_args!("DESCRIBE {}", parser.peek_token())));
     }
     Ok(Statement::Describe(name(parser)?))
@@ -108,7 +118,11 @@ fn upkeep(parser: &mut Parser) -> Result<Statement> {
     let refusal = unsupported(parser, 2);
     let is_cache = take(parser, "CACHE TABLE") || take(parser, "CACHE LAZY TABLE");
     let is_alter = take(parser, "ALTER TABLE");
-    if !(is_cache || is_alter || take(parser, "UNCACHE|REFRESH|REPAIR|ANALYZE TABLE") || take(parser, "MSCK REPAIR TABLE")) {
+    if !(is_cache
+        || is_alter
+        || take(parser, "UNCACHE|REFRESH|REPAIR|ANALYZE TABLE")
+        || take(parser, "MSCK REPAIR TABLE"))
+    {
         return Err(refusal);
     }
     let name = name(parser)?;
@@ -188,7 +202,19 @@ fn path(options: &mut Options, given: Option<String>) -> Result<Option<String>> 
 fn blank(name: Name) -> Definition {
     let (is_view, is_temporary, replaces, yields) = Default::default();
     let (columns, column_names, partitioned_by, options, location, query) = Default::default();
-    Definition { name, is_view, is_temporary, replaces, yields, columns, column_names, partitioned_by, options, location, query }
+    Definition {
+        name,
+        is_view,
+        is_temporary,
+        replaces,
+        yields,
+        columns,
+        column_names,
+        partitioned_by,
+        options,
+        location,
+        query,
+    }
 }
 
 fn create(parser: &mut Parser) -> Result<Definition> {
@@ -250,10 +276,12 @@ fn create(parser: &mut Parser) -> Result<Definition> {
 fn query_or_insert(parser: &mut Parser) -> Result<Statement> {
     // `WITH` may stand before `INSERT`, which sqlparser would then read in its own way.
     let mut depth = 0;
-    let is_insert = (0..).map(|at| parser.peek_nth_token_ref(at)).take_while(|next| next.token != Token::EOF).any(|next| {
-        depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
-        depth == 0 && matches!(&next.token, Token::Word(word) if word.keyword == sqlparser::keywords::Keyword::INSERT)
-    });
+    let is_insert =
+        (0..).map(|at| parser.peek_nth_token_ref(at)).take_while(|next| next.token != Token::EOF).any(|next| {
+            depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
+            depth == 0
+                && matches!(&next.token, Token::Word(word) if word.keyword == sqlparser::keywords::Keyword::INSERT)
+        });
     if !is_insert || !peek(parser, "WITH|INSERT") {
         return Ok(Statement::Query(parser.parse_query()?.into()));
     }

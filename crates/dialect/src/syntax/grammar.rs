@@ -23,7 +23,9 @@ pub struct Spark;
 /// A parser of a text that starts at `start` in its script.
 pub fn parser(text: &str, start: Location) -> crate::Result<Parser<'static>> {
     // A subquery costs the parser three levels.
-    Ok(Parser::new(&Spark).with_recursion_limit(3 * MAX_NESTING).with_tokens_with_locations(tokens::tokenize(text, start)?))
+    Ok(Parser::new(&Spark)
+        .with_recursion_limit(3 * MAX_NESTING)
+        .with_tokens_with_locations(tokens::tokenize(text, start)?))
 }
 
 macro_rules! supports {
@@ -88,25 +90,38 @@ impl Dialect for Spark {
         };
         let name = word.to_ident(first.span);
         let starts_query = matches!(&third.token, Token::Word(next) if matches!(next.keyword, Keyword::SELECT | Keyword::WITH | Keyword::VALUES));
-        let form: fn(&mut Parser, Ident) -> Parsed<Expr> = match (word.value.to_ascii_lowercase().as_str(), &second.token) {
-            ("interval", Token::SingleQuotedString(_) | Token::Number(..) | Token::Minus | Token::Plus) => interval::parse,
-            ("date" | "timestamp" | "timestamp_ltz" | "timestamp_ntz", Token::SingleQuotedString(_)) => typed_literal,
-            ("interval" | "struct" | "array" | "map", token) if *token != Token::LParen => |_, name| Ok(Expr::Identifier(name)),
-            (_, token) if *token != Token::LParen => return None,
-            ("exists", _) if starts_query || third.token == Token::LParen => return None,
-            ("array" | "struct" | "exists" | "ceil" | "floor" | "map" | "date" | "timestamp", _) => plain_call,
-            ("string" | "int" | "bigint" | "double" | "float" | "decimal" | "boolean" | "char" | "binary", _) => plain_call,
-            ("substr" | "substring", _) => |parser, name| keyword_call(parser, name, &[Keyword::FROM, Keyword::FOR]),
-            ("overlay", _) => |parser, name| keyword_call(parser, name, &[Keyword::PLACING, Keyword::FROM, Keyword::FOR]),
-            ("position", _) => |parser, name| keyword_call(parser, name, &[Keyword::IN]),
-            ("trim", _) => trim,
-            ("extract", _) => unit_call,
-            ("timestampadd" | "timestampdiff" | "dateadd" | "datediff" | "date_add" | "date_diff", _) => {
-                |parser, name| if has_unit(parser) { unit_call(parser, name) } else { plain_call(parser, name) }
-            }
-            ("first" | "last" | "first_value" | "last_value" | "any_value", _) => picking_call,
-            _ => return None,
-        };
+        let form: fn(&mut Parser, Ident) -> Parsed<Expr> =
+            match (word.value.to_ascii_lowercase().as_str(), &second.token) {
+                ("interval", Token::SingleQuotedString(_) | Token::Number(..) | Token::Minus | Token::Plus) => {
+                    interval::parse
+                }
+                ("date" | "timestamp" | "timestamp_ltz" | "timestamp_ntz", Token::SingleQuotedString(_)) => {
+                    typed_literal
+                }
+                ("interval" | "struct" | "array" | "map", token) if *token != Token::LParen => {
+                    |_, name| Ok(Expr::Identifier(name))
+                }
+                (_, token) if *token != Token::LParen => return None,
+                ("exists", _) if starts_query || third.token == Token::LParen => return None,
+                ("array" | "struct" | "exists" | "ceil" | "floor" | "map" | "date" | "timestamp", _) => plain_call,
+                ("string" | "int" | "bigint" | "double" | "float" | "decimal" | "boolean" | "char" | "binary", _) => {
+                    plain_call
+                }
+                ("substr" | "substring", _) => {
+                    |parser, name| keyword_call(parser, name, &[Keyword::FROM, Keyword::FOR])
+                }
+                ("overlay", _) => {
+                    |parser, name| keyword_call(parser, name, &[Keyword::PLACING, Keyword::FROM, Keyword::FOR])
+                }
+                ("position", _) => |parser, name| keyword_call(parser, name, &[Keyword::IN]),
+                ("trim", _) => trim,
+                ("extract", _) => unit_call,
+                ("timestampadd" | "timestampdiff" | "dateadd" | "datediff" | "date_add" | "date_diff", _) => {
+                    |parser, name| if has_unit(parser) { unit_call(parser, name) } else { plain_call(parser, name) }
+                }
+                ("first" | "last" | "first_value" | "last_value" | "any_value", _) => picking_call,
+                _ => return None,
+            };
         parser.advance_token();
         Some(form(parser, name))
     }
@@ -134,7 +149,9 @@ impl Dialect for Spark {
             // sqlparser would take a following AND into the right side.
             if parser.parse_keywords(words) {
                 let form = if negated { Expr::IsNotDistinctFrom } else { Expr::IsDistinctFrom };
-                return Some(parser.parse_subexpr(COMPARISON).map(|right| form(Box::new(left.clone()), Box::new(right))));
+                return Some(
+                    parser.parse_subexpr(COMPARISON).map(|right| form(Box::new(left.clone()), Box::new(right))),
+                );
             }
         }
         SparkSqlDialect.parse_infix(parser, left, precedence)
@@ -172,7 +189,9 @@ fn typed_literal(parser: &mut Parser, prefix: Ident) -> Parsed<Expr> {
 fn keyword_call(parser: &mut Parser, name: Ident, separators: &[Keyword]) -> Parsed<Expr> {
     parser.expect_token(&Token::LParen)?;
     let mut args = vec![parser.parse_subexpr(COMPARISON)?];
-    while parser.consume_token(&Token::Comma) || separators.get(args.len() - 1).is_some_and(|&word| parser.parse_keyword(word)) {
+    while parser.consume_token(&Token::Comma)
+        || separators.get(args.len() - 1).is_some_and(|&word| parser.parse_keyword(word))
+    {
         args.push(parser.parse_expr()?);
     }
     parser.expect_token(&Token::RParen)?;

@@ -78,7 +78,8 @@ pub fn interval_value(text: &str) -> Result<(DataType, i64)> {
             let (first, last) = (unit(first).ok_or_else(invalid)?, unit(last).ok_or_else(invalid)?);
             let fields = fields.join(" ");
             let (sign, digits) = fields.strip_prefix('-').map_or(("", &*fields), |digits| ("-", digits));
-            let amounts: Vec<_> = digits.split(['-', ' ', ':']).map(|amount| format!("{sign}{amount}")).zip(first..).collect();
+            let amounts: Vec<_> =
+                digits.split(['-', ' ', ':']).map(|amount| format!("{sign}{amount}")).zip(first..).collect();
             let limit = |unit: usize| [0.0, 12.0, 0.0, 0.0, 24.0, 60.0, 60.0].get(unit).copied().unwrap_or_default();
             let fits = |(amount, unit): &(String, usize)| amount.parse().is_ok_and(|n: f64| n.abs() < limit(*unit));
             (first + amounts.len() == last + 1 && amounts[1..].iter().all(fits)).then_some(amounts)

@@ -10,8 +10,8 @@ mod statement;
 mod tokens;
 pub(crate) mod type_names;
 
-pub use check::unsupported_in;
 pub(crate) use check::start_of;
+pub use check::unsupported_in;
 pub(crate) use interval::interval_value;
 pub use script::{Source, split};
 pub use statement::{Definition, Insert, Name, Options, Statement, Target};

@@ -132,7 +132,9 @@ fn expand(
             _ => variable(name).or_else(|| variable(&format!("hivevar:{name}"))),
         };
         // Spark would put nothing in its place, and so read or overwrite a folder that nobody meant.
-        let Some(value) = value else { refuse!("the variable ${{{name}}} is not set; give it with SET or as a setting") };
+        let Some(value) = value else {
+            refuse!("the variable ${{{name}}} is not set; give it with SET or as a setting")
+        };
         if open.iter().any(|outer| outer == name) || open.len() > super::MAX_NESTING {
             refuse!("the variable ${{{name}}} refers to itself");
         }

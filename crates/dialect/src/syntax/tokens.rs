@@ -14,7 +14,8 @@ pub fn tokenize(text: &str, start: Location) -> Result<Vec<TokenWithSpan>> {
         _ => Location::new(start.line + line - 1, column),
     };
     let raw = Tokenizer::new(&Spark, text).with_unescape(false).tokenize_with_location();
-    let raw = raw.map_err(|error| Problem::new(format_args!("syntax error: {}", error.message)).at(shift(error.location)))?;
+    let raw =
+        raw.map_err(|error| Problem::new(format_args!("syntax error: {}", error.message)).at(shift(error.location)))?;
     let mut tokens: Vec<TokenWithSpan> = Vec::new();
     for TokenWithSpan { token, span } in raw {
         let mut span = Span::new(shift(span.start), shift(span.end));
@@ -40,7 +41,7 @@ pub fn tokenize(text: &str, start: Location) -> Result<Vec<TokenWithSpan>> {
     }
     check_size(&tokens)?;
     put_layout_before_having(&mut tokens);
-    Ok(tokens)
+    Ok(bracket_bare_rows(tokens))
 }
 
 /// The one token that Spark reads in the place of these two.
@@ -123,14 +124,20 @@ fn check_size(tokens: &[TokenWithSpan]) -> Result<()> {
         operators: usize,
         relations: usize,
         is_in_from: bool,
+        /// The operators so far at the latest comparison. One comparison between two other operators adds no depth.
+        compared_at: Option<usize>,
     }
     let (mut outer, mut chain) = (Vec::<Chain>::new(), Chain::default());
+    let (mut cases, mut nots) = (0usize, 0);
     for token in tokens {
+        cases = (cases + usize::from(keyword(token) == Keyword::CASE))
+            .saturating_sub(usize::from(keyword(token) == Keyword::END));
+        nots = if keyword(token) == Keyword::NOT { nots + 1 } else { 0 };
         match (&token.token, keyword(token)) {
             (Token::LParen, _) => outer.push(std::mem::take(&mut chain)),
             (Token::RParen, _) => chain = outer.pop().unwrap_or_default(),
             (_, UNION | EXCEPT | INTERSECT | MINUS | JOIN | PIVOT | UNPIVOT | Keyword::LATERAL) => {
-                chain = Chain { operators: 0, relations: chain.relations + 1, is_in_from: false };
+                chain = Chain { relations: chain.relations + 1, ..Chain::default() };
             }
             (_, FROM) => chain.is_in_from = true,
             (_, Keyword::VALUES | Keyword::BY | Keyword::SELECT) => chain.is_in_from = false,
@@ -138,10 +145,13 @@ fn check_size(tokens: &[TokenWithSpan]) -> Result<()> {
             (Token::Comma, _) | (_, WHEN) => chain.operators = 0,
             (_, AND | OR | IS | IN | DIV | LIKE | Keyword::BETWEEN | Keyword::RLIKE) => chain.operators += 1,
             (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Period, _) => {}
-            (Token::Eq | Token::Neq | Token::Lt | Token::Gt | Token::LtEq | Token::GtEq, _) => {}
+            (Token::Eq | Token::Neq | Token::Lt | Token::Gt | Token::LtEq | Token::GtEq, _) => {
+                chain.operators += usize::from(chain.compared_at == Some(chain.operators));
+                chain.compared_at = Some(chain.operators);
+            }
             _ => chain.operators += 1,
         }
-        if outer.len() > MAX_NESTING {
+        if outer.len() + cases + nots > MAX_NESTING {
             return Err(too_deep().at(token.span.start));
         }
         if outer.iter().chain([&chain]).map(|chain| chain.operators + chain.relations).sum::<usize>() > MAX_CHAIN {
@@ -158,7 +168,8 @@ fn put_layout_before_having(tokens: &mut [TokenWithSpan]) {
     // For each open bracket: where `HAVING` or the like starts, and where the layout does.
     let mut open = vec![(None, None)];
     for at in 0..=tokens.len() {
-        let (token, word) = tokens.get(at).map_or((Token::RParen, LIMIT), |token| (token.token.clone(), keyword(token)));
+        let (token, word) =
+            tokens.get(at).map_or((Token::RParen, LIMIT), |token| (token.token.clone(), keyword(token)));
         let is_before_by = tokens.get(at + 1).is_some_and(|next| keyword(next) == BY);
         let Some((having, layout)) = open.last_mut() else { return };
         match word {
@@ -179,4 +190,20 @@ fn put_layout_before_having(tokens: &mut [TokenWithSpan]) {
             _ => {}
         }
     }
+}
+
+/// Spark takes `VALUES 1, 2` for `VALUES (1), (2)`. This does so for rows that are one literal.
+fn bracket_bare_rows(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let (mut result, mut expects_row, mut is_after_row) = (Vec::new(), false, false);
+    for token in tokens {
+        let is_row = expects_row
+            && (matches!(token.token, Token::Number(..) | Token::SingleQuotedString(_))
+                || keyword(&token) == Keyword::NULL);
+        (expects_row, is_after_row) =
+            (keyword(&token) == Keyword::VALUES || is_after_row && token.token == Token::Comma, is_row);
+        let bracket = |bracket| is_row.then(|| TokenWithSpan::new(bracket, token.span));
+        let (open, close) = (bracket(Token::LParen), bracket(Token::RParen));
+        result.extend(open.into_iter().chain([token]).chain(close));
+    }
+    result
 }

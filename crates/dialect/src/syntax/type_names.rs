@@ -22,7 +22,9 @@ pub fn convert(written: &ast::DataType) -> Result<DataType> {
         Sql::Decimal(size) | Sql::Numeric(size) | Sql::Dec(size) => match *size {
             ExactNumberInfo::None => DataType::Decimal128(10, 0),
             ExactNumberInfo::Precision(precision @ 1..=38) => DataType::Decimal128(precision as u8, 0),
-            ExactNumberInfo::PrecisionAndScale(precision @ 1..=38, scale) if (0..=precision as i64).contains(&scale) => {
+            ExactNumberInfo::PrecisionAndScale(precision @ 1..=38, scale)
+                if (0..=precision as i64).contains(&scale) =>
+            {
                 DataType::Decimal128(precision as u8, scale as i8)
             }
             _ => refuse!("{written} is not a valid type: the precision is 1 to 38, and the scale 0 to the precision"),
@@ -64,7 +66,9 @@ pub(super) fn column(parser: &mut Parser) -> Result<(String, Option<Field>)> {
         let written = parser.parse_data_type()?;
         let mut typed = Field::new(&name, convert(&written).map_err(|problem| problem.at(next.span.start))?, true);
         match written {
-            ast::DataType::Varchar(Some(length)) => typed.set_metadata([(types::MAX_LENGTH.to_owned(), length.to_string())]),
+            ast::DataType::Varchar(Some(length)) => {
+                typed.set_metadata([(types::MAX_LENGTH.to_owned(), length.to_string())])
+            }
             ast::DataType::Char(_) | ast::DataType::Character(_) => {
                 return Err(Problem::unsupported("a CHAR column, which Spark pads with spaces,").at(next.span.start));
             }
@@ -97,6 +101,8 @@ pub fn parse_type(text: &str) -> Result<DataType> {
     let parser = &mut grammar::parser(text, Location::new(0, 1))?;
     match parser.parse_data_type() {
         Ok(written) if parser.consume_token(&Token::EOF) => convert(&written),
-        _ => Ok(types::structure(parse_schema(text)?.iter().map(|field| (field.name().clone(), field.data_type().clone())))),
+        _ => Ok(types::structure(
+            parse_schema(text)?.iter().map(|field| (field.name().clone(), field.data_type().clone())),
+        )),
     }
 }

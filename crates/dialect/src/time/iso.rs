@@ -58,7 +58,8 @@ pub fn parse_timestamp(text: &str, zone: Option<Zone>) -> Option<(i64, Option<Zo
     }
     let written = if rest.is_empty() { None } else { Some(Zone::named(rest.trim()).ok()?) };
     if is_time_alone {
-        midnight = zone.map(|zone| written.unwrap_or(zone))?.local(Utc::now().timestamp_micros()).ok()?.div_euclid(DAY) * DAY;
+        midnight =
+            zone.map(|zone| written.unwrap_or(zone))?.local(Utc::now().timestamp_micros()).ok()?.div_euclid(DAY) * DAY;
     }
     Some((midnight + time, written))
 }

@@ -38,7 +38,9 @@ pub(crate) fn clock(micros: i64) -> Result<NaiveDateTime> {
 /// The same day some months on, or that month's last.
 pub(crate) fn add_months(day: i64, months: i64) -> Result<i64> {
     let (from, count) = (date(day)?, Months::new(u32::try_from(months.unsigned_abs()).map_err(|_| out_of_range())?));
-    if months < 0 { from.checked_sub_months(count) } else { from.checked_add_months(count) }.map(days).ok_or_else(out_of_range)
+    if months < 0 { from.checked_sub_months(count) } else { from.checked_add_months(count) }
+        .map(days)
+        .ok_or_else(out_of_range)
 }
 
 pub(crate) fn month_number(date: NaiveDate) -> i64 {

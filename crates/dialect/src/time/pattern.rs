@@ -8,7 +8,18 @@ use super::{DAY, HOUR, MINUTE, SECOND, Zone, clock, days};
 use crate::{Result, refuse};
 
 pub(crate) const MONTH_NAMES: [&str; 12] = [
-    "January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December",
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
 ];
 pub(crate) const DAY_NAMES: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
@@ -104,8 +115,9 @@ impl Pattern {
         let year = i32::try_from(field('y').unwrap_or(1970)).ok()?;
         let (month, day) = (field('M').map(|n| n as u32), field('d').map(|n| n as u32));
         let date = match field('D') {
-            Some(ordinal) => NaiveDate::from_yo_opt(year, ordinal as u32)
-                .filter(|date| month.is_none_or(|month| month == date.month()) && day.is_none_or(|day| day == date.day())),
+            Some(ordinal) => NaiveDate::from_yo_opt(year, ordinal as u32).filter(|date| {
+                month.is_none_or(|month| month == date.month()) && day.is_none_or(|day| day == date.day())
+            }),
             None => NaiveDate::from_ymd_opt(year, month.unwrap_or(1), day.unwrap_or(1)),
         }?;
         let half = field('a');
@@ -149,7 +161,13 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
             ('y', 2) => write!(text, "{:02}", time.year().abs() % 100),
             ('y', _) => {
                 let digits = format!("{:0count$}", time.year().abs());
-                let sign = if time.year() < 0 { "-" } else if count >= 4 && digits.len() > count { "+" } else { "" };
+                let sign = if time.year() < 0 {
+                    "-"
+                } else if count >= 4 && digits.len() > count {
+                    "+"
+                } else {
+                    ""
+                };
                 write!(text, "{sign}{digits}")
             }
             ('M' | 'L', 3..) => text.write_str(name(MONTH_NAMES[time.month0() as usize])),
@@ -160,7 +178,7 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
             ('a', _) => text.write_str(if time.hour() < 12 { "AM" } else { "PM" }),
             ('S', _) => text.write_str(&format!("{:09}", time.nanosecond())[..count]),
             ('z', _) if let Zone::Region(region) = zone => {
-                write!(text, "{}", region.offset_from_utc_datetime(&clock(instant)?))
+                write!(text, "{}", region.offset_from_utc_datetime(&super::zone::tabled(clock(instant)?)))
             }
             ('V' | 'z', _) => text.write_str(&String::from(zone)),
             ('X', _) | ('Z', 5) if offset == 0 => text.write_str("Z"),
@@ -211,6 +229,7 @@ fn take_word<'w>(text: &mut &str, words: impl IntoIterator<Item = &'w str>) -> O
 
 fn parse(parts: &[Part], text: &mut &str, found: &mut Found) -> Option<()> {
     for (at, part) in parts.iter().enumerate() {
+        let sign = if matches!(part, Part::Field('y', 1 | 3..)) && take_word(text, ["-"]).is_some() { -1 } else { 1 };
         let digits = text.bytes().take_while(u8::is_ascii_digit).count();
         let (letter, value) = match *part {
             Part::Literal(ref literal) => {
@@ -241,7 +260,10 @@ fn parse(parts: &[Part], text: &mut &str, found: &mut Found) -> Option<()> {
                 let spare = || digits.saturating_sub(parts[at + 1..].iter().map_while(fixed_width).sum());
                 let length = fixed_width(part).unwrap_or_else(spare).max(count);
                 let number: i64 = take(text, length).filter(|_| length <= digits.min(9))?.parse().ok()?;
-                (if letter == 'L' { 'M' } else { letter }, number + if (letter, count) == ('y', 2) { 2000 } else { 0 })
+                (
+                    if letter == 'L' { 'M' } else { letter },
+                    sign * number + if (letter, count) == ('y', 2) { 2000 } else { 0 },
+                )
             }
         };
         if found.fields.iter().any(|&(earlier, other)| earlier == letter && other != value) {

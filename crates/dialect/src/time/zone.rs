@@ -35,14 +35,22 @@ impl Zone {
         let long = || SHORT_NAMES.split(' ').find_map(|pair| pair.split_once('=').filter(|pair| pair.0 == name));
         match (name, offset) {
             ("Z", _) | (_, Some("")) => Some(Self::UTC),
-            _ if name.len() == 3 && let Some((_, long)) = long() => return Self::named(long),
+            _ if name.len() == 3
+                && let Some((_, long)) = long() =>
+            {
+                return Self::named(long);
+            }
             _ => Self::of_offset(offset.unwrap_or(name)).or_else(|| name.parse().ok().map(Self::Region)),
         }
-        .ok_or_else(|| Problem::new(format_args!("'{name}' is not a time zone; use a name like Europe/Berlin, or +01:00")))
+        .ok_or_else(|| {
+            Problem::new(format_args!("'{name}' is not a time zone; use a name like Europe/Berlin, or +01:00"))
+        })
     }
 
     pub(super) fn of_offset(text: &str) -> Option<Self> {
-        let digits = text.strip_prefix(['+', '-']).filter(|rest| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))?;
+        let digits = text
+            .strip_prefix(['+', '-'])
+            .filter(|rest| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))?;
         let fields: Vec<&str> = match digits.len() {
             4 | 6 if !digits.contains(':') => (0..digits.len()).step_by(2).map(|at| &digits[at..at + 2]).collect(),
             _ => digits.split(':').collect(),
@@ -87,7 +95,7 @@ impl Zone {
 }
 
 /// The tables of changes end with 2099, so a later year borrows from an earlier one that has the same calendar.
-fn tabled(time: NaiveDateTime) -> NaiveDateTime {
+pub(super) fn tabled(time: NaiveDateTime) -> NaiveDateTime {
     let calendar = |year| NaiveDate::from_ymd_opt(year, 1, 1).map(|day| (day.weekday(), day.leap_year()));
     let twin = || (2070..2099).find(|&year| calendar(year) == calendar(time.year()));
     (time.year() > 2098).then(twin).flatten().and_then(|year| time.with_year(year)).unwrap_or(time)

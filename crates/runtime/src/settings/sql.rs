@@ -66,12 +66,17 @@ impl Settings {
     /// Checks the SQL settings among `given`.
     pub fn sql(&self, given: &BTreeMap<String, String>) -> Result<SqlSettings> {
         let (read, size, memory) = (Reader(given), units::size(1), self.task_memory());
-        let overwrite_mode = |text: &str| ["static", "dynamic"].iter().position(|mode| text.eq_ignore_ascii_case(mode)).ok_or("static or dynamic");
-        let partitions = |text: &str| if text.eq_ignore_ascii_case("auto") { Ok(None) } else { units::count(text).map(Some) };
+        let overwrite_mode = |text: &str| {
+            ["static", "dynamic"].iter().position(|mode| text.eq_ignore_ascii_case(mode)).ok_or("static or dynamic")
+        };
+        let partitions =
+            |text: &str| if text.eq_ignore_ascii_case("auto") { Ok(None) } else { units::count(text).map(Some) };
         let skew = (read.get(keys::SKEW_FACTOR, units::factor)?, read.get(keys::SKEW_BYTES, &size)?);
         Ok(SqlSettings {
             time_zone: read.get(keys::TIME_ZONE, units::text)?,
-            warehouse: read.optional(keys::WAREHOUSE, units::text)?.or_else(|| (!self.in_cluster).then(|| "spark-warehouse".into())),
+            warehouse: read
+                .optional(keys::WAREHOUSE, units::text)?
+                .or_else(|| (!self.in_cluster).then(|| "spark-warehouse".into())),
             overwrites_dynamically: read.get(keys::OVERWRITE_MODE, overwrite_mode)? == 1,
             parquet_codec: read.get(keys::PARQUET_CODEC, units::text)?,
             split_sizes: SplitSizes {
@@ -83,7 +88,9 @@ impl Settings {
             broadcast_bytes: read.get(keys::BROADCAST_THRESHOLD, threshold)?,
             hash_join_bytes: read.optional(keys::HASH_JOIN_BYTES, &size)?.unwrap_or(memory / 3),
             advisory_bytes: read.get(keys::ADVISORY_BYTES, &size)?.min(memory / 6).max(1),
-            min_partition_bytes: read.get(keys::COALESCE, units::boolean)?.then_some(read.get(keys::MIN_PARTITION_BYTES, &size)?),
+            min_partition_bytes: read
+                .get(keys::COALESCE, units::boolean)?
+                .then_some(read.get(keys::MIN_PARTITION_BYTES, &size)?),
             skew: read.get(keys::SKEW_JOIN, units::boolean)?.then_some(skew),
         })
     }
@@ -93,8 +100,12 @@ impl SqlSettings {
     /// Refuses a setting that asks for other semantics than Firesteel has.
     pub fn check_semantics(name: &str, value: &str) -> Result<()> {
         match FIXED.iter().find(|fixed| fixed.0 == name) {
-            Some((_, only)) if !value.trim().eq_ignore_ascii_case(only) => Err(Error::msg(format_args!("{name}={value} is not supported; it is always {only}"))),
-            None if name.starts_with("spark.sql.legacy.") && !["false", "corrected"].contains(&&*value.trim().to_lowercase()) => {
+            Some((_, only)) if !value.trim().eq_ignore_ascii_case(only) => {
+                Err(Error::msg(format_args!("{name}={value} is not supported; it is always {only}")))
+            }
+            None if name.starts_with("spark.sql.legacy.")
+                && !["false", "corrected"].contains(&&*value.trim().to_lowercase()) =>
+            {
                 Err(Error::msg(format_args!("{name}={value} is not supported")))
             }
             _ => Ok(()),

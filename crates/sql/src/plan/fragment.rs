@@ -28,12 +28,22 @@ pub fn position(key: &Key) -> Option<usize> {
 }
 
 pub fn columns(schema: &Schema) -> impl Iterator<Item = (Key, String)> {
-    schema.fields().iter().enumerate().map(|(at, field)| (Arc::new(Column::new(field.name(), at)) as Key, field.name().clone()))
+    schema
+        .fields()
+        .iter()
+        .enumerate()
+        .map(|(at, field)| (Arc::new(Column::new(field.name(), at)) as Key, field.name().clone()))
 }
 
 impl Fragment {
     pub fn new(plan: Plan, tasks: usize, bytes: u64) -> Self {
-        Self { branches: vec![Branch { plan, tasks }], bytes, is_bounded: true, clusters: Vec::new(), is_ordered: false }
+        Self {
+            branches: vec![Branch { plan, tasks }],
+            bytes,
+            is_bounded: true,
+            clusters: Vec::new(),
+            is_ordered: false,
+        }
     }
 
     pub fn union(sides: Vec<Self>, schema: &Schema) -> Result<Self> {
@@ -42,9 +52,16 @@ impl Fragment {
             (bytes, is_bounded) = (bytes.saturating_add(side.bytes), is_bounded && side.is_bounded);
             for branch in side.branches {
                 let own = branch.plan.schema();
-                let renamed: Vec<_> = columns(&own).zip(schema.fields()).map(|((column, _), field)| (column, field.name().clone())).collect();
+                let renamed: Vec<_> = columns(&own)
+                    .zip(schema.fields())
+                    .map(|((column, _), field)| (column, field.name().clone()))
+                    .collect();
                 let is_alike = own.fields().iter().zip(schema.fields()).all(|(own, all)| own.name() == all.name());
-                branches.push(if is_alike { branch } else { branch.with(Arc::new(ProjectionExec::try_new(renamed, Arc::clone(&branch.plan))?)) });
+                branches.push(if is_alike {
+                    branch
+                } else {
+                    branch.with(Arc::new(ProjectionExec::try_new(renamed, Arc::clone(&branch.plan))?))
+                });
             }
         }
         // Spark gives the sides one after the other, and people rely on that.
@@ -57,13 +74,23 @@ impl Fragment {
 
     /// Its columns. Any of them may hold NULLs, since they can in one branch and not in another.
     pub fn schema(&self) -> Arc<Schema> {
-        let fields: Vec<_> = self.branches[0].plan.schema().fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
+        let fields: Vec<_> = self.branches[0]
+            .plan
+            .schema()
+            .fields()
+            .iter()
+            .map(|field| field.as_ref().clone().with_nullable(true))
+            .collect();
         Arc::new(Schema::new(fields))
     }
 
     /// With a step on top of each branch. Its size changes as the width of its rows does.
     pub fn map(self, step: impl Fn(Plan) -> Result<Plan>) -> Result<Self> {
-        let branches = self.branches.iter().map(|branch| Ok(branch.with(step(Arc::clone(&branch.plan))?))).collect::<Result<Vec<_>>>()?;
+        let branches = self
+            .branches
+            .iter()
+            .map(|branch| Ok(branch.with(step(Arc::clone(&branch.plan))?)))
+            .collect::<Result<Vec<_>>>()?;
         let growth = row_bytes(&branches[0].plan.schema()) as f64 / row_bytes(&self.schema()) as f64;
         Ok(Self { branches, bytes: (self.bytes as f64 * growth) as u64, ..self })
     }
@@ -73,8 +100,10 @@ impl Fragment {
         let is_as_wide = self.schema().fields().len() == node.schema().fields().len();
         let mut result = self.map(|input| with_inputs(node, [input]))?;
         if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
-            let moved = |&column: &usize| projection.expr().iter().position(|output| position(&output.expr) == Some(column));
-            result.clusters = result.clusters.iter().filter_map(|cluster| cluster.iter().map(moved).collect()).collect();
+            let moved =
+                |&column: &usize| projection.expr().iter().position(|output| position(&output.expr) == Some(column));
+            result.clusters =
+                result.clusters.iter().filter_map(|cluster| cluster.iter().map(moved).collect()).collect();
         } else if node.name() == "UnnestExec" {
             (result.bytes, result.is_bounded, result.clusters) = (result.bytes.saturating_mul(8), false, Vec::new());
         } else if !is_as_wide {
@@ -88,7 +117,9 @@ impl Fragment {
     }
 
     pub fn is_clustered_by(&self, keys: &[Key]) -> bool {
-        self.clusters.iter().any(|cluster| cluster.iter().all(|&column| keys.iter().any(|key| position(key) == Some(column))))
+        self.clusters
+            .iter()
+            .any(|cluster| cluster.iter().all(|&column| keys.iter().any(|key| position(key) == Some(column))))
     }
 
     /// Its branches, with some more columns at the end of their rows.

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use datafusion::arrow::compute::SortOptions;
 use datafusion::common::JoinType;
 use datafusion::physical_expr::utils::collect_columns;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec};
+use datafusion::physical_plan::joins::{
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode, SortMergeJoinExec,
+};
 use datafusion::physical_plan::projection::ProjectionExec;
 use firesteel_dialect::Problem;
 
@@ -20,31 +22,49 @@ use crate::stage::{Deal, Read, row_bytes};
 /// for having, or lacking, a match, since each task sees only some of the matches.
 fn may_copy(kind: JoinType, side: usize) -> bool {
     use JoinType::{Inner, Left, LeftAnti, LeftMark, LeftSemi, Right, RightAnti, RightMark, RightSemi};
-    kind == Inner || [[Right, RightSemi, RightAnti, RightMark], [Left, LeftSemi, LeftAnti, LeftMark]][side].contains(&kind)
+    kind == Inner
+        || [[Right, RightSemi, RightAnti, RightMark], [Left, LeftSemi, LeftAnti, LeftMark]][side].contains(&kind)
 }
 
 /// The join on other inputs. It holds the side `build` in memory, and streams the other.
 fn rebuilt(node: &Plan, inputs: [Plan; 2], build: usize) -> Result<Plan> {
     let join = with_inputs(node, inputs)?;
-    Ok(match (join.downcast_ref::<HashJoinExec>(), join.downcast_ref::<NestedLoopJoinExec>(), join.downcast_ref::<CrossJoinExec>()) {
-        _ if build == 0 => Arc::clone(&join),
-        (Some(join), ..) => join.swap_inputs(PartitionMode::CollectLeft)?,
-        (_, Some(join), _) => join.swap_inputs()?,
-        (.., Some(join)) => join.swap_inputs()?,
-        _ => return Err(Problem::unsupported(node.name()).into()),
-    })
+    Ok(
+        match (
+            join.downcast_ref::<HashJoinExec>(),
+            join.downcast_ref::<NestedLoopJoinExec>(),
+            join.downcast_ref::<CrossJoinExec>(),
+        ) {
+            _ if build == 0 => Arc::clone(&join),
+            (Some(join), ..) => join.swap_inputs(PartitionMode::CollectLeft)?,
+            (_, Some(join), _) => join.swap_inputs()?,
+            (.., Some(join)) => join.swap_inputs()?,
+            _ => return Err(Problem::unsupported(node.name()).into()),
+        },
+    )
 }
 
 /// The tasks of the side `streamed`, each of which joins its rows to those of `other`'s one plan.
-fn joined(kind: JoinType, streamed: (usize, Fragment), other: &Fragment, join: impl Fn([Plan; 2]) -> Result<Plan>) -> Result<Fragment> {
+fn joined(
+    kind: JoinType,
+    streamed: (usize, Fragment),
+    other: &Fragment,
+    join: impl Fn([Plan; 2]) -> Result<Plan>,
+) -> Result<Fragment> {
     let ((side, rows), held) = (streamed, &other.branches[0].plan);
     let has_both = matches!(kind, JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full);
-    let mut result = rows.map(|plan| join(if side == 0 { [plan, Arc::clone(held)] } else { [Arc::clone(held), plan] }))?;
+    let mut result =
+        rows.map(|plan| join(if side == 0 { [plan, Arc::clone(held)] } else { [Arc::clone(held), plan] }))?;
     let offset = if side == 1 && has_both { held.schema().fields().len() } else { 0 };
     result.clusters.iter_mut().flatten().for_each(|column| *column += offset);
     result.clusters.retain(|_| may_copy(kind, 1 - side));
     let is_bounded = result.is_bounded && !has_both && may_copy(kind, 1 - side);
-    Ok(Fragment { bytes: if is_bounded { result.bytes } else { result.bytes.max(other.bytes) }, is_bounded, is_ordered: false, ..result })
+    Ok(Fragment {
+        bytes: if is_bounded { result.bytes } else { result.bytes.max(other.bytes) },
+        is_bounded,
+        is_ordered: false,
+        ..result
+    })
 }
 
 impl Planner<'_> {
@@ -62,9 +82,17 @@ impl Planner<'_> {
 
     /// Joins two sides that are one task each in that task, if one of them is surely small.
     fn in_place(&self, node: &Plan, kind: JoinType, sides: &[Fragment; 2]) -> Result<Option<Fragment>> {
-        let small = (0..2).filter(|&side| sides[side].is_bounded && self.is_small(sides[side].bytes, false)).min_by_key(|&side| sides[side].bytes);
+        let small = (0..2)
+            .filter(|&side| sides[side].is_bounded && self.is_small(sides[side].bytes, false))
+            .min_by_key(|&side| sides[side].bytes);
         let build = small.filter(|_| sides.iter().all(|side| side.tasks() == 1));
-        build.map(|build| joined(kind, (1 - build, sides[1 - build].clone()), &sides[build], |inputs| rebuilt(node, inputs, build))).transpose()
+        build
+            .map(|build| {
+                joined(kind, (1 - build, sides[1 - build].clone()), &sides[build], |inputs| {
+                    rebuilt(node, inputs, build)
+                })
+            })
+            .transpose()
     }
 
     pub(super) fn hash_join(&self, node: &Plan, join: &HashJoinExec) -> Result<Fragment> {
@@ -82,20 +110,28 @@ impl Planner<'_> {
             return Ok(result);
         }
         let keys: [Vec<Key>; 2] = <(_, _)>::into(join.on().iter().cloned().unzip());
-        let is_hinted = |side: usize| keys[side].iter().flat_map(collect_columns).any(|column| self.hinted.contains(column.name()));
+        let is_hinted =
+            |side: usize| keys[side].iter().flat_map(collect_columns).any(|column| self.hinted.contains(column.name()));
         // The side that is likeliest to be small is measured first. If it is, the other need not move at all.
-        let first = (0..2).min_by_key(|&side| (!may_copy(kind, side), !is_hinted(side), sides[side].bytes)).unwrap_or(0);
+        let first =
+            (0..2).min_by_key(|&side| (!may_copy(kind, side), !is_hinted(side), sides[side].bytes)).unwrap_or(0);
         let reducers = self.reducers(&sides.each_ref());
         let measured = self.shuffle_by(&sides[first], &keys[first], reducers, "a join")?;
         if may_copy(kind, first) && self.is_small(measured.tally.bytes, is_hinted(first)) {
-            return joined(kind, (1 - first, sides[1 - first].clone()), &self.broadcast(&measured)?, |inputs| rebuilt(node, inputs, first));
+            return joined(kind, (1 - first, sides[1 - first].clone()), &self.broadcast(&measured)?, |inputs| {
+                rebuilt(node, inputs, first)
+            });
         }
         let mut shuffles = [&measured, &self.shuffle_by(&sides[1 - first], &keys[1 - first], reducers, "a join")?];
         shuffles.rotate_left(first);
 
         let reads = self.pair_up(kind, shuffles);
         let table_bytes = |side: usize| {
-            let largest = reads[side].iter().map(|read| shuffles[side].bytes_in(&read.reducers) / u64::from(read.share.1)).max().unwrap_or(0);
+            let largest = reads[side]
+                .iter()
+                .map(|read| shuffles[side].bytes_in(&read.reducers) / u64::from(read.share.1))
+                .max()
+                .unwrap_or(0);
             // The rows are held twice while they are joined into one batch, and each has an entry in the table.
             let tally = shuffles[side].tally;
             2 * largest + (24.0 * tally.rows as f64 * largest as f64 / tally.bytes.max(1) as f64) as u64
@@ -106,7 +142,9 @@ impl Planner<'_> {
         let [left, right] = [0, 1].map(|side| shuffles[side].read(reads[side].clone()).clustered_by(&keys[side]));
         let width = left.schema().fields().len();
         let (streamed, other) = if may_copy(kind, 1) { ((0, left), right) } else { ((1, right), left) };
-        let mut result = joined(kind, streamed, &other, |inputs| if fits { rebuilt(node, inputs, build) } else { sort_merge(join, inputs, &keys) })?;
+        let mut result = joined(kind, streamed, &other, |inputs| {
+            if fits { rebuilt(node, inputs, build) } else { sort_merge(join, inputs, &keys) }
+        })?;
         if kind == JoinType::Inner {
             result.clusters.extend(keys[1].iter().map(|key| Some(position(key)? + width)).collect::<Option<Vec<_>>>());
         }
@@ -120,9 +158,16 @@ impl Planner<'_> {
         let medians = shuffles.map(|shuffled| *shuffled.sizes.clone().select_nth_unstable(shuffled.sizes.len() / 2).1);
         let shares = |side: usize, run: &Range<u32>| {
             let bytes = shuffles[side].bytes_in(run);
-            let is_skewed = |(factor, least): (f64, u64)| run.len() == 1 && bytes > least && bytes as f64 > factor * medians[side] as f64;
-            let wanted = bytes.div_ceil(self.jobs.settings.advisory_bytes.max(medians[side])).min(shuffles[side].maps().into());
-            if may_copy(kind, 1 - side) && self.jobs.settings.skew.is_some_and(is_skewed) { wanted.max(1) as u32 } else { 1 }
+            let is_skewed = |(factor, least): (f64, u64)| {
+                run.len() == 1 && bytes > least && bytes as f64 > factor * medians[side] as f64
+            };
+            let wanted =
+                bytes.div_ceil(self.jobs.settings.advisory_bytes.max(medians[side])).min(shuffles[side].maps().into());
+            if may_copy(kind, 1 - side) && self.jobs.settings.skew.is_some_and(is_skewed) {
+                wanted.max(1) as u32
+            } else {
+                1
+            }
         };
         let mut reads = [Vec::new(), Vec::new()];
         for run in self.merged(&shuffles) {
@@ -145,7 +190,11 @@ impl Planner<'_> {
             None => {
                 let build = (0..2).min_by_key(|&side| (!may_copy(kind, side), sides[side].bytes)).unwrap_or(0);
                 let shuffled = self.shuffle(&sides[build], &[], Deal::InTurn, 1, "gather for a join")?;
-                let held = if self.is_small(shuffled.tally.bytes, false) { self.broadcast(&shuffled)? } else { shuffled.read(vec![Read::whole(0..1)]) };
+                let held = if self.is_small(shuffled.tally.bytes, false) {
+                    self.broadcast(&shuffled)?
+                } else {
+                    shuffled.read(vec![Read::whole(0..1)])
+                };
                 let streamed = sides[1 - build].clone();
                 let streamed = if may_copy(kind, build) { streamed } else { self.gather(streamed, "a full join")? };
                 joined(kind, (1 - build, streamed), &held, |inputs| rebuilt(node, inputs, build))?
@@ -162,7 +211,15 @@ fn sort_merge(join: &HashJoinExec, [left, right]: [Plan; 2], keys: &[Vec<Key>; 2
     let order = SortOptions::default();
     let sorted = |input: Plan, keys: &[Key]| sorted_by(input, keys.iter().map(|key| (Arc::clone(key), order)));
     let (left, right, orders) = (sorted(left, &keys[0])?, sorted(right, &keys[1])?, vec![order; keys[0].len()]);
-    let merged = SortMergeJoinExec::try_new(left, right, join.on().to_vec(), join.filter().cloned(), *join.join_type(), orders, join.null_equality())?;
+    let merged = SortMergeJoinExec::try_new(
+        left,
+        right,
+        join.on().to_vec(),
+        join.filter().cloned(),
+        *join.join_type(),
+        orders,
+        join.null_equality(),
+    )?;
     let merged: Plan = Arc::new(merged);
     let Some(kept) = &join.projection else { return Ok(merged) };
     let all: Vec<_> = columns(&merged.schema()).collect();

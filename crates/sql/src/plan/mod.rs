@@ -17,7 +17,9 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, Partitioning, PhysicalExpr, ReplaceChildrenOptions};
+use datafusion::physical_plan::{
+    ChildrenPropertiesMode, ExecutionPlan, Partitioning, PhysicalExpr, ReplaceChildrenOptions,
+};
 use firesteel_dialect::{ANY_PARTITIONS, Problem};
 
 use crate::fault::Result;
@@ -31,7 +33,8 @@ type Key = Arc<dyn PhysicalExpr>;
 
 /// The same operator on other inputs.
 pub fn with_inputs<const N: usize>(node: &Plan, inputs: [Plan; N]) -> Result<Plan> {
-    Ok(Arc::clone(node).replace_children(inputs.into(), ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))?)
+    Ok(Arc::clone(node)
+        .replace_children(inputs.into(), ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))?)
 }
 
 pub struct Planner<'a> {
@@ -59,18 +62,24 @@ impl Planner<'_> {
             return self.repartition(input()?, repartition.partitioning());
         }
         match node.name() {
-            "DataSourceExec" | "EmptyExec" | "PlaceholderRowExec" => Ok(Fragment::new(Arc::clone(node), 1, 1024 * row_bytes(&node.schema()))),
+            "DataSourceExec" | "EmptyExec" | "PlaceholderRowExec" => {
+                Ok(Fragment::new(Arc::clone(node), 1, 1024 * row_bytes(&node.schema())))
+            }
             "ProjectionExec" | "FilterExec" | "LocalLimitExec" | "UnnestExec" => input()?.narrow(node),
             "BoundedWindowAggExec" | "WindowAggExec" => self.window(input()?, node),
             "CrossJoinExec" | "NestedLoopJoinExec" => self.loop_join(node),
-            "UnionExec" => Fragment::union(node.children().into_iter().map(|side| self.cut(side)).collect::<Result<_>>()?, &node.schema()),
+            "UnionExec" => Fragment::union(
+                node.children().into_iter().map(|side| self.cut(side)).collect::<Result<_>>()?,
+                &node.schema(),
+            ),
             other => Err(Problem::unsupported(format_args!("the operator {other}")).into()),
         }
     }
 
     /// Whether rows that agree on these keys are in one task already, and that is not too much for it.
     fn is_together(&self, input: &Fragment, keys: &[Key]) -> bool {
-        input.is_clustered_by(keys) || input.tasks() == 1 && (keys.is_empty() || input.bytes <= self.jobs.settings.advisory_bytes)
+        input.is_clustered_by(keys)
+            || input.tasks() == 1 && (keys.is_empty() || input.bytes <= self.jobs.settings.advisory_bytes)
     }
 
     /// Brings the rows that agree on these keys into one task.
@@ -93,11 +102,13 @@ impl Planner<'_> {
     }
 
     fn aggregate(&self, node: &Plan, last: &AggregateExec) -> Result<Fragment> {
-        let first = last.input().downcast_ref::<AggregateExec>().ok_or_else(|| Problem::unsupported("this aggregate"))?;
+        let first =
+            last.input().downcast_ref::<AggregateExec>().ok_or_else(|| Problem::unsupported("this aggregate"))?;
         let input = self.cut(first.input())?;
         let (keys, grouped) = (first.group_expr().input_exprs(), first.output_group_expr());
         let phase = |mode, of: &AggregateExec, input: Plan| {
-            let (groups, calls, filters) = (of.group_expr().clone(), of.aggr_expr().to_vec(), of.filter_expr().to_vec());
+            let (groups, calls, filters) =
+                (of.group_expr().clone(), of.aggr_expr().to_vec(), of.filter_expr().to_vec());
             Ok(Arc::new(AggregateExec::try_new(mode, groups, calls, filters, input, first.input_schema())?) as Plan)
         };
         let mut result = if self.is_together(&input, &keys) {
@@ -122,7 +133,11 @@ impl Planner<'_> {
             Partitioning::Hash(keys, _) => self.shuffle_by(&input, keys, reducers, "a repartitioning")?,
             _ => self.shuffle(&input, &[], Deal::InTurn, reducers, "shuffle in turn")?,
         };
-        let groups = if count.is_some() { (0..reducers).map(|reducer| reducer..reducer + 1).collect() } else { self.merged(&[&shuffled]) };
+        let groups = if count.is_some() {
+            (0..reducers).map(|reducer| reducer..reducer + 1).collect()
+        } else {
+            self.merged(&[&shuffled])
+        };
         Ok(shuffled.read(groups.into_iter().map(Read::whole).collect()))
     }
 }

@@ -34,12 +34,19 @@ impl Planner<'_> {
             let sorted = input.map(|plan| Ok(Arc::new(SortExec::new(sort.expr().clone(), plan).with_fetch(top))))?;
             Ok::<_, crate::fault::Fault>(Fragment { is_ordered: true, ..sorted })
         };
-        let is_local = sort.expr().first().expr.downcast_ref::<Column>().is_some_and(|key| key.name().starts_with(WITHIN_PARTITION));
+        let is_local = sort
+            .expr()
+            .first()
+            .expr
+            .downcast_ref::<Column>()
+            .is_some_and(|key| key.name().starts_with(WITHIN_PARTITION));
         let unordered = |input: Fragment| Fragment { is_ordered: false, ..input };
         let sorted = match top {
             _ if is_local || input.tasks() == 1 => each(input)?,
             Some(_) => each(self.gather(unordered(each(input)?), "a sort")?)?,
-            None if input.is_bounded && input.bytes <= self.target(input.bytes) => each(self.gather(unordered(input), "a sort")?)?,
+            None if input.is_bounded && input.bytes <= self.target(input.bytes) => {
+                each(self.gather(unordered(input), "a sort")?)?
+            }
             None => each(self.by_range(&input, sort.expr())?)?,
         };
         if sort.fetch().is_some() { self.limit(sorted, 0, sort.fetch()) } else { Ok(sorted) }
@@ -48,9 +55,15 @@ impl Planner<'_> {
     /// Deals the rows so that each task's keys come before the next one's. The input runs twice: first to be sampled.
     fn by_range(&self, input: &Fragment, ordering: &LexOrdering) -> Result<Fragment> {
         let keys: Vec<_> = ordering.iter().map(|key| Arc::clone(&key.expr)).collect();
-        let orders: Vec<KeyOrder> = ordering.iter().map(|key| (key.options.descending, key.options.nulls_first)).collect();
-        let size = (KEYS_PER_PARTITION * u64::from(self.reducers(&[input])) / input.tasks() as u64).max(KEYS_PER_PARTITION);
-        let stage = self.jobs.plan_stage("sample for a sort", &input.with_keys(&keys)?, Sink::Sample(orders.clone(), size as usize))?;
+        let orders: Vec<KeyOrder> =
+            ordering.iter().map(|key| (key.options.descending, key.options.nulls_first)).collect();
+        let size =
+            (KEYS_PER_PARTITION * u64::from(self.reducers(&[input])) / input.tasks() as u64).max(KEYS_PER_PARTITION);
+        let stage = self.jobs.plan_stage(
+            "sample for a sort",
+            &input.with_keys(&keys)?,
+            Sink::Sample(orders.clone(), size as usize),
+        )?;
         let results = if self.is_dry { Vec::new() } else { self.jobs.run(&stage)? };
         let samples = results.iter().map(|result| codec::decode(result)).collect::<Result<Vec<Sample>, _>>()?;
         let bytes = if self.is_dry { input.bytes } else { samples.iter().map(|sample| sample.bytes).sum() };
@@ -65,7 +78,8 @@ impl Planner<'_> {
         if let Some(most) = most.filter(|_| input.tasks() > 1) {
             input = input.map(|plan| Ok(Arc::new(LocalLimitExec::new(plan, most))))?;
         }
-        let mut result = self.gather(input, "a limit")?.map(|plan| Ok(Arc::new(GlobalLimitExec::new(plan, skip, fetch))))?;
+        let mut result =
+            self.gather(input, "a limit")?.map(|plan| Ok(Arc::new(GlobalLimitExec::new(plan, skip, fetch))))?;
         if let Some(fetch) = fetch {
             let bytes = (fetch as u64).saturating_mul(4 * row_bytes(&result.schema()));
             (result.bytes, result.is_bounded) = (if result.is_bounded { bytes.min(result.bytes) } else { bytes }, true);
@@ -89,14 +103,19 @@ impl Planner<'_> {
 
 /// Keys that cut the sampled rows into this many parts of like size, or into fewer.
 fn bounds(samples: &[Sample], parts: u32) -> Vec<Bytes> {
-    let weighed = |sample: &Sample| sample.keys.iter().map(|key| (key.clone(), sample.bytes as f64 / sample.keys.len() as f64)).collect::<Vec<_>>();
+    let weighed = |sample: &Sample| {
+        sample.keys.iter().map(|key| (key.clone(), sample.bytes as f64 / sample.keys.len() as f64)).collect::<Vec<_>>()
+    };
     let mut keys: Vec<_> = samples.iter().flat_map(weighed).collect();
     keys.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     let step = keys.iter().map(|(_, weight)| weight).sum::<f64>() / f64::from(parts);
     let (mut bounds, mut passed) = (Vec::new(), 0.0);
     for (key, weight) in keys {
         passed += weight;
-        if passed >= step * (bounds.len() + 1) as f64 && bounds.len() + 1 < parts as usize && bounds.last() != Some(&key) {
+        if passed >= step * (bounds.len() + 1) as f64
+            && bounds.len() + 1 < parts as usize
+            && bounds.last() != Some(&key)
+        {
             bounds.push(key);
         }
     }

@@ -32,5 +32,11 @@ pub fn rerun(branches: &[Branch], deals_in_turn: bool) -> Result<Rerun> {
             })
         })?;
     }
-    Ok(if is_random { Rerun::Volatile } else if is_sensitive { Rerun::OrderSensitive } else { Rerun::LikeInput })
+    Ok(if is_random {
+        Rerun::Volatile
+    } else if is_sensitive {
+        Rerun::OrderSensitive
+    } else {
+        Rerun::LikeInput
+    })
 }

@@ -22,7 +22,12 @@ pub struct Shuffled {
 
 pub fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
-    format!("{:.*} {}", usize::from(power > 0), bytes as f64 / f64::from(1024u16).powi(power as i32), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+    format!(
+        "{:.*} {}",
+        usize::from(power > 0),
+        bytes as f64 / f64::from(1024u16).powi(power as i32),
+        ["B", "KiB", "MiB", "GiB", "TiB"][power as usize]
+    )
 }
 
 impl Shuffled {
@@ -49,7 +54,8 @@ impl Shuffled {
 impl Planner<'_> {
     /// How many reducers to write for. Too many cost little, since small ones are merged.
     pub(super) fn reducers(&self, inputs: &[&Fragment]) -> u32 {
-        let (settings, bytes) = (&self.jobs.settings, inputs.iter().fold(0u64, |sum, input| sum.saturating_add(input.bytes)));
+        let (settings, bytes) =
+            (&self.jobs.settings, inputs.iter().fold(0u64, |sum, input| sum.saturating_add(input.bytes)));
         settings.shuffle_partitions.unwrap_or_else(|| match settings.min_partition_bytes {
             Some(least) if bytes <= least && inputs.iter().all(|input| input.is_bounded) => 1,
             _ => (bytes / settings.advisory_bytes.div_ceil(2)).max(4 * self.jobs.slots()).min(MAX_REDUCERS) as u32,
@@ -58,24 +64,51 @@ impl Planner<'_> {
 
     pub(super) fn shuffle_by(&self, input: &Fragment, keys: &[Key], reducers: u32, purpose: &str) -> Result<Shuffled> {
         let names: Vec<_> = keys.iter().map(ToString::to_string).collect();
-        self.shuffle(input, keys, Deal::Hash(keys.len()), reducers, &format!("shuffle by {} for {purpose}", names.join(", ")))
+        self.shuffle(
+            input,
+            keys,
+            Deal::Hash(keys.len()),
+            reducers,
+            &format!("shuffle by {} for {purpose}", names.join(", ")),
+        )
     }
 
-    pub(super) fn shuffle(&self, input: &Fragment, keys: &[Key], deal: Deal, reducers: u32, title: &str) -> Result<Shuffled> {
+    pub(super) fn shuffle(
+        &self,
+        input: &Fragment,
+        keys: &[Key],
+        deal: Deal,
+        reducers: u32,
+        title: &str,
+    ) -> Result<Shuffled> {
         let ((tally, ledger), schema) = (self.jobs.driver.new_accumulator(), input.schema());
-        let exchange = self.jobs.exchange(title, &input.with_keys(keys)?, reducers, |shuffle| Sink::Shuffle { shuffle, reducers, deal, tally })?;
+        let exchange = self.jobs.exchange(title, &input.with_keys(keys)?, reducers, |shuffle| Sink::Shuffle {
+            shuffle,
+            reducers,
+            deal,
+            tally,
+        })?;
         let (stored, tally) = match self.is_dry {
             true => (vec![1; reducers as usize], Tally { rows: input.bytes / row_bytes(&schema), bytes: input.bytes }),
             false => (self.jobs.fill(&exchange)?, total(&ledger)?),
         };
         let growth = tally.bytes as f64 / stored.iter().sum::<u64>().max(1) as f64;
-        Ok(Shuffled { exchange, schema, tally, sizes: stored.iter().map(|&bytes| (bytes as f64 * growth) as u64).collect() })
+        Ok(Shuffled {
+            exchange,
+            schema,
+            tally,
+            sizes: stored.iter().map(|&bytes| (bytes as f64 * growth) as u64).collect(),
+        })
     }
 
     /// The size of a task's input that keeps all slots busy without making tasks too small or too large.
     pub(super) fn target(&self, total: u64) -> u64 {
         let settings = &self.jobs.settings;
-        total.div_ceil(self.jobs.slots()).max(settings.min_partition_bytes.unwrap_or(0)).min(settings.advisory_bytes).max(1)
+        total
+            .div_ceil(self.jobs.slots())
+            .max(settings.min_partition_bytes.unwrap_or(0))
+            .min(settings.advisory_bytes)
+            .max(1)
     }
 
     /// Runs of reducers, each for one task. The shuffles have the same number of reducers.
@@ -87,7 +120,9 @@ impl Planner<'_> {
         for reducer in 0..reducers {
             let bytes = bytes_in(reducer..reducer + 1);
             match runs.last_mut() {
-                Some(run) if may_merge && filled + bytes / 2 <= target && filled + bytes <= most => (run.end, filled) = (reducer + 1, filled + bytes),
+                Some(run) if may_merge && filled + bytes / 2 <= target && filled + bytes <= most => {
+                    (run.end, filled) = (reducer + 1, filled + bytes)
+                }
                 _ => (filled, _) = (bytes, runs.push(reducer..reducer + 1)),
             }
         }
@@ -102,6 +137,10 @@ impl Planner<'_> {
         let (blob, lease) = self.jobs.driver.new_broadcast(codec::encode(&blocks)?);
         let label = format!("Broadcast of stage {} ({})", self.jobs.stages.lock().len(), size(whole.bytes));
         let origin = Origin { label, _lease: Some(Arc::new(lease)), ..Origin::default() };
-        Ok(Fragment::new(Arc::new(SourceExec::new(Arc::clone(&shuffled.schema), Source::Broadcast(blob), origin)), 1, whole.bytes))
+        Ok(Fragment::new(
+            Arc::new(SourceExec::new(Arc::clone(&shuffled.schema), Source::Broadcast(blob), origin)),
+            1,
+            whole.bytes,
+        ))
     }
 }

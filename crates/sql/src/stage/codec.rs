@@ -8,7 +8,9 @@ use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion_proto::bytes::{physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec};
+use datafusion_proto::bytes::{
+    physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
+};
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use datafusion_proto::protobuf;
 use firesteel_dialect::{Functions, Problem};
@@ -43,7 +45,12 @@ impl Codec {
 }
 
 impl PhysicalExtensionCodec for Codec {
-    fn try_encode(&self, node: Arc<dyn ExecutionPlan>, bytes: &mut Vec<u8>, _: &dyn PhysicalProtoConverterExtension) -> Result<()> {
+    fn try_encode(
+        &self,
+        node: Arc<dyn ExecutionPlan>,
+        bytes: &mut Vec<u8>,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
         let leaf = node.downcast_ref::<SourceExec>().ok_or_else(|| Problem::unsupported(node.name()))?;
         let mut sources = self.sources.lock();
         bytes.extend((sources.len() as u32).to_le_bytes());
@@ -52,10 +59,19 @@ impl PhysicalExtensionCodec for Codec {
         Ok(())
     }
 
-    fn try_decode(&self, bytes: &[u8], _: &[Arc<dyn ExecutionPlan>], _: &TaskContext, _: &dyn PhysicalProtoConverterExtension) -> Result<Arc<dyn ExecutionPlan>> {
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        _: &[Arc<dyn ExecutionPlan>],
+        _: &TaskContext,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         let (number, schema) = bytes.split_first_chunk().ok_or_else(|| Problem::new("a plan's leaf is cut short"))?;
         let source = Arc::clone(&self.sources.lock()[u32::from_le_bytes(*number) as usize]);
-        Ok(Arc::new(SourceExec { task: self.task, ..SourceExec::new(Arc::new(decode_schema(schema)?), source, Origin::default()) }))
+        Ok(Arc::new(SourceExec {
+            task: self.task,
+            ..SourceExec::new(Arc::new(decode_schema(schema)?), source, Origin::default())
+        }))
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {

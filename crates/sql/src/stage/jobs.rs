@@ -10,7 +10,10 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 use firesteel_dialect::time::Zone;
 use firesteel_runtime::shipping::Entry;
-use firesteel_runtime::{AccumulatorId, Driver, Job, JobCode, JobHandle, Lease, Ledger, Payload, SqlSettings, StageBody, Task, TaskOutput, TaskResult, codec};
+use firesteel_runtime::{
+    AccumulatorId, Driver, Job, JobCode, JobHandle, Lease, Ledger, Payload, SqlSettings, StageBody, Task, TaskOutput,
+    TaskResult, codec,
+};
 use firesteel_scheduler::{Dataset, Dependency, Location, Mapping, Rerun, Shuffle, ShuffleId, Target, TaskKind};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -128,7 +131,9 @@ impl Jobs {
             let count: u64 = splits.values().map(|(count, _)| count).sum();
             let records = if count == 1 { "1 record is".into() } else { format!("{count} records are") };
             let warning = |(_, first): &(u64, String)| {
-                format!("in {path}, {records} malformed and read as Spark reads them; mode 'FAILFAST' makes that an error. The first is {first}")
+                format!(
+                    "in {path}, {records} malformed and read as Spark reads them; mode 'FAILFAST' makes that an error. The first is {first}"
+                )
             };
             warnings.extend(splits.values().next().map(warning));
         }
@@ -136,27 +141,45 @@ impl Jobs {
     }
 
     /// A stage with a task for each of `hints`. `reads` gives each shuffle that it reads, with the reducers that each task takes.
-    pub(super) fn stage<W: Work>(&self, title: &str, work: &W, hints: Vec<Vec<Location>>, reads: Vec<(Arc<Origin>, Vec<Vec<u32>>)>, rerun: Rerun) -> Result<Stage> {
+    pub(super) fn stage<W: Work>(
+        &self,
+        title: &str,
+        work: &W,
+        hints: Vec<Vec<Location>>,
+        reads: Vec<(Arc<Origin>, Vec<Vec<u32>>)>,
+        rerun: Rerun,
+    ) -> Result<Stage> {
         let entry = Entry::new(|bytes: Bytes| Ok(Box::new(Body(codec::decode::<W>(&bytes)?)) as Box<dyn StageBody>));
         let (mut origins, mut dependencies, mut may_differ) = (Vec::new(), Vec::new(), rerun == Rerun::Volatile);
         for (origin, reducers) in reads {
             if let Some(exchange) = &origin.exchange {
-                dependencies.push(Dependency::Narrow { parent: exchange.output.id, mapping: Mapping::Listed(reducers) });
+                dependencies
+                    .push(Dependency::Narrow { parent: exchange.output.id, mapping: Mapping::Listed(reducers) });
                 may_differ |= exchange.stage.may_differ || rerun == Rerun::OrderSensitive;
             }
             origins.push(origin);
         }
         let (name, partitions) = (format!("{title} in {}", self.name).into(), hints.len() as u32);
         let hints = if hints.iter().all(Vec::is_empty) { Vec::new() } else { hints };
-        let dataset = Dataset { id: self.driver.new_dataset(), name, partitions, dependencies, hints, cached: false, rerun };
-        Ok(Stage { dataset: Arc::new(dataset), payload: Payload { entry, bytes: codec::encode(work)? }, origins, may_differ })
+        let dataset =
+            Dataset { id: self.driver.new_dataset(), name, partitions, dependencies, hints, cached: false, rerun };
+        Ok(Stage {
+            dataset: Arc::new(dataset),
+            payload: Payload { entry, bytes: codec::encode(work)? },
+            origins,
+            may_differ,
+        })
     }
 
     /// A stage that runs plans. It is added to the statement's list, under `title`.
     pub fn plan_stage(&self, title: &str, branches: &[Branch], sink: Sink) -> Result<Stage> {
         let (codec, all) = (Codec::default(), branches.iter().map(|branch| branch.tasks).sum());
         let (mut hints, mut reads, mut plans, mut first) = (vec![Vec::new(); all], Vec::new(), Vec::new(), 0);
-        let mut text = format!("Stage {}: {title}, in {all} task{}\n", self.stages.lock().len() + 1, if all == 1 { "" } else { "s" });
+        let mut text = format!(
+            "Stage {}: {title}, in {all} task{}\n",
+            self.stages.lock().len() + 1,
+            if all == 1 { "" } else { "s" }
+        );
         for Branch { plan, tasks } in branches {
             plan.apply(|node| {
                 let Some(leaf) = node.downcast_ref::<SourceExec>() else { return Ok(TreeNodeRecursion::Continue) };
@@ -164,7 +187,9 @@ impl Jobs {
                 let mut reducers = Vec::new();
                 if let Source::Shuffle(_, shares) = &*leaf.source {
                     reducers.resize(all, Vec::new());
-                    (0..*tasks).for_each(|task| reducers[first + task].extend(shares[task.min(shares.len() - 1)].reducers.clone()));
+                    (0..*tasks).for_each(|task| {
+                        reducers[first + task].extend(shares[task.min(shares.len() - 1)].reducers.clone())
+                    });
                 }
                 reads.push((Arc::clone(&leaf.origin), reducers));
                 Ok(TreeNodeRecursion::Continue)
@@ -175,11 +200,20 @@ impl Jobs {
         }
         tracing::info!("{}: {}", self.name, text.lines().next().unwrap_or_default());
         self.stages.lock().push(text);
-        let rerun = crate::plan::rerun(branches, matches!(sink, Sink::Shuffle { deal: super::Deal::InTurn, reducers: 2.., .. }))?;
+        let rerun = crate::plan::rerun(
+            branches,
+            matches!(sink, Sink::Shuffle { deal: super::Deal::InTurn, reducers: 2.., .. }),
+        )?;
         self.stage(title, &PlanWork { branches: plans, sources: codec.sources.into_inner(), sink }, hints, reads, rerun)
     }
 
-    pub fn exchange(&self, title: &str, branches: &[Branch], reducers: u32, sink: impl FnOnce(ShuffleId) -> Sink) -> Result<Arc<Exchange>> {
+    pub fn exchange(
+        &self,
+        title: &str,
+        branches: &[Branch],
+        reducers: u32,
+        sink: impl FnOnce(ShuffleId) -> Sink,
+    ) -> Result<Arc<Exchange>> {
         let (id, _lease) = self.driver.new_shuffle();
         let stage = self.plan_stage(title, branches, sink(id))?;
         let name = &stage.dataset.name;
@@ -204,7 +238,11 @@ impl Jobs {
 
     /// Runs a stage, and gives each task's result.
     pub fn run(&self, stage: &Stage) -> Result<Vec<Bytes>> {
-        let target = Target::Result { dataset: stage.dataset.id, partitions: (0..stage.dataset.partitions).collect(), revocable: true };
+        let target = Target::Result {
+            dataset: stage.dataset.id,
+            partitions: (0..stage.dataset.partitions).collect(),
+            revocable: true,
+        };
         Ok(self.submit(stage, target, Code { result: Some(stage.payload.clone()), maps: HashMap::new() }).wait()?)
     }
 
@@ -216,13 +254,22 @@ impl Jobs {
     fn submit(&self, last: &Stage, target: Target, mut code: Code) -> JobHandle {
         let (mut lineage, mut pending) = (vec![Arc::clone(&last.dataset)], last.origins.clone());
         while let Some(origin) = pending.pop() {
-            if let Some(exchange) = &origin.exchange && code.maps.insert(exchange.shuffle.id, Arc::clone(exchange)).is_none() {
+            if let Some(exchange) = &origin.exchange
+                && code.maps.insert(exchange.shuffle.id, Arc::clone(exchange)).is_none()
+            {
                 lineage.extend([&exchange.stage.dataset, &exchange.output].map(Arc::clone));
                 pending.extend_from_slice(&exchange.stage.origins);
             }
         }
         // A dataset is made after its parents.
         lineage.sort_by_key(|dataset| dataset.id);
-        self.driver.submit(Job { name: Arc::clone(&self.name), lineage, target, group: self.group.clone(), is_probe: false, code: Box::new(code) })
+        self.driver.submit(Job {
+            name: Arc::clone(&self.name),
+            lineage,
+            target,
+            group: self.group.clone(),
+            is_probe: false,
+            code: Box::new(code),
+        })
     }
 }

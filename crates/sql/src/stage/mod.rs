@@ -35,11 +35,17 @@ pub const BATCH_BYTES: usize = 4 << 20;
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
 
 pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+    Ok(RecordBatch::try_new_with_options(
+        Arc::clone(schema),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )?)
 }
 
 /// The items of each part in turn. A part is opened only when the one before it has ended.
-pub fn chain<T, I: Iterator<Item = Result<T>>>(parts: impl Iterator<Item = Result<I>>) -> impl Iterator<Item = Result<T>> {
+pub fn chain<T, I: Iterator<Item = Result<T>>>(
+    parts: impl Iterator<Item = Result<I>>,
+) -> impl Iterator<Item = Result<T>> {
     parts.flat_map(|part| {
         let (items, fault) = part.map_or_else(|fault| (None, Some(Err(fault))), |items| (Some(items), None));
         items.into_iter().flatten().chain(fault)
@@ -62,5 +68,9 @@ pub fn row_bytes(schema: &Schema) -> u64 {
 
 /// The bytes that a batch's rows take, even if it is a slice of larger buffers.
 fn batch_bytes(batch: &RecordBatch) -> usize {
-    batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size())).sum()
+    batch
+        .columns()
+        .iter()
+        .map(|column| column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_array_memory_size()))
+        .sum()
 }

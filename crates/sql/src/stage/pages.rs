@@ -39,7 +39,13 @@ impl AddAssign for Contents {
     }
 }
 
-pub(super) fn write(schema: &SchemaRef, batches: Batches, shuffle: ShuffleId, ledger: AccumulatorId, task: &Task) -> Result<TaskOutput> {
+pub(super) fn write(
+    schema: &SchemaRef,
+    batches: Batches,
+    shuffle: ShuffleId,
+    ledger: AccumulatorId,
+    task: &Task,
+) -> Result<TaskOutput> {
     let (mut writer, mut encoder) = (ShuffleWriter::new(task, shuffle, PAGES), Encoder::new(schema)?);
     let (map, mut page, mut contents) = (task.description().partition, 0, Contents::default());
     for batch in batches {
@@ -93,7 +99,14 @@ impl Pages {
     pub fn new(jobs: &Arc<Jobs>, branches: &[Branch]) -> Result<Self> {
         let (contents, ledger) = jobs.driver.new_accumulator();
         let exchange = jobs.exchange("result", branches, PAGES, |shuffle| Sink::Pages { shuffle, contents })?;
-        Ok(Self { jobs: Arc::clone(jobs), schema: branches[0].plan.schema(), exchange, ledger, contents: Contents::default(), last: None })
+        Ok(Self {
+            jobs: Arc::clone(jobs),
+            schema: branches[0].plan.schema(),
+            exchange,
+            ledger,
+            contents: Contents::default(),
+            last: None,
+        })
     }
 
     pub fn fill(&mut self) -> Result<()> {
@@ -103,21 +116,28 @@ impl Pages {
         // If a rerun gives each partition the same rows, then those that have been handed on whole no longer matter.
         let may_differ = self.exchange.stage.may_differ;
         let is_between_partitions = !old.0.contains_key(&(last.0, last.1 + 1));
-        let given = if may_differ { (0, 0) } else { (last.0, 0) }..=if is_between_partitions { (last.0, PAGES) } else { last };
+        let given =
+            if may_differ { (0, 0) } else { (last.0, 0) }..=if is_between_partitions { (last.0, PAGES) } else { last };
         if is_between_partitions && !may_differ {
             self.last = Some((last.0, PAGES));
         } else if !old.0.range(given.clone()).eq(self.contents.0.range(given)) {
-            refuse!("an executor was lost while the result was being read, and the rows came out in another order the second time; run the query again, or write its result to a table");
+            refuse!(
+                "an executor was lost while the result was being read, and the rows came out in another order the second time; run the query again, or write its result to a table"
+            );
         }
         Ok(())
     }
 
     /// The next few pages' rows, or `None` after the last.
     pub fn next(&mut self) -> Result<Option<Vec<RecordBatch>>> {
-        let limit = Some(self.jobs.driver.settings().max_result_size as usize / 2).filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+        let limit = Some(self.jobs.driver.settings().max_result_size as usize / 2)
+            .filter(|&limit| limit > 0)
+            .unwrap_or(usize::MAX);
         for _ in 0..MAX_MISMATCHES {
             let (mut wanted, mut bytes) = (BTreeMap::new(), 0);
-            for (&id, &(size, checksum)) in self.contents.0.range(self.last.map_or((0, 0), |(map, page)| (map, page + 1))..) {
+            for (&id, &(size, checksum)) in
+                self.contents.0.range(self.last.map_or((0, 0), |(map, page)| (map, page + 1))..)
+            {
                 bytes += size;
                 if bytes > limit.min(4 * PAGE_BYTES) && !wanted.is_empty() {
                     break;

@@ -48,7 +48,9 @@ impl AddAssign for Tally {
 
 /// Keys in a form in which their bytes compare as they do.
 fn comparable(keys: &[ArrayRef], orders: &[KeyOrder]) -> Result<Rows> {
-    let field = |(key, &(descending, nulls_first)): (&ArrayRef, _)| SortField::new_with_options(key.data_type().clone(), SortOptions { descending, nulls_first });
+    let field = |(key, &(descending, nulls_first)): (&ArrayRef, _)| {
+        SortField::new_with_options(key.data_type().clone(), SortOptions { descending, nulls_first })
+    };
     let keys: Vec<_> = keys.iter().map(normalize_floats).collect();
     Ok(RowConverter::new(keys.iter().zip(orders).map(field).collect())?.convert_columns(&keys)?)
 }
@@ -70,21 +72,38 @@ impl Deal {
                 let mut hashes = vec![0; rows];
                 // The seed is not that of any hash table, in which all of a reducer's keys would then be neighbours.
                 create_hashes(keys.iter().map(normalize_floats), &RandomState::with_seed(0x5EED), &mut hashes)?;
-                hashes.into_iter().map(|hash| (((hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * reducers) >> 32) as u32).collect()
+                hashes
+                    .into_iter()
+                    .map(|hash| (((hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * reducers) >> 32) as u32)
+                    .collect()
             }
-            Self::Range(orders, bounds) => comparable(keys, orders)?.iter().map(|key| bounds.partition_point(|bound| **bound < *key.data()) as u32).collect(),
+            Self::Range(orders, bounds) => comparable(keys, orders)?
+                .iter()
+                .map(|key| bounds.partition_point(|bound| **bound < *key.data()) as u32)
+                .collect(),
         })
     }
 
-    pub fn write(&self, schema: &SchemaRef, mut batches: Batches, reducers: u32, writer: &mut ShuffleWriter, task: &Task) -> Result<Tally> {
+    pub fn write(
+        &self,
+        schema: &SchemaRef,
+        mut batches: Batches,
+        reducers: u32,
+        writer: &mut ShuffleWriter,
+        task: &Task,
+    ) -> Result<Tally> {
         let width = schema.fields().len() - self.keys();
         let written = Arc::new(Schema::new(schema.fields()[..width].to_vec()));
         let (mut encoder, mut tally) = (Encoder::new(&written)?, Tally::default());
         // Rows are gathered first, so that each reducer's piece is worth its header.
-        let (most_rows, most_bytes) = ((1024 * reducers as usize).max(BATCH_ROWS), (task.settings().task_memory() as usize / 24).min(16 << 20));
+        let (most_rows, most_bytes) =
+            ((1024 * reducers as usize).max(BATCH_ROWS), (task.settings().task_memory() as usize / 24).min(16 << 20));
         loop {
             let (mut held, mut targets, mut bytes) = (Vec::new(), Vec::new(), 0);
-            while targets.len() < most_rows && bytes <= most_bytes && let Some(rows) = batches.next().transpose()? {
+            while targets.len() < most_rows
+                && bytes <= most_bytes
+                && let Some(rows) = batches.next().transpose()?
+            {
                 let (values, keys) = rows.columns().split_at(width);
                 let turn = u64::from(task.description().partition) + tally.rows + targets.len() as u64;
                 targets.extend(self.targets(keys, rows.num_rows(), reducers.into(), turn)?);
@@ -95,13 +114,19 @@ impl Deal {
                 return Ok(tally);
             }
             let (rows, ends) = by_target(concat_batches(&written, &std::mem::take(&mut held))?, &targets, reducers)?;
-            for (reducer, (start, &end)) in [0].into_iter().chain(ends.iter().copied()).zip(&ends).enumerate().filter(|(_, (start, end))| start < end) {
+            for (reducer, (start, &end)) in [0]
+                .into_iter()
+                .chain(ends.iter().copied())
+                .zip(&ends)
+                .enumerate()
+                .filter(|(_, (start, end))| start < end)
+            {
                 let encoded = encoder.encode(&rows.slice(start, end - start))?;
                 tally += Tally { rows: (end - start) as u64, bytes: encoded.len() as u64 };
                 writer.write(reducer, |block| {
-block.extend_from_slice(encoded);
-Ok(())
-})?;
+                    block.extend_from_slice(encoded);
+                    Ok(())
+                })?;
             }
         }
     }
@@ -141,9 +166,11 @@ impl Read {
     pub(super) fn blocks(&self, shuffle: ShuffleId, task: &Task) -> impl Iterator<Item = Result<Buffer>> + use<> {
         let (task, share, in_order) = (task.clone(), self.share, self.in_order);
         let shares = move || in_order.map_or(vec![share], |maps| (0..maps).map(|map| (map, maps)).collect());
-        let reads = self.reducers.clone().flat_map(move |reducer| shares().into_iter().map(move |share| (reducer, share)));
+        let reads =
+            self.reducers.clone().flat_map(move |reducer| shares().into_iter().map(move |share| (reducer, share)));
         chain(reads.map(move |(reducer, (rest, divisor))| {
-            Ok(ShuffleReader::open_some(&task, shuffle, reducer, |map| map % divisor == rest)?.map(|block| Ok(block?.into())))
+            Ok(ShuffleReader::open_some(&task, shuffle, reducer, |map| map % divisor == rest)?
+                .map(|block| Ok(block?.into())))
         }))
     }
 }
@@ -163,7 +190,11 @@ impl Sample {
             sample.bytes += batch_bytes(&rows) as u64;
             for key in &comparable(&rows.columns()[rows.num_columns() - orders.len()..], orders)? {
                 seen += 1;
-                let slot = if sample.keys.len() < size { sample.keys.len() } else { (BuildHasherDefault::<DefaultHasher>::new().hash_one(seen) % seen) as usize };
+                let slot = if sample.keys.len() < size {
+                    sample.keys.len()
+                } else {
+                    (BuildHasherDefault::<DefaultHasher>::new().hash_one(seen) % seen) as usize
+                };
                 if slot < size {
                     sample.keys.resize(sample.keys.len().max(slot + 1), Bytes::new());
                     sample.keys[slot] = Bytes::copy_from_slice(key.data());

@@ -12,13 +12,21 @@ use crate::table::writer::Writer;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Sink {
-    Shuffle { shuffle: ShuffleId, reducers: u32, deal: Deal, tally: AccumulatorId },
+    Shuffle {
+        shuffle: ShuffleId,
+        reducers: u32,
+        deal: Deal,
+        tally: AccumulatorId,
+    },
     /// To the driver, which has made sure that they are few.
     Collect,
     /// Nowhere, but for up to this many of their keys.
     Sample(Vec<KeyOrder>, usize),
     /// To pages that the driver fetches as it needs them.
-    Pages { shuffle: ShuffleId, contents: AccumulatorId },
+    Pages {
+        shuffle: ShuffleId,
+        contents: AccumulatorId,
+    },
     Files(Box<Writer>),
 }
 

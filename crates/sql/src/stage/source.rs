@@ -15,7 +15,9 @@ use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties,
+};
 use firesteel_runtime::{BlobId, BroadcastSource, Lease, Task, TaskError};
 use firesteel_scheduler::{Location, ShuffleId};
 use send_wrapper::SendWrapper;
@@ -82,7 +84,9 @@ impl SourceExec {
         match &*self.source {
             Source::Files(scan) => Ok(Arc::clone(scan).read(number, schema, self.filter.clone(), task.clone())),
             Source::Range(range) => Ok(range.read(number, schema)),
-            Source::Shuffle(shuffle, reads) => ipc::decode(&schema, reads[number.min(reads.len() - 1)].blocks(*shuffle, task)),
+            Source::Shuffle(shuffle, reads) => {
+                ipc::decode(&schema, reads[number.min(reads.len() - 1)].blocks(*shuffle, task))
+            }
             Source::Broadcast(blob) => {
                 let blocks = BroadcastSource::current().ok_or(TaskError::Killed)?.get::<Vec<Bytes>>(*blob)?;
                 ipc::decode_all(&schema, blocks.to_vec())
@@ -101,7 +105,12 @@ impl DisplayAs for SourceExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (schema, is_table) = (self.schema(), matches!(*self.source, Source::Files(_)));
         let columns: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).collect();
-        write!(f, "{}{}", self.origin.label, if is_table { format!(": [{}]", columns.join(", ")) } else { String::new() })
+        write!(
+            f,
+            "{}{}",
+            self.origin.label,
+            if is_table { format!(": [{}]", columns.join(", ")) } else { String::new() }
+        )
     }
 }
 
@@ -118,7 +127,10 @@ impl ExecutionPlan for SourceExec {
         Vec::new()
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Executed<TreeNodeRecursion>) -> Executed<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Executed<TreeNodeRecursion>,
+    ) -> Executed<TreeNodeRecursion> {
         Ok(TreeNodeRecursion::Continue)
     }
 
@@ -150,15 +162,19 @@ impl RangeTable {
     pub fn new(start: i64, end: i64, step: i64, tasks: Option<u32>, slots: u32) -> Self {
         let distance = (i128::from(end) - i128::from(start)) * i128::from(step.signum());
         let count = (distance.max(0) as u64).div_ceil(step.unsigned_abs());
-        let tasks = tasks.map_or_else(|| (count >> 16).clamp(1, (count >> 24).clamp(slots.into(), 1_000_000)), u64::from);
+        let tasks =
+            tasks.map_or_else(|| (count >> 16).clamp(1, (count >> 24).clamp(slots.into(), 1_000_000)), u64::from);
         Self { start, step, count, tasks }
     }
 
     fn read(&self, number: usize, schema: SchemaRef) -> Batches {
         let Self { start, step, count, tasks } = *self;
-        let [first, end] = [number, number + 1].map(|task| (u128::from(count) * task as u128 / u128::from(tasks)) as u64);
+        let [first, end] =
+            [number, number + 1].map(|task| (u128::from(count) * task as u128 / u128::from(tasks)) as u64);
         Box::new((first..end).step_by(BATCH_ROWS).map(move |from| {
-            let ids = Int64Array::from_iter_values((from..end).take(BATCH_ROWS).map(|at| start.wrapping_add(step.wrapping_mul(at as i64))));
+            let ids = Int64Array::from_iter_values(
+                (from..end).take(BATCH_ROWS).map(|at| start.wrapping_add(step.wrapping_mul(at as i64))),
+            );
             let rows = ids.len();
             batch(&schema, std::iter::repeat_n(Arc::new(ids) as _, schema.fields().len()).collect(), rows)
         }))
@@ -175,9 +191,20 @@ impl TableProvider for RangeTable {
         TableType::Temporary
     }
 
-    async fn scan(&self, _: &dyn Session, projection: Option<&[usize]>, _: &[Expr], _: Option<usize>) -> Executed<Arc<dyn ExecutionPlan>> {
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&[usize]>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Executed<Arc<dyn ExecutionPlan>> {
         let schema = Arc::new(TableProvider::schema(self).project(projection.unwrap_or(&[0]))?);
-        let origin = Origin { label: format!("Range of {} numbers", self.count), tasks: self.tasks as usize, bytes: self.count.saturating_mul(8), ..Origin::default() };
+        let origin = Origin {
+            label: format!("Range of {} numbers", self.count),
+            tasks: self.tasks as usize,
+            bytes: self.count.saturating_mul(8),
+            ..Origin::default()
+        };
         Ok(Arc::new(SourceExec::new(schema, Source::Range(self.clone()), origin)))
     }
 }

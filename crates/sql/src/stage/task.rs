@@ -7,8 +7,9 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::physical_expr::expressions::{CaseExpr, lit};
 use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr, execute_stream};
 use datafusion::prelude::SessionConfig;
 use firesteel_runtime::{Task, TaskOutput};
 use futures::StreamExt;
@@ -23,7 +24,11 @@ use crate::plan::with_inputs;
 /// DataFusion's settings, on the driver and in tasks. What is turned off assumes that one process sees all partitions.
 pub fn session_config() -> SessionConfig {
     let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(BATCH_ROWS);
-    for feature in ["optimizer.enable_dynamic_filter_pushdown", "optimizer.enable_round_robin_repartition", "execution.enable_nlj_coordinated_fallback"] {
+    for feature in [
+        "optimizer.enable_dynamic_filter_pushdown",
+        "optimizer.enable_round_robin_repartition",
+        "execution.enable_nlj_coordinated_fallback",
+    ] {
         config = config.set_bool(&format!("datafusion.{feature}"), false);
     }
     config
@@ -48,11 +53,15 @@ impl Work for PlanWork {
         let mut reservation = task.budget().reserve();
         reservation.take_up_to(memory);
         let resources = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(memory)));
-        let resources = resources.with_temp_file_path(task.scratch()).with_max_temp_directory_size(u64::MAX).build_arc()?;
+        let resources =
+            resources.with_temp_file_path(task.scratch()).with_max_temp_directory_size(u64::MAX).build_arc()?;
         let config = session_config().with_sort_spill_reservation_bytes((memory / 10).min(10 << 20));
         let context = Arc::new(TaskContext::default().with_session_config(config).with_runtime(resources));
 
-        let codec = Codec { sources: Mutex::new(self.sources.clone()), task: Some(number).filter(|_| self.branches[branch].0 > 1) };
+        let codec = Codec {
+            sources: Mutex::new(self.sources.clone()),
+            task: Some(number).filter(|_| self.branches[branch].0 > 1),
+        };
         let plan = codec.decode(&self.branches[branch].1, &context)?.transform_up(show_filter_to_source)?.data;
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         let mut stream = runtime.block_on(async { execute_stream(Arc::clone(&plan), context) })?;
@@ -68,14 +77,32 @@ impl Work for PlanWork {
     }
 }
 
-fn show_filter_to_source(node: Arc<dyn ExecutionPlan>) -> datafusion::error::Result<Transformed<Arc<dyn ExecutionPlan>>> {
+fn show_filter_to_source(
+    node: Arc<dyn ExecutionPlan>,
+) -> datafusion::error::Result<Transformed<Arc<dyn ExecutionPlan>>> {
     let told = node.downcast_ref::<FilterExec>().and_then(|filter| {
-        Some(SourceExec { filter: Some(Arc::clone(filter.predicate())), ..filter.input().downcast_ref::<SourceExec>()?.clone() })
+        Some(SourceExec {
+            filter: Some(unguarded(filter.predicate())),
+            ..filter.input().downcast_ref::<SourceExec>()?.clone()
+        })
     });
     match told {
         Some(source) => Ok(Transformed::yes(with_inputs(&node, [Arc::new(source) as _])?)),
         None => Ok(Transformed::no(node)),
     }
+}
+
+/// What must hold for a condition to be true, without the `CASE` that guards the terms which can fail.
+fn unguarded(mut condition: &Arc<dyn PhysicalExpr>) -> Arc<dyn PhysicalExpr> {
+    let no = lit(false);
+    while let Some(case) = condition.downcast_ref::<CaseExpr>()
+        && let (Some(earlier), Some((when, then))) = (case.expr(), case.when_then_expr().first())
+        && when.eq(&no)
+        && then.eq(&no)
+    {
+        condition = earlier;
+    }
+    Arc::clone(condition)
 }
 
 fn spilled(plan: &dyn ExecutionPlan) -> u64 {

@@ -6,23 +6,29 @@ use firesteel_dialect::time::{Pattern, Zone};
 use firesteel_dialect::{Value, text, types};
 use firesteel_storage::input::Split;
 
+use super::Format;
 use super::csv_fields::Records;
 use super::records::{Flaw, RecordSink, Selection};
-use super::Format;
 use crate::fault::Result;
 
 fn value<'a>(field: Option<&'a str>, ty: &DataType, format: &Format, times: &TimeFormats) -> Option<Value<'a>> {
     let Some(written) = field.filter(|written| *written != format.null_value) else { return Some(Value::Null) };
     match ty {
-        DataType::Boolean => ["false", "true"].iter().position(|word| written.eq_ignore_ascii_case(word)).map(|at| Value::Bool(at == 1)),
+        DataType::Boolean => {
+            ["false", "true"].iter().position(|word| written.eq_ignore_ascii_case(word)).map(|at| Value::Bool(at == 1))
+        }
         DataType::Float32 | DataType::Float64 => {
             let is_word = written.contains(['n', 'N']);
-            text::parse(written, ty, Zone::UTC).filter(|_| !is_word || ["NaN", "Inf", "Infinity"].contains(&written.trim().trim_start_matches(['-', '+'])))
+            text::parse(written, ty, Zone::UTC).filter(|_| {
+                !is_word || ["NaN", "Inf", "Infinity"].contains(&written.trim().trim_start_matches(['-', '+']))
+            })
         }
         _ if types::is_datetime(ty) => times.parse(written, ty),
         // Unlike `CAST`, Spark's reader takes no space around these.
         _ if ty.is_numeric() && text::trimmed(written).len() < written.len() => None,
-        DataType::Decimal128(..) if written.contains(',') => text::parse(&written.replace(',', ""), ty, Zone::UTC).map(Value::into_owned),
+        DataType::Decimal128(..) if written.contains(',') => {
+            text::parse(&written.replace(',', ""), ty, Zone::UTC).map(Value::into_owned)
+        }
         _ => text::parse(written, ty, Zone::UTC),
     }
 }
@@ -31,12 +37,16 @@ fn value<'a>(field: Option<&'a str>, ty: &DataType, format: &Format, times: &Tim
 pub fn open(split: &Split, format: &Format, columns: &[String], max_bytes: usize) -> Result<(Records, Option<Flaw>)> {
     let mut records = Records::open(split, format, max_bytes)?;
     let mut flaw = None;
-    if format.has_header && split.start == 0 && records.advance()? {
+    // Blank lines and comments can fill a very small first split.
+    let before = || Records::open(&Split { start: 0, end: split.start, ..split.clone() }, format, max_bytes)?.advance();
+    if format.has_header && (split.start == 0 || split.start < 1 << 20 && !before()?) && records.advance()? {
         let elsewhere = |at: usize| {
             let is_here = |column: &String| records.field(at).is_some_and(|name| types::same_name(name, column));
             columns.iter().position(is_here).filter(|_| !columns.get(at).is_some_and(is_here))
         };
-        flaw = (0..records.len()).find_map(elsewhere).map(|at| Flaw::doubt(format!("its header has {} in another place, but columns are read by position", columns[at])));
+        flaw = (0..records.len()).find_map(elsewhere).map(|at| {
+            Flaw::doubt(format!("its header has {} in another place, but columns are read by position", columns[at]))
+        });
     }
     Ok((records, flaw))
 }
@@ -67,7 +77,8 @@ pub fn names(split: &Split, format: &Format, max_bytes: usize) -> Result<Option<
     if !first.advance()? {
         return Ok(None);
     }
-    let written = |at: usize| first.field(at).filter(|name| format.has_header && !name.is_empty() && *name != format.null_value);
+    let written =
+        |at: usize| first.field(at).filter(|name| format.has_header && !name.is_empty() && *name != format.null_value);
     let mut uses = std::collections::HashMap::<_, usize>::new();
     (0..first.len()).filter_map(written).for_each(|name| *uses.entry(name.to_lowercase()).or_default() += 1);
     let name = |at: usize| match written(at) {
@@ -80,18 +91,35 @@ pub fn names(split: &Split, format: &Format, max_bytes: usize) -> Result<Option<
 
 /// The narrowest type for the values of a column so far, which had the type `known`, and one more.
 pub fn infer(known: &DataType, field: Option<&str>, format: &Format, times: &TimeFormats) -> DataType {
-    static ISO_DATE: std::sync::LazyLock<Option<Pattern>> = std::sync::LazyLock::new(|| Pattern::new("yyyy-MM-dd").ok());
-    let Some(written) = field.filter(|written| !written.is_empty() && *written != format.null_value && *known != DataType::Utf8) else {
+    static ISO_DATE: std::sync::LazyLock<Option<Pattern>> =
+        std::sync::LazyLock::new(|| Pattern::new("yyyy-MM-dd").ok());
+    let Some(written) =
+        field.filter(|written| !written.is_empty() && *written != format.null_value && *known != DataType::Utf8)
+    else {
         return known.clone();
     };
     let digits = written.trim_start_matches(['-', '+']).trim_start_matches('0').len();
     let fits = |ty: &DataType| match ty {
-        DataType::Decimal128(..) => written.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit()) && (1..=38).contains(&digits),
-        DataType::Date32 if !times.has_pattern(ty) => ISO_DATE.as_ref().is_some_and(|pattern| pattern.parse(written).is_some()),
+        DataType::Decimal128(..) => {
+            written.trim_start_matches(['-', '+']).bytes().all(|byte| byte.is_ascii_digit())
+                && (1..=38).contains(&digits)
+        }
+        DataType::Date32 if !times.has_pattern(ty) => {
+            ISO_DATE.as_ref().is_some_and(|pattern| pattern.parse(written).is_some())
+        }
         _ => value(field, ty, format, times).is_some(),
     };
-    let candidates = [DataType::Int32, DataType::Int64, DataType::Decimal128(digits.min(38) as u8, 0), DataType::Float64, DataType::Date32, types::timestamp(), DataType::Boolean];
+    let candidates = [
+        DataType::Int32,
+        DataType::Int64,
+        DataType::Decimal128(digits.min(38) as u8, 0),
+        DataType::Float64,
+        DataType::Date32,
+        types::timestamp(),
+        DataType::Boolean,
+    ];
     // Like Spark, this does not go back to a type that the column has outgrown.
-    let outgrown = candidates.iter().position(|ty| std::mem::discriminant(ty) == std::mem::discriminant(known)).unwrap_or(0);
+    let outgrown =
+        candidates.iter().position(|ty| std::mem::discriminant(ty) == std::mem::discriminant(known)).unwrap_or(0);
     super::inference::merge(known, &candidates.into_iter().skip(outgrown).find(fits).unwrap_or(DataType::Utf8))
 }

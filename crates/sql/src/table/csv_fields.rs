@@ -11,7 +11,8 @@ use super::lines::TextLines;
 use crate::fault::Result;
 
 pub const NOT_TEXT: &str = "it has bytes that are not UTF-8; set the option encoding";
-const STRAY_QUOTE: &str = "a quote inside a quoted value is kept as text; if quotes are doubled, set the option escape to '\"'";
+const STRAY_QUOTE: &str =
+    "a quote inside a quoted value is kept as text; if quotes are doubled, set the option escape to '\"'";
 const OPEN_QUOTE: &str = "a quote is not closed; if values hold line breaks, set the option multiLine";
 
 pub struct Records {
@@ -31,7 +32,15 @@ pub struct Records {
 impl Records {
     pub fn open(split: &Split, format: &Format, max_bytes: usize) -> Result<Self> {
         let (raw, text, fields, doubt) = Default::default();
-        Ok(Self { source: TextLines::open(split, format, max_bytes)?, format: Arc::new(format.clone()), max_bytes, raw, text, fields, doubt })
+        Ok(Self {
+            source: TextLines::open(split, format, max_bytes)?,
+            format: Arc::new(format.clone()),
+            max_bytes,
+            raw,
+            text,
+            fields,
+            doubt,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -50,7 +59,8 @@ impl Records {
             if !self.read_line()? {
                 return Ok(false);
             }
-            let is_blank = self.raw.is_empty() || !self.format.is_multi_line && self.raw.bytes().all(|byte| byte <= b' ');
+            let is_blank =
+                self.raw.is_empty() || !self.format.is_multi_line && self.raw.bytes().all(|byte| byte <= b' ');
             if !is_blank && !self.format.comment.is_some_and(|mark| self.raw.starts_with(mark)) {
                 return self.cut().map(|()| true);
             }
@@ -90,7 +100,11 @@ impl Records {
                 self.fields.push(Some(start..self.text.len()));
             } else {
                 let value = &self.raw[at..end];
-                self.text.push_str(if format.trims_end == Some(true) { value.trim_end_matches(is_space) } else { value });
+                self.text.push_str(if format.trims_end == Some(true) {
+                    value.trim_end_matches(is_space)
+                } else {
+                    value
+                });
                 self.fields.push(Some(start..self.text.len()).filter(|range| !range.is_empty()));
             }
             if end == self.raw.len() {
@@ -138,7 +152,11 @@ impl Records {
 
     fn continue_on_next_line(&mut self) -> Result<bool> {
         if self.raw.len() > self.max_bytes {
-            refuse!("{}: a quoted value is longer than {} bytes; is a quote not closed?", self.source.lines.place(), self.max_bytes);
+            refuse!(
+                "{}: a quoted value is longer than {} bytes; is a quote not closed?",
+                self.source.lines.place(),
+                self.max_bytes
+            );
         }
         if self.format.is_multi_line {
             self.raw.push('\n');

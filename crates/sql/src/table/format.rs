@@ -146,8 +146,14 @@ impl Format {
         for (key, value, place) in &options.pairs {
             let known = OPTIONS.iter().filter(|option| option.1.contains(&format.kind)).collect::<Vec<_>>();
             let outcome = match known.iter().find(|option| option.0.eq_ignore_ascii_case(key)) {
-                Some((.., set)) => set(&mut format, value).and_then(|()| format.check_compression()).map_err(|why| format!("the option {key} is not valid: {why}")),
-                None => Err(format!("the option {key} of {} is not supported{}", options.format, suggestion(key, known.iter().map(|option| option.0)))),
+                Some((.., set)) => set(&mut format, value)
+                    .and_then(|()| format.check_compression())
+                    .map_err(|why| format!("the option {key} is not valid: {why}")),
+                None => Err(format!(
+                    "the option {key} of {} is not supported{}",
+                    options.format,
+                    suggestion(key, known.iter().map(|option| option.0))
+                )),
             };
             problems.extend(outcome.err().map(|message| Problem::new(message).at(*place)));
         }
@@ -165,7 +171,10 @@ impl Format {
 
     /// `zone` is the session's.
     pub fn time_formats(&self, zone: Zone) -> TimeFormats {
-        TimeFormats::with_patterns(self.zone.unwrap_or(zone), self.patterns.each_ref().map(|text| Pattern::new(text.as_ref()?).ok()))
+        TimeFormats::with_patterns(
+            self.zone.unwrap_or(zone),
+            self.patterns.each_ref().map(|text| Pattern::new(text.as_ref()?).ok()),
+        )
     }
 
     /// Whether a task can start to read in the middle of a file.

@@ -43,7 +43,8 @@ fn settled(ty: &DataType) -> Option<DataType> {
         DataType::Null => Some(DataType::Utf8),
         DataType::List(item) => settled(item.data_type()).map(types::array),
         DataType::Struct(fields) => {
-            let fields: Vec<_> = fields.iter().filter_map(|field| Some((field.name(), settled(field.data_type())?))).collect();
+            let fields: Vec<_> =
+                fields.iter().filter_map(|field| Some((field.name(), settled(field.data_type())?))).collect();
             (!fields.is_empty()).then(|| types::structure(fields))
         }
         other => Some(other.clone()),
@@ -67,7 +68,10 @@ impl Work for Survey {
             if format.kind == Kind::Csv {
                 let (mut records, _) = csv::open(split, format, &[], task.max_record_bytes())?;
                 while task.check_killed().map(|()| true)? && records.advance()? {
-                    found.iter_mut().enumerate().for_each(|(at, ty)| *ty = csv::infer(ty, records.field(at), format, &times));
+                    found
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(at, ty)| *ty = csv::infer(ty, records.field(at), format, &times));
                 }
                 continue;
             }
@@ -87,7 +91,10 @@ fn survey(jobs: &Jobs, files: &[FileInfo], format: &Format, width: usize) -> Res
     let survey = Survey { format: format.clone(), zone: jobs.zone, width, tasks };
     let mut found = vec![DataType::Null; width];
     for result in jobs.run_alone("finding the columns", hints, &survey)? {
-        found.iter_mut().zip(stage::decode_schema(&result)?.fields()).for_each(|(ty, field)| *ty = merge(ty, field.data_type()));
+        found
+            .iter_mut()
+            .zip(stage::decode_schema(&result)?.fields())
+            .for_each(|(ty, field)| *ty = merge(ty, field.data_type()));
     }
     Ok(found)
 }
@@ -110,9 +117,14 @@ pub fn columns(jobs: &Jobs, path: &str, files: &[FileInfo], format: &Format) -> 
             // Spark takes the header of the largest file.
             let mut by_size: Vec<_> = files.iter().collect();
             by_size.sort_by_key(|file| std::cmp::Reverse(file.bytes));
-            let header = |file: &FileInfo| csv::names(&Split::whole(file.clone()), format, MAX_HEADER_BYTES).transpose();
+            let header =
+                |file: &FileInfo| csv::names(&Split::whole(file.clone()), format, MAX_HEADER_BYTES).transpose();
             let names = by_size.into_iter().find_map(header).transpose()?.unwrap_or_default();
-            let found = if format.infers_types { survey(jobs, files, format, names.len())? } else { vec![DataType::Null; names.len()] };
+            let found = if format.infers_types {
+                survey(jobs, files, format, names.len())?
+            } else {
+                vec![DataType::Null; names.len()]
+            };
             fields.extend(names.iter().zip(&found).filter_map(|(name, ty)| Some(Field::new(name, settled(ty)?, true))));
         }
     }

@@ -19,7 +19,11 @@ pub fn encoding(name: &str) -> firesteel_dialect::Result<Option<String>> {
     let name = name.to_ascii_lowercase();
     match Encoding::for_label_no_replacement(name.as_bytes()) {
         Some(encoding) if encoding == encoding_rs::UTF_8 => Ok(None),
-        Some(encoding) if encoding == encoding_rs::WINDOWS_1252 && !name.contains("1252") && !name.contains("ascii") => Ok(Some(LATIN_1.into())),
+        Some(encoding)
+            if encoding == encoding_rs::WINDOWS_1252 && !name.contains("1252") && !name.contains("ascii") =>
+        {
+            Ok(Some(LATIN_1.into()))
+        }
         // Without a byte order mark, Java takes UTF-16 to be big-endian.
         Some(_) if name == "utf-16" => Ok(Some("utf-16be".into())),
         Some(_) if !name.contains("ascii") => Ok(Some(name)),
@@ -41,7 +45,12 @@ impl TextLines {
         let lines = match format.encoding.as_ref().filter(|_| !is_latin_1) {
             None => Lines::open(split, max_bytes)?,
             Some(name) => Lines::open_decoded(split, max_bytes, |bytes| {
-                Box::new(BufReader::new(DecodeReaderBytesBuilder::new().encoding(Encoding::for_label(name.as_bytes())).bom_override(true).build(bytes)))
+                Box::new(BufReader::new(
+                    DecodeReaderBytesBuilder::new()
+                        .encoding(Encoding::for_label(name.as_bytes()))
+                        .bom_override(true)
+                        .build(bytes),
+                ))
             })?,
         };
         Ok(Self { lines, is_latin_1 })

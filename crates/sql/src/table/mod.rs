@@ -41,7 +41,11 @@ pub struct Table {
 pub fn list(path: &str, format: &Format) -> Result<Vec<(FileInfo, Vec<Level>)>> {
     let base = format.base_path.as_deref().map(canonical).transpose()?;
     let described = |(root, file): (String, FileInfo)| {
-        let levels = if format.is_recursive { Vec::new() } else { partitions::levels(base.as_ref().unwrap_or(&root), &file.path)? };
+        let levels = if format.is_recursive {
+            Vec::new()
+        } else {
+            partitions::levels(base.as_ref().unwrap_or(&root), &file.path)?
+        };
         Ok((file, levels))
     };
     // An empty file has no rows in any format.
@@ -62,7 +66,9 @@ impl Table {
             };
             columns[at..].rotate_left(1);
         }
-        let Some(first @ 1..) = columns.len().checked_sub(partitioned_by.len()) else { refuse!("a table cannot be partitioned by all its columns") };
+        let Some(first @ 1..) = columns.len().checked_sub(partitioned_by.len()) else {
+            refuse!("a table cannot be partitioned by all its columns")
+        };
         Self { path, format, partitioned_by: (first..columns.len()).collect(), columns, is_managed: false }.checked()
     }
 
@@ -71,10 +77,15 @@ impl Table {
         let (files, levels): (Vec<_>, Vec<_>) = list(&path, &format)?.into_iter().unzip();
         let is_given = !columns.is_empty();
         let mut columns = if is_given { columns } else { inference::columns(jobs, &path, &files, &format)? };
-        let (mut partitioned_by, names) = (Vec::new(), levels.iter().max_by_key(|levels| levels.len()).into_iter().flatten().map(|level| &level.0));
+        let (mut partitioned_by, names) =
+            (Vec::new(), levels.iter().max_by_key(|levels| levels.len()).into_iter().flatten().map(|level| &level.0));
         for (depth, name) in names.clone().enumerate() {
             let values = levels.iter().filter_map(|levels| levels.get(depth)?.1.as_deref());
-            let found = Field::new(name, partitions::infer(values.collect::<std::collections::BTreeSet<_>>().into_iter())?, true);
+            let found = Field::new(
+                name,
+                partitions::infer(values.collect::<std::collections::BTreeSet<_>>().into_iter())?,
+                true,
+            );
             let at = columns.iter().position(|column| types::same_name(column.name(), name));
             match at {
                 Some(_) if is_given => {}
@@ -97,8 +108,14 @@ impl Table {
                 refuse!("{} would have two columns called {name}", self.path);
             }
             let must_be_flat = is_folder || self.format.kind == Kind::Csv;
-            if must_be_flat && (ty.is_nested() || *ty == DataType::Binary) || types::holds(ty, &|ty| ty.is_null() || types::is_interval(ty)) {
-                refuse!("the column {name} is {}, which {} cannot hold", types::name(ty), if is_folder { "a folder's name" } else { "this format" });
+            if must_be_flat && (ty.is_nested() || *ty == DataType::Binary)
+                || types::holds(ty, &|ty| ty.is_null() || types::is_interval(ty))
+            {
+                refuse!(
+                    "the column {name} is {}, which {} cannot hold",
+                    types::name(ty),
+                    if is_folder { "a folder's name" } else { "this format" }
+                );
             }
         }
         Ok(self)
@@ -112,9 +129,16 @@ impl Table {
     pub fn files(&self) -> Result<Vec<(FileInfo, Vec<Option<String>>)>> {
         let values = |(file, levels): (FileInfo, Vec<Level>)| {
             let (names, values): (Vec<_>, Vec<_>) = levels.into_iter().unzip();
-            if names.len() != self.partitioned_by.len() || !self.partition_columns().zip(&names).all(|(column, name)| types::same_name(column.name(), name)) {
+            if names.len() != self.partitioned_by.len()
+                || !self.partition_columns().zip(&names).all(|(column, name)| types::same_name(column.name(), name))
+            {
                 let wanted: Vec<_> = self.partition_columns().map(|column| column.name().as_str()).collect();
-                refuse!("{} is in folders for ({}), but the table is partitioned by ({})", file.path, names.join(", "), wanted.join(", "));
+                refuse!(
+                    "{} is in folders for ({}), but the table is partitioned by ({})",
+                    file.path,
+                    names.join(", "),
+                    wanted.join(", ")
+                );
             }
             Ok((file, values))
         };

@@ -34,7 +34,11 @@ impl FileBytes {
         let mut runs: Vec<(Range<u64>, u64, Bytes)> = Vec::new();
         for range in ranges {
             match runs.last_mut() {
-                Some((last, ..)) if (last.end..=last.end + GAP).contains(&range.start) && range.end - last.start <= WINDOW => last.end = range.end,
+                Some((last, ..))
+                    if (last.end..=last.end + GAP).contains(&range.start) && range.end - last.start <= WINDOW =>
+                {
+                    last.end = range.end
+                }
                 _ => runs.push((range, 0, Bytes::new())),
             }
         }
@@ -43,7 +47,9 @@ impl FileBytes {
 
     /// What to report for an error of the reader's.
     pub fn explain(&self, error: impl std::fmt::Display) -> Fault {
-        let unreadable = || firesteel_dialect::Problem::new(format_args!("cannot read {} as Parquet: {error}", self.0.file.path)).into();
+        let unreadable = || {
+            firesteel_dialect::Problem::new(format_args!("cannot read {} as Parquet: {error}", self.0.file.path)).into()
+        };
         self.0.failure.lock().take().unwrap_or_else(unreadable)
     }
 
@@ -56,11 +62,16 @@ impl FileBytes {
 
     /// At least `length` bytes from `start` on.
     fn window(&self, start: u64, length: u64) -> Result<Bytes, ParquetError> {
-        let end = start.checked_add(length).filter(|&end| end <= self.0.file.bytes).ok_or_else(|| ParquetError::EOF("the file is cut short".into()))?;
+        let end = start
+            .checked_add(length)
+            .filter(|&end| end <= self.0.file.bytes)
+            .ok_or_else(|| ParquetError::EOF("the file is cut short".into()))?;
         let mut runs = self.0.runs.lock();
         let outcome = match runs.iter_mut().find(|(run, ..)| run.contains(&start)) {
             None => self.fetch(start..end),
-            Some((_, held, bytes)) if *held <= start && end <= *held + bytes.len() as u64 => Ok(bytes.slice((start - *held) as usize..)),
+            Some((_, held, bytes)) if *held <= start && end <= *held + bytes.len() as u64 => {
+                Ok(bytes.slice((start - *held) as usize..))
+            }
             Some((run, held, bytes)) => {
                 let from = if run.end - run.start <= WINDOW { run.start } else { start };
                 self.fetch(from..end.max(run.end.min(from + WINDOW).min(self.0.file.bytes))).map(|fetched| {

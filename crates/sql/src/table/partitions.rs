@@ -28,8 +28,12 @@ pub fn levels(root: &str, path: &str) -> Result<Vec<Level>> {
     };
     let plain = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let level = |name: &str| match name.split_once('=') {
-        Some((column, value)) if !column.is_empty() && !value.is_empty() => Ok((plain(column), (value != NULL).then(|| plain(value)))),
-        _ => refuse!("{path} is in the folder {name}, which is not named column=value; to read it too, set the option recursiveFileLookup"),
+        Some((column, value)) if !column.is_empty() && !value.is_empty() => {
+            Ok((plain(column), (value != NULL).then(|| plain(value))))
+        }
+        _ => refuse!(
+            "{path} is in the folder {name}, which is not named column=value; to read it too, set the option recursiveFileLookup"
+        ),
     };
     inside.rsplit_once('/').into_iter().flat_map(|(folders, _)| folders.split('/')).map(level).collect()
 }
@@ -40,14 +44,22 @@ pub fn infer<'a>(values: impl Iterator<Item = &'a str>) -> Result<DataType> {
     let type_of = |value: &str| match value.trim_start_matches('-') {
         _ if value.parse::<i32>().is_ok() => DataType::Int32,
         _ if value.parse::<i64>().is_ok() => DataType::Int64,
-        digits if (1..=38).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit()) => DataType::Decimal128(digits.len() as u8, 0),
-        digits if digits.starts_with(|c: char| c.is_ascii_digit() || c == '.') && text::parse_float(value, &DataType::Float64).is_some() => DataType::Float64,
+        digits if (1..=38).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+            DataType::Decimal128(digits.len() as u8, 0)
+        }
+        digits
+            if digits.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+                && text::parse_float(value, &DataType::Float64).is_some() =>
+        {
+            DataType::Float64
+        }
         _ if timestamp.parse(value).is_some() => types::timestamp(),
         _ if date.parse(value).is_some() => DataType::Date32,
         _ => DataType::Utf8,
     };
     let merge = |a: DataType, b: DataType| match (&a, &b) {
-        (DataType::Float64, DataType::Int64 | DataType::Decimal128(..)) | (DataType::Int64 | DataType::Decimal128(..), DataType::Float64) => DataType::Utf8,
+        (DataType::Float64, DataType::Int64 | DataType::Decimal128(..))
+        | (DataType::Int64 | DataType::Decimal128(..), DataType::Float64) => DataType::Utf8,
         _ => super::inference::merge(&a, &b),
     };
     Ok(values.map(type_of).reduce(merge).unwrap_or(DataType::Utf8))
@@ -56,7 +68,9 @@ pub fn infer<'a>(values: impl Iterator<Item = &'a str>) -> Result<DataType> {
 /// A folder's value, as its column's type.
 pub fn value<'a>(column: &str, written: Option<&'a str>, ty: &DataType, zone: Zone) -> Result<Value<'a>> {
     match written.map(|written| text::parse(written, ty, zone)) {
-        Some(None) => refuse!("the folder {column}={} does not name a valid {}", written.unwrap_or_default(), types::name(ty)),
+        Some(None) => {
+            refuse!("the folder {column}={} does not name a valid {}", written.unwrap_or_default(), types::name(ty))
+        }
         parsed => Ok(parsed.flatten().into()),
     }
 }

@@ -70,7 +70,13 @@ pub struct RecordSink {
 }
 
 impl RecordSink {
-    pub fn push(&mut self, values: &[Value<'_>], flaw: Option<Flaw>, raw: &str, place: impl Fn() -> String) -> Result<()> {
+    pub fn push(
+        &mut self,
+        values: &[Value<'_>],
+        flaw: Option<Flaw>,
+        raw: &str,
+        place: impl Fn() -> String,
+    ) -> Result<()> {
         let is_malformed = flaw.as_ref().is_some_and(|flaw| flaw.is_malformed);
         flaw.map(|flaw| self.note(flaw, place)).transpose()?;
         if !is_malformed || self.mode != Mode::DropMalformed {
@@ -94,17 +100,35 @@ impl RecordSink {
 }
 
 /// The wanted columns of a split of a CSV or JSON file.
-pub fn read(scan: &Scan, wanted: Vec<Field>, split: &Split, task: Task) -> Result<impl Iterator<Item = Result<Columns>> + use<>> {
+pub fn read(
+    scan: &Scan,
+    wanted: Vec<Field>,
+    split: &Split,
+    task: Task,
+) -> Result<impl Iterator<Item = Result<Columns>> + use<>> {
     let (format, max_bytes) = (&scan.format, task.max_record_bytes());
     let is_corrupt = |name: &str| name == format.corrupt_column;
     let names: Vec<_> = scan.file_columns.iter().filter(|name| !is_corrupt(name)).cloned().collect();
-    let read = wanted.iter().filter_map(|field| Some((names.iter().position(|name| name == field.name())?, field.clone()))).collect();
+    let read = wanted
+        .iter()
+        .filter_map(|field| Some((names.iter().position(|name| name == field.name())?, field.clone())))
+        .collect();
     let corrupt_at = wanted.iter().position(|field| is_corrupt(field.name()));
     let selection = Selection { names, read, times: format.time_formats(scan.zone) };
-    let builders = |selection: &Selection| selection.read.iter().map(|(_, field)| Builder::new(field.data_type())).collect();
+    let builders =
+        |selection: &Selection| selection.read.iter().map(|(_, field)| Builder::new(field.data_type())).collect();
     let corrupt = move || corrupt_at.map(|_| Builder::new(&DataType::Utf8));
     let (columns, key, flaws) = (builders(&selection), (split.file.path.clone(), split.start), Default::default());
-    let mut sink = RecordSink { columns, corrupt: corrupt(), rows: 0, bytes: 0, mode: format.mode, split: key, flaws, ledger: scan.flaws };
+    let mut sink = RecordSink {
+        columns,
+        corrupt: corrupt(),
+        rows: 0,
+        bytes: 0,
+        mode: format.mode,
+        split: key,
+        flaws,
+        ledger: scan.flaws,
+    };
 
     let (mut records, mut documents) = (None, None);
     if format.kind == Kind::Csv {
@@ -117,9 +141,13 @@ pub fn read(scan: &Scan, wanted: Vec<Field>, split: &Split, task: Task) -> Resul
     let format = format.clone();
     let mut next = move || {
         while sink.rows < BATCH_ROWS && sink.bytes < BATCH_BYTES {
-            if let Some(records) = &mut records && records.advance()? {
+            if let Some(records) = &mut records
+                && records.advance()?
+            {
                 csv::read(records, &selection, &format, &mut sink)?;
-            } else if let Some(source) = &mut documents && let Some(document) = json::next_document(source, &format)? {
+            } else if let Some(source) = &mut documents
+                && let Some(document) = json::next_document(source, &format)?
+            {
                 json::read(&document, source, &selection, &mut sink)?;
             } else {
                 break;
@@ -129,7 +157,8 @@ pub fn read(scan: &Scan, wanted: Vec<Field>, split: &Split, task: Task) -> Resul
             accumulate(sink.ledger, Flaws([(sink.split.clone(), sink.flaws.clone())].into()));
         }
         task.metrics().input_bytes += std::mem::take(&mut sink.bytes) as u64;
-        let (rows, built) = (std::mem::take(&mut sink.rows), std::mem::replace(&mut sink.columns, builders(&selection)));
+        let (rows, built) =
+            (std::mem::take(&mut sink.rows), std::mem::replace(&mut sink.columns, builders(&selection)));
         let mut arrays = built.into_iter().map(Builder::finish).collect::<Result<Vec<ArrayRef>, _>>()?;
         if let Some((at, raw)) = corrupt_at.zip(std::mem::replace(&mut sink.corrupt, corrupt())) {
             let ty = wanted[at].data_type();

@@ -65,14 +65,30 @@ impl Provider {
     fn pruned(&self, filters: &[Expr]) -> Result<Vec<&(FileInfo, Folder)>> {
         let schema = Arc::new(Schema::new(self.table.partition_columns().cloned().collect::<Vec<_>>()));
         let column = |(at, field): (usize, &Arc<Field>)| {
-            let values = self.files.iter().map(|(_, folder)| partitions::value(field.name(), folder[at].as_deref(), field.data_type(), self.jobs.zone));
+            let values = self.files.iter().map(|(_, folder)| {
+                partitions::value(field.name(), folder[at].as_deref(), field.data_type(), self.jobs.zone)
+            });
             array_of(field.data_type(), values.collect::<Result<Vec<_>, _>>()?)
         };
-        let folders = stage::batch(&schema, schema.fields().iter().enumerate().map(column).collect::<Result<_, _>>()?, self.files.len())?;
-        let is_usable = |filter: &&Expr| !filter.is_volatile() && filter.column_refs().iter().all(|column| schema.index_of(&column.name).is_ok());
-        let Some(filter) = conjunction(filters.iter().filter(is_usable).cloned().map(unnormalize_col)) else { return Ok(self.files.iter().collect()) };
+        let folders = stage::batch(
+            &schema,
+            schema.fields().iter().enumerate().map(column).collect::<Result<_, _>>()?,
+            self.files.len(),
+        )?;
+        let is_usable = |filter: &&Expr| {
+            !filter.is_volatile() && filter.column_refs().iter().all(|column| schema.index_of(&column.name).is_ok())
+        };
+        let Some(filter) = conjunction(filters.iter().filter(is_usable).cloned().map(unnormalize_col)) else {
+            return Ok(self.files.iter().collect());
+        };
         let verdicts = optimizer::compile(filter, &schema)?.evaluate(&folders)?.into_array(self.files.len())?;
-        Ok(self.files.iter().zip(verdicts.as_boolean()).filter(|(_, verdict)| *verdict == Some(true)).map(|(file, _)| file).collect())
+        Ok(self
+            .files
+            .iter()
+            .zip(verdicts.as_boolean())
+            .filter(|(_, verdict)| *verdict == Some(true))
+            .map(|(file, _)| file)
+            .collect())
     }
 
     fn plan(&self, projection: Option<&[usize]>, filters: &[Expr]) -> Result<SourceExec> {
@@ -83,12 +99,17 @@ impl Provider {
         let files: Vec<_> = kept.iter().map(|(file, _)| file.clone()).collect();
         let (mut hints, splits): (Vec<_>, Vec<_>) = plan_tasks(&self.jobs, &files, &table.format).into_iter().unzip();
         let described = |split: Split| (folders[&split.file.path].clone(), split);
-        let mut tasks: Vec<Vec<_>> = splits.into_iter().map(|splits| splits.into_iter().map(described).map(|(folder, split)| (split, folder)).collect()).collect();
+        let mut tasks: Vec<Vec<_>> = splits
+            .into_iter()
+            .map(|splits| splits.into_iter().map(described).map(|(folder, split)| (split, folder)).collect())
+            .collect();
         if tasks.is_empty() {
             (tasks, hints) = (vec![Vec::new()], vec![Vec::new()]);
         }
 
-        let is_compressed = |file: &FileInfo| table.format.kind == Kind::Parquet || [".gz", ".zst"].iter().any(|end| file.path.ends_with(end));
+        let is_compressed = |file: &FileInfo| {
+            table.format.kind == Kind::Parquet || [".gz", ".zst"].iter().any(|end| file.path.ends_with(end))
+        };
         let stored: u64 = files.iter().map(|file| file.bytes * if is_compressed(file) { 4 } else { 2 }).sum();
         let bytes = (stored as f64 * stage::row_bytes(&schema) as f64 / stage::row_bytes(&whole) as f64) as u64;
         let label = format!("Scan {} ({} of {} files)", table.path, files.len(), self.files.len());
@@ -101,26 +122,49 @@ impl Provider {
             flaws: self.jobs.flaws_in(&table.path),
             tasks,
         };
-        Ok(SourceExec::new(schema, Source::Files(Arc::new(scan)), Origin { label, tasks: hints.len(), bytes, hints, ..Origin::default() }))
+        Ok(SourceExec::new(
+            schema,
+            Source::Files(Arc::new(scan)),
+            Origin { label, tasks: hints.len(), bytes, hints, ..Origin::default() },
+        ))
     }
 }
 
 #[async_trait]
 impl TableProvider for Provider {
     fn schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(self.table.columns.iter().map(|column| Field::new(column.name(), column.data_type().clone(), true)).collect::<Vec<_>>()))
+        Arc::new(Schema::new(
+            self.table
+                .columns
+                .iter()
+                .map(|column| Field::new(column.name(), column.data_type().clone(), true))
+                .collect::<Vec<_>>(),
+        ))
     }
 
     fn table_type(&self) -> TableType {
         TableType::Base
     }
 
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        let support = if self.table.partitioned_by.is_empty() { TableProviderFilterPushDown::Unsupported } else { TableProviderFilterPushDown::Inexact };
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        let support = if self.table.partitioned_by.is_empty() {
+            TableProviderFilterPushDown::Unsupported
+        } else {
+            TableProviderFilterPushDown::Inexact
+        };
         Ok(vec![support; filters.len()])
     }
 
-    async fn scan(&self, _: &dyn Session, projection: Option<&[usize]>, filters: &[Expr], _: Option<usize>) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        _: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         Ok(Arc::new(self.plan(projection, filters)?))
     }
 }
@@ -131,23 +175,43 @@ impl Scan {
     }
 
     /// One task's rows. Row groups in which nothing can pass `filter` may be left out.
-    pub fn read(self: Arc<Self>, number: usize, schema: SchemaRef, filter: Option<Arc<dyn PhysicalExpr>>, task: Task) -> Batches {
+    pub fn read(
+        self: Arc<Self>,
+        number: usize,
+        schema: SchemaRef,
+        filter: Option<Arc<dyn PhysicalExpr>>,
+        task: Task,
+    ) -> Batches {
         let splits = self.tasks[number].clone();
-        Box::new(stage::chain(splits.into_iter().map(move |(split, folder)| self.read_split(&split, &folder, &schema, filter.as_ref(), &task))))
+        Box::new(stage::chain(
+            splits
+                .into_iter()
+                .map(move |(split, folder)| self.read_split(&split, &folder, &schema, filter.as_ref(), &task)),
+        ))
     }
 
-    fn read_split(&self, split: &Split, folder: &Folder, schema: &SchemaRef, filter: Option<&Arc<dyn PhysicalExpr>>, task: &Task) -> Result<Batches> {
+    fn read_split(
+        &self,
+        split: &Split,
+        folder: &Folder,
+        schema: &SchemaRef,
+        filter: Option<&Arc<dyn PhysicalExpr>>,
+        task: &Task,
+    ) -> Result<Batches> {
         let (mut wanted, mut constants) = (Vec::new(), Vec::new());
         for (at, field) in schema.fields().iter().enumerate() {
             let (name, ty) = (field.name(), field.data_type());
             match self.partition_columns.iter().position(|column| column == name) {
-                Some(level) => constants.push((at, scalar(ty, &partitions::value(name, folder[level].as_deref(), ty, self.zone)?)?)),
+                Some(level) => constants
+                    .push((at, scalar(ty, &partitions::value(name, folder[level].as_deref(), ty, self.zone)?)?)),
                 None => wanted.push(field.as_ref().clone()),
             }
         }
         task.set_input(Some(&split.file.path));
         let read: Box<dyn Iterator<Item = Result<Columns>>> = match self.format.kind {
-            Kind::Parquet => Box::new(parquet::read(split, wanted, filter.map(|filter| (filter, schema)), task.clone())?),
+            Kind::Parquet => {
+                Box::new(parquet::read(split, wanted, filter.map(|filter| (filter, schema)), task.clone())?)
+            }
             _ => Box::new(records::read(self, wanted, split, task.clone())?),
         };
         let (schema, task) = (Arc::clone(schema), task.clone());

@@ -31,11 +31,24 @@ const FILE_BYTES: usize = 1 << 30;
 pub fn parquet_codec(name: &str) -> firesteel_dialect::Result<(Codec, &'static str)> {
     let none = (Codec::UNCOMPRESSED, "");
     let (zstd, gzip) = ((Codec::ZSTD(Default::default()), ".zstd"), (Codec::GZIP(Default::default()), ".gz"));
-    choice(name, [("snappy", (Codec::SNAPPY, ".snappy")), ("zstd", zstd), ("gzip", gzip), ("lz4_raw", (Codec::LZ4_RAW, ".lz4raw")), ("none", none), ("uncompressed", none)])
+    choice(
+        name,
+        [
+            ("snappy", (Codec::SNAPPY, ".snappy")),
+            ("zstd", zstd),
+            ("gzip", gzip),
+            ("lz4_raw", (Codec::LZ4_RAW, ".lz4raw")),
+            ("none", none),
+            ("uncompressed", none),
+        ],
+    )
 }
 
 pub fn text_codec(name: &str) -> firesteel_dialect::Result<Option<Compression>> {
-    choice(name, [("gzip", Some(Compression::Gzip)), ("zstd", Some(Compression::Zstd)), ("none", None), ("uncompressed", None)])
+    choice(
+        name,
+        [("gzip", Some(Compression::Gzip)), ("zstd", Some(Compression::Zstd)), ("none", None), ("uncompressed", None)],
+    )
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,7 +76,8 @@ struct Files<'a> {
 impl Writer {
     pub fn write(&self, schema: &Schema, batches: Batches, task: &Task) -> Result<Vec<StagedFile>> {
         let stored: Vec<_> = (0..self.names.len()).filter(|at| !self.partitioned_by.contains(at)).collect();
-        let fields: Vec<_> = stored.iter().map(|&at| Field::new(&self.names[at], schema.field(at).data_type().clone(), true)).collect();
+        let fields: Vec<_> =
+            stored.iter().map(|&at| Field::new(&self.names[at], schema.field(at).data_type().clone(), true)).collect();
         let codec = self.format.compression.as_deref().unwrap_or("none");
         let (extension, compression) = match self.format.kind {
             Kind::Parquet => (format!("{}.parquet", parquet_codec(codec)?.1), None),
@@ -83,7 +97,11 @@ impl Writer {
         for batch in batches {
             let batch = batch?;
             let keys: Vec<_> = self.partitioned_by.iter().map(|&at| Arc::clone(batch.column(at))).collect();
-            let runs = if keys.is_empty() { std::iter::once(0..batch.num_rows()).collect() } else { partition(&keys)?.ranges() };
+            let runs = if keys.is_empty() {
+                std::iter::once(0..batch.num_rows()).collect()
+            } else {
+                partition(&keys)?.ranges()
+            };
             for run in runs.into_iter().filter(|run| !run.is_empty()) {
                 let level = |(&at, key): (&usize, &datafusion::arrow::array::ArrayRef)| {
                     partitions::folder(&self.names[at], &Reader::new(key)?.get(run.start), key.data_type(), self.zone)
@@ -118,9 +136,15 @@ impl Files<'_> {
         if format.kind == Kind::Parquet {
             // Without a version of 3 or more, Spark would doubt which calendar old dates are in.
             let calendar = KeyValue::new("org.apache.spark.version".into(), "4.0.0".to_owned());
-            let properties = WriterProperties::builder().set_compression(parquet_codec(format.compression.as_deref().unwrap_or("none"))?.0);
-            let options = ArrowWriterOptions::new().with_properties(properties.set_key_value_metadata(Some(vec![calendar])).build());
-            self.parquet = Some(ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(&self.schema), options.with_skip_arrow_metadata(true))?);
+            let properties = WriterProperties::builder()
+                .set_compression(parquet_codec(format.compression.as_deref().unwrap_or("none"))?.0);
+            let options = ArrowWriterOptions::new()
+                .with_properties(properties.set_key_value_metadata(Some(vec![calendar])).build());
+            self.parquet = Some(ArrowWriter::try_new_with_options(
+                Vec::new(),
+                Arc::clone(&self.schema),
+                options.with_skip_arrow_metadata(true),
+            )?);
         } else if format.kind == Kind::Csv && format.has_header {
             csv_line(self.schema.fields().iter().map(|field| Ok(Some(field.name().into()))), format, &mut header)?;
         }
@@ -145,7 +169,8 @@ impl Files<'_> {
             let bytes = std::mem::take(parquet.inner_mut());
             return self.append(&bytes);
         }
-        let (format, row_type, mut text) = (&self.writer.format, DataType::Struct(self.schema.fields().clone()), String::new());
+        let (format, row_type, mut text) =
+            (&self.writer.format, DataType::Struct(self.schema.fields().clone()), String::new());
         let readers = batch.columns().iter().map(|column| Reader::new(column)).collect::<Result<Vec<_>, _>>()?;
         for row in 0..batch.num_rows() {
             let row: Value<'_> = readers.iter().map(|reader| reader.get(row)).collect();
@@ -155,13 +180,23 @@ impl Files<'_> {
                 continue;
             }
             let cells = row.list().iter().zip(self.schema.fields());
-            csv_line(cells.map(|(value, field)| (!value.is_null()).then(|| self.times.show(value, field.data_type())).transpose()), format, &mut text)?;
+            csv_line(
+                cells.map(|(value, field)| {
+                    (!value.is_null()).then(|| self.times.show(value, field.data_type())).transpose()
+                }),
+                format,
+                &mut text,
+            )?;
         }
         self.append(text.as_bytes())
     }
 }
 
-fn csv_line<'a>(cells: impl Iterator<Item = firesteel_dialect::Result<Option<std::borrow::Cow<'a, str>>>>, format: &Format, out: &mut String) -> Result<()> {
+fn csv_line<'a>(
+    cells: impl Iterator<Item = firesteel_dialect::Result<Option<std::borrow::Cow<'a, str>>>>,
+    format: &Format,
+    out: &mut String,
+) -> Result<()> {
     let start = out.len();
     for (at, cell) in cells.enumerate() {
         out.push_str(if at > 0 { &format.separator } else { "" });
@@ -179,7 +214,9 @@ fn csv_line<'a>(cells: impl Iterator<Item = firesteel_dialect::Result<Option<std
             continue;
         }
         let is_comment = at == 0 && text.starts_with(format.comment.unwrap_or('#'));
-        let needs = |quote: &char| format.quotes_all || is_comment || text.contains([*quote, '\n', '\r']) || text.contains(&format.separator);
+        let needs = |quote: &char| {
+            format.quotes_all || is_comment || text.contains([*quote, '\n', '\r']) || text.contains(&format.separator)
+        };
         let Some(quote) = format.quote.filter(needs) else {
             out.push_str(text);
             continue;

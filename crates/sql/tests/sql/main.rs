@@ -1,1 +1,33 @@
-fn main(){}
+//! SQL on the scheduler: against Spark's recorded answers, against the same query unsplit, and under faults.
+
+/// A test for each function, named after its module.
+macro_rules! trials {
+    ($($name:ident),* $(,)?) => {
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            vec![$($crate::harness::trial(format!("{}::{}", module_path!().trim_start_matches("sql::"), stringify!($name)), $name)),*]
+        }
+    };
+}
+
+mod files;
+mod harness;
+mod planning;
+mod random;
+mod recovery;
+mod refusals;
+mod spark;
+mod tpch;
+
+fn main() {
+    firesteel_runtime::serve_if_executor();
+    let trials = [
+        spark::trials,
+        tpch::trials,
+        random::trials,
+        planning::trials,
+        files::trials,
+        recovery::trials,
+        refusals::trials,
+    ];
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.iter().flat_map(|list| list()).collect()).exit();
+}

@@ -65,8 +65,10 @@ pub(crate) fn in_parallel<T: Sync, R: Send>(items: &[T], step: impl Fn(&T) -> Re
     const THREADS: usize = 16;
     std::thread::scope(|scope| {
         let shares = items.chunks(items.len().div_ceil(THREADS).max(1));
-        let workers: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().map(&step).collect::<Result<Vec<_>>>())).collect();
-        let done = workers.into_iter().map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let workers: Vec<_> =
+            shares.map(|share| scope.spawn(|| share.iter().map(&step).collect::<Result<Vec<_>>>())).collect();
+        let done =
+            workers.into_iter().map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         Ok(done.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     })
 }

@@ -45,7 +45,11 @@ impl Lines {
     }
 
     /// Opens a whole file, whose bytes `decode` turns into UTF-8.
-    pub fn open_decoded(split: &Split, max_bytes: usize, decode: impl FnOnce(Box<dyn BufRead>) -> Box<dyn BufRead>) -> Result<Self> {
+    pub fn open_decoded(
+        split: &Split,
+        max_bytes: usize,
+        decode: impl FnOnce(Box<dyn BufRead>) -> Box<dyn BufRead>,
+    ) -> Result<Self> {
         Self::new(split, decode(Self::open(split, max_bytes)?.reader), None, max_bytes)
     }
 

@@ -37,7 +37,8 @@ pub fn list_tree(pattern: &str) -> Result<Vec<(String, FileInfo)>> {
         Entry::Folder(folder) => folder.clone(),
         Entry::File(file) => file.path.rsplit_once('/').unwrap_or_default().0.to_owned(),
     };
-    let (mut level, mut found): (Vec<_>, _) = (named.into_iter().map(|entry| (root(&entry), entry)).collect(), Vec::new());
+    let (mut level, mut found): (Vec<_>, _) =
+        (named.into_iter().map(|entry| (root(&entry), entry)).collect(), Vec::new());
     for _ in 0..MAX_DEPTH {
         let mut folders = Vec::new();
         for (root, entry) in level {
@@ -50,7 +51,9 @@ pub fn list_tree(pattern: &str) -> Result<Vec<(String, FileInfo)>> {
             found.sort_by(|a, b| a.1.cmp(&b.1));
             return Ok(found);
         }
-        let inside = |(root, folder): &(String, String)| Ok(files.list(folder, &is_visible)?.into_iter().map(|entry| (root.clone(), entry)).collect::<Vec<_>>());
+        let inside = |(root, folder): &(String, String)| {
+            Ok(files.list(folder, &is_visible)?.into_iter().map(|entry| (root.clone(), entry)).collect::<Vec<_>>())
+        };
         level = in_parallel(&folders, inside)?.concat();
     }
     Err(Error::Refused(format!("cannot read {pattern}: its folders are nested more than {MAX_DEPTH} deep")))

@@ -143,7 +143,8 @@ impl Publication {
 
     /// What to delete in the place of these names. A folder that gets new files must stay, and lose only its old ones.
     fn around(&self, new: &[StagedFile], mut names: Vec<String>) -> Result<Vec<String>> {
-        let kept: HashSet<&str> = new.iter().flat_map(|file| file.folder.match_indices('/').map(|(end, _)| &file.folder[..end])).collect();
+        let kept: HashSet<&str> =
+            new.iter().flat_map(|file| file.folder.match_indices('/').map(|(end, _)| &file.folder[..end])).collect();
         let mut deletes = Vec::new();
         while !names.is_empty() {
             deletes.extend(names.extract_if(.., |name| !kept.contains(name.as_str())));

@@ -1,0 +1,139 @@
+//! Numbers and other values as text, in Java's ways.
+
+use bigdecimal::{BigDecimal, RoundingMode};
+
+use super::{Function, Row, rows, rows_with_nulls};
+use crate::{Problem, Result, Value, decimal, refuse, text, types};
+
+pub const FUNCTIONS: &[Function] = &[
+    rows("format_number(number, int) -> string", format_number),
+    rows_with_nulls("format_string|printf(string, any*)", format_string),
+];
+
+/// With commas between its thousands.
+fn grouped(mut digits: String) -> String {
+    (1..digits.find('.').unwrap_or(digits.len())).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
+    digits
+}
+
+/// The shortest decimal that names a double.
+fn shortest(x: f64) -> Option<BigDecimal> {
+    decimal::parse_big(&format!("{x:e}"))
+}
+
+fn format_number<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
+    let places = a[1].int().min(340);
+    let (exact, is_negative) = match a[0] {
+        _ if places < 0 => return Ok(Value::Null),
+        // Java decides a tie by the binary fraction, but shows no more digits than name the number.
+        Value::Float(x) => {
+            match shortest(x).filter(|short| short.fractional_digit_count() <= places).or_else(|| x.try_into().ok()) {
+                Some(exact) => (exact, x.is_sign_negative()),
+                None => {
+                    return Ok(if x.is_nan() {
+                        "NaN"
+                    } else if x > 0.0 {
+                        "\u{221e}"
+                    } else {
+                        "-\u{221e}"
+                    }
+                    .into());
+                }
+            }
+        }
+        _ => (decimal::big(a[0].unscaled(), types::scale(&a.types[0])), a[0].unscaled() < 0),
+    };
+    let digits = grouped(exact.abs().with_scale_round(places, RoundingMode::HalfEven).to_plain_string());
+    Ok(if is_negative { format!("-{digits}") } else { digits }.into())
+}
+
+/// `%[argument$][flags][width][.precision]letter`.
+struct Specifier<'a> {
+    argument: Option<usize>,
+    flags: &'a str,
+    width: usize,
+    precision: Option<usize>,
+    letter: char,
+}
+
+impl<'a> Specifier<'a> {
+    /// Reads one from just after its `%`, and gives what follows it.
+    fn parse(text: &'a str) -> Option<(Self, &'a str)> {
+        let (body, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && !"$-+ ,.".contains(c))?);
+        let number = |digits: &str| digits.parse::<u16>().ok().map(usize::from);
+        let (argument, body) = body
+            .split_once('$')
+            .map_or(Some((None, body)), |(digits, body)| Some((Some(number(digits).filter(|&n| n > 0)?), body)))?;
+        let (body, precision) =
+            body.split_once('.').map_or(Some((body, None)), |(body, digits)| Some((body, Some(number(digits)?))))?;
+        let (flags, width) = body.split_at(body.find(|c| ('1'..='9').contains(&c)).unwrap_or(body.len()));
+        let (width, mut rest) = (if width.is_empty() { 0 } else { number(width)? }, rest.chars());
+        Some((Self { argument, flags, width, precision, letter: rest.next()? }, rest.as_str()))
+    }
+
+    fn number(&self, is_negative: bool, digits: String) -> String {
+        let sign: String = if is_negative { "-".into() } else { self.flags.matches(['+', ' ']).take(1).collect() };
+        let digits = if self.flags.contains(',') { grouped(digits) } else { digits };
+        let width = if self.flags.contains('0') { self.width.saturating_sub(sign.len()) } else { 0 };
+        format!("{sign}{digits:0>width$}")
+    }
+
+    fn write(&self, a: &Row<'_>, at: usize) -> Result<Option<String>> {
+        let (ty, places) = (&a.types[at], self.precision.unwrap_or(6) as i64);
+        let is_plain = !ty.is_nested() && !types::is_datetime(ty) && !types::is_interval(ty) && !ty.is_binary();
+        let cut = |text: &str| text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();
+        Ok(Some(match (self.letter.to_ascii_lowercase(), &a[at]) {
+            ('b', value) => (!matches!(value, Value::Null | Value::Bool(false))).to_string(),
+            (_, Value::Null) => cut("null"),
+            ('s', value) if is_plain => cut(&text::show(value, ty, a.kernel.zone)?),
+            ('d', &Value::Int(n)) if is_plain => self.number(n < 0, n.unsigned_abs().to_string()),
+            ('x', &Value::Int(n)) if is_plain => {
+                self.number(false, format!("{:x}", n as u64 & u64::MAX >> (64 - 8 * ty.primitive_width().unwrap_or(8))))
+            }
+            (letter @ ('f' | 'e'), &Value::Float(x)) => {
+                let Some(exact) = shortest(x.abs()) else {
+                    return Ok(Some(text::show(&a[at], ty, a.kernel.zone)?.into()));
+                };
+                let digits = if letter == 'f' {
+                    exact.with_scale_round(places, RoundingMode::HalfUp).to_plain_string()
+                } else {
+                    let rounded = exact.with_prec(places as u64 + 1);
+                    let power =
+                        if x == 0.0 { 0 } else { rounded.digits() as i64 - rounded.fractional_digit_count() - 1 };
+                    format!(
+                        "{}e{power:+03}",
+                        (rounded * BigDecimal::new(1.into(), power)).with_scale(places).to_plain_string()
+                    )
+                };
+                self.number(x.is_sign_negative(), digits)
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+fn format_string<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
+    let (mut result, mut rest, mut taken) = (String::new(), a[0].text(), 0);
+    while let Some((before, after)) = rest.split_once('%') {
+        let (specifier, after) = Specifier::parse(after)
+            .ok_or_else(|| Problem::unsupported(format_args!("the format '{}'", a[0].text())))?;
+        let Specifier { letter, width, .. } = specifier;
+        taken += usize::from(specifier.argument.is_none() && !matches!(letter, '%' | 'n'));
+        let text = match (letter, specifier.argument.unwrap_or(taken)) {
+            ('%', _) => "%".into(),
+            ('n', _) => "\n".into(),
+            (_, at) if at >= a.len() => refuse!("the format '{}' needs more arguments", a[0].text()),
+            (_, at) => specifier
+                .write(a, at)?
+                .ok_or_else(|| Problem::unsupported(format_args!("%{letter} for {}", types::name(&a.types[at]))))?,
+        };
+        let text = if letter.is_uppercase() { text.to_uppercase() } else { text };
+        result += &if specifier.flags.contains('-') {
+            format!("{before}{text:<width$}")
+        } else {
+            format!("{before}{text:>width$}")
+        };
+        rest = after;
+    }
+    Ok((!a[0].is_null()).then(|| result + rest).into())
+}

@@ -1,0 +1,168 @@
+FROM VALUES (1, DATE '2024-02-29', 1), (2, DATE '2023-12-31', -13), (3, DATE '1970-01-01', 0), (4, NULL, 2), (5, DATE '0001-01-01', 45), (6, DATE '9999-12-31', NULL), (7, DATE '1582-10-10', 400), (8, DATE '2021-01-03', 12) AS t(n, d, k)
+year(d)
+quarter(d)
+month(d)
+day(d)
+dayofmonth(d)
+dayofyear(d)
+dayofweek(d)
+weekday(d)
+weekofyear(d)
+dayname(d)
+monthname(d)
+last_day(d)
+extract(YEAROFWEEK FROM d)
+extract(dow_iso FROM d)
+date_part('doy', d)
+datepart('WEEK', d)
+hour(d)
+date_add(d, k)
+dateadd(d, 1)
+date_sub(d, k)
+d + k
+k + d
+d - k
+d - DATE '2024-01-01'
+CAST(d - DATE '2024-01-01' AS INT)
+datediff(d, '2024-01-01')
+date_diff(d, TIMESTAMP '2024-01-01 23:00:00')
+add_months(d, k)
+months_between(d, '2023-11-30')
+months_between(d, '2020-06-15 12:00:00', false)
+next_day(d, 'Mon')
+next_day(d, 'thursday')
+next_day(d, 'x')
+trunc(d, 'year')
+trunc(d, 'MM')
+trunc(d, 'quarter')
+trunc(d, 'week')
+trunc(d, 'day')
+date_trunc('month', d)
+make_date(2024, k, 29)
+unix_date(d)
+date_from_unix_date(k)
+d + INTERVAL 1 MONTH
+d - INTERVAL '1-2' YEAR TO MONTH
+d + INTERVAL 2 DAYS
+d + INTERVAL '1 week'
+d + INTERVAL 36 HOURS
+d + k * INTERVAL 1 DAY
+d + make_ym_interval(0, k)
+d + make_dt_interval(k, 1, 2, 3.5)
+d + INTERVAL 1 MONTH 1 DAY -- refused
+d > '2024-01-01'
+d = TIMESTAMP '2024-02-29 00:00:00'
+d BETWEEN '2023-12-31' AND '2024-02-29 10:00:00'
+coalesce(d, '2000-01-01')
+CAST(d AS TIMESTAMP)
+CAST(d AS TIMESTAMP_NTZ)
+unix_timestamp(d)
+date_format(d, 'yyyy/MM/dd EEEE MMMM D Q QQQ G')
+date_format(d, 'y-M-d yy EEE MMM')
+date_format(d, 'YYYY-ww') -- refused
+hash(d)
+xxhash64(d)
+FROM VALUES (1, '2024-03-10'), (2, '2024-3-1 7:05'), (3, ' 2024-03-10T07:30:15.1234567Z '), (4, '2024-03-10 07:30:00+05:30'), (5, '2024'), (6, '2024-02-30'), (7, '20240310'), (8, '10/03/2024'), (9, ''), (10, '2024-03-10 24:00:00'), (11, '2024-03-10 07:30:00 America/New_York'), (12, '2024-03'), (13, '2024-03-10T'), (14, '2024-03-10 07'), (15, '2024-03-10 07:30:00'), (16, '-0044-03-15') AS t(n, s)
+CAST(s AS DATE)
+try_cast(s AS TIMESTAMP)
+try_cast(s AS TIMESTAMP_NTZ)
+to_date(s)
+date(s)
+timestamp(s)
+to_timestamp(s)
+to_timestamp_ltz(s)
+to_timestamp_ntz(s)
+try_to_timestamp(s)
+try_to_date(s)
+year(s)
+unix_timestamp(s)
+to_unix_timestamp(s, 'yyyy-MM-dd')
+to_date(s, 'yyyyMMdd')
+try_to_date(s, 'dd/MM/yyyy')
+try_to_timestamp(s, 'yyyy-M-d H:mm')
+try_to_timestamp(s, 'yyyy-MM-dd[ HH:mm:ss][XXX]')
+try_to_timestamp(s, 'yyyy-MM')
+try_to_timestamp(s, 'yyyy-MM-dd HH:mm:ss VV')
+try_to_timestamp(trim(s), "yyyy-MM-dd'T'HH:mm:ss.SSSSSSSX")
+FROM VALUES (1, '10-Mar-24 07:05 PM', 'dd-MMM-yy hh:mm a'), (2, 'march 1, 1999', 'MMMM d, yyyy'), (3, '12:00 AM', 'hh:mm a'), (4, '2024060', 'yyyyDDD'), (5, '20240310073015', 'yyyyMMddHHmmss'), (6, '2024-03-10 07:30:15.1', 'yyyy-MM-dd HH:mm:ss.SSS'), (7, '2024-03-10 13:00', 'yyyy-MM-dd hh:mm'), (8, '2024-03-10 -0800', 'yyyy-MM-dd Z'), (9, '1/2/2024', 'MM/dd/yyyy'), (10, '01/02/2024', 'M/d/y'), (11, '2023-02-29', 'yyyy-MM-dd') AS t(n, s, f)
+to_timestamp(s, f)
+FROM VALUES (1, TIMESTAMP '2024-03-10 06:30:15.123456'), (2, TIMESTAMP '2024-11-03 05:30:00'), (3, TIMESTAMP '2024-11-03 06:30:00'), (4, TIMESTAMP '1969-12-31 23:59:59.5'), (5, NULL), (6, TIMESTAMP '2024-03-09 07:30:00'), (7, TIMESTAMP '2150-07-01 00:00:00'), (8, TIMESTAMP '2024-01-31 23:00:00') AS t(n, ts)
+minute(ts)
+second(ts)
+extract(SECOND FROM ts)
+unix_seconds(ts)
+unix_millis(ts)
+unix_micros(ts)
+CAST(ts AS BIGINT)
+CAST(ts AS DOUBLE)
+CAST(ts AS DECIMAL(20, 3))
+timestamp_seconds(CAST(ts AS DOUBLE))
+timestamp_millis(unix_millis(ts))
+timestamp_micros(unix_micros(ts))
+to_timestamp(n * 1000000)
+from_utc_timestamp(ts, 'Asia/Kolkata')
+from_utc_timestamp(ts, 'PST')
+from_utc_timestamp(ts, 'GMT+1')
+from_utc_timestamp(ts, 'Mars/Olympus')
+to_utc_timestamp(ts, 'Australia/Sydney')
+to_utc_timestamp(ts, '-03:30')
+convert_timezone('Europe/Berlin', 'Asia/Tokyo', CAST(ts AS TIMESTAMP_NTZ))
+make_timestamp(2024, 2, 22 + n, n, 59, 59.5)
+try_make_timestamp(2024, 3, 10, 2, n * 10, 60, 'America/New_York')
+hash(ts)
+xxhash64(ts)
+ts - TIMESTAMP '2024-01-01 00:00:00'
+CAST(ts - TIMESTAMP '2024-01-01 00:00:00' AS BIGINT)
+extract(HOUR FROM ts - TIMESTAMP '2024-01-01 00:00:00')
+(ts - TIMESTAMP '2024-01-01 00:00:00') / 7
+ts - DATE '2024-01-01' > INTERVAL 40 DAYS
+ts - INTERVAL '1 2:03:04.5' DAY TO SECOND
+ts + INTERVAL -90 MINUTES
+ts + INTERVAL '1' YEAR
+'2024-01-31' + INTERVAL 1 DAY
+timestampdiff(MONTH, ts, TIMESTAMP '2024-02-29 23:00:00')
+datediff(WEEK, ts, TIMESTAMP '2024-02-29 23:00:00')
+dateadd(QUARTER, n, ts)
+current_date() = to_date(current_timestamp())
+curdate() = current_date
+now() > ts
+unix_timestamp() > 0
+year(localtimestamp()) > 2000
+SET spark.sql.session.timeZone=America/New_York
+FROM VALUES (1, TIMESTAMP '2024-03-10 06:30:15.123456Z'), (2, TIMESTAMP '2024-11-03 05:30:00Z'), (3, TIMESTAMP '2024-11-03 06:30:00Z'), (4, TIMESTAMP '1969-12-31 23:59:59.5Z'), (5, NULL), (6, TIMESTAMP '2024-03-09 02:30:00'), (7, TIMESTAMP '2150-07-01 00:00:00Z'), (8, TIMESTAMP '2024-03-10 02:30:00'), (9, TIMESTAMP '2024-11-02 01:30:00') AS t(n, ts)
+current_timezone()
+ts
+hour(ts)
+day(ts)
+to_date(ts)
+unix_timestamp(ts)
+from_unixtime(unix_timestamp(ts))
+from_unixtime(n * 86400, 'yyyy-MM-dd HH')
+date_format(ts, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX")
+date_format(ts, 'h:m:s a K k SSSSSS Z x X VV z')
+date_trunc('DAY', ts)
+unix_seconds(date_trunc('hour', ts))
+date_trunc('minute', ts)
+date_trunc('millisecond', ts)
+date_trunc('year', ts)
+date_trunc('eon', ts)
+unix_seconds(ts + INTERVAL 1 DAY)
+unix_seconds(ts + INTERVAL 24 HOURS)
+unix_seconds(ts + INTERVAL 1 HOUR)
+unix_seconds(ts + INTERVAL 1 MONTH)
+unix_seconds(timestampadd(HOUR, 25, ts))
+unix_seconds(timestampadd(DAY, 1, ts))
+timestampdiff(HOUR, TIMESTAMP '2024-03-09 12:00:00', ts)
+ts - TIMESTAMP '2024-03-09 12:00:00'
+months_between(ts, DATE '2024-01-15')
+CAST(ts AS TIMESTAMP_NTZ)
+unix_seconds(CAST(CAST(ts AS TIMESTAMP_NTZ) AS TIMESTAMP))
+CAST(ts AS TIMESTAMP_NTZ) + INTERVAL 1 HOUR
+date_format(CAST(ts AS TIMESTAMP_NTZ), 'HH:mm')
+convert_timezone('UTC', CAST(ts AS TIMESTAMP_NTZ))
+to_utc_timestamp(ts, 'America/New_York')
+ts > DATE '2024-03-10'
+ts >= '2024-11-03 01:30:00'
+to_json(struct(ts, to_date(ts) AS d))
+sequence(ts, ts + INTERVAL 2 HOURS, INTERVAL 1 HOUR)
+sequence(ts, ts + INTERVAL 2 DAYS)

@@ -1,0 +1,209 @@
+//! What only shows in files and warnings. The rows that files give are compared with Spark's in `spark`.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use firesteel_sql::Session;
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::WriterProperties;
+use tempfile::TempDir;
+
+use crate::harness::{Engine, assert_contains, crate_folder, error, text};
+
+trials! {
+    flaws_give_one_warning_with_a_count_and_the_first_place,
+    each_kind_of_silent_garbling_is_named,
+    every_record_is_read_once_however_a_file_is_split,
+    partitions_columns_and_row_groups_that_are_not_needed_are_not_read,
+    a_missing_or_odd_path_is_an_error,
+    a_failed_overwrite_changes_nothing,
+    an_overwrite_leaves_only_its_own_files,
+    a_retried_script_makes_each_write_once,
+}
+
+struct Bench {
+    session: Session,
+    folder: TempDir,
+    _engine: Engine,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let (engine, folder) = (Engine::start(&[]), tempfile::tempdir().unwrap());
+        let session = engine.session(&format!(
+            "SET dir={}; SET saved={}",
+            folder.path().display(),
+            crate_folder().join("tests/spark/data/saved").display()
+        ));
+        Self { session, folder, _engine: engine }
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
+    }
+}
+
+/// Every file below a folder, without the part of its name that is random.
+fn tree(folder: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        match entry.path().is_dir() {
+            true => names.extend(
+                Some(tree(&entry.path()))
+                    .filter(|inner| !inner.is_empty())
+                    .unwrap_or(vec![String::new()])
+                    .iter()
+                    .map(|inner| format!("{name}/{inner}")),
+            ),
+            false => names.push(name.split('-').next().unwrap().to_owned()),
+        }
+    }
+    names.sort();
+    names
+}
+
+fn flaws_give_one_warning_with_a_count_and_the_first_place() {
+    let mut bench = Bench::new();
+    bench.write("in/a.csv", "n,s\n1,x\n\n2.5,y\n3\n");
+    bench.write("in/b.csv", "n,s\nn/a,z\n");
+    let view = |mode| {
+        format!(
+            "CREATE OR REPLACE TEMP VIEW f (n INT, s STRING) USING csv OPTIONS (path '${{dir}}/in', header true, mode '{mode}');"
+        )
+    };
+    // The table is read twice.
+    let query = "SELECT sum(n), count(s) FROM (SELECT * FROM f UNION ALL SELECT * FROM f)";
+    assert_eq!(text(&mut bench.session, &(view("PERMISSIVE") + query)), "8 6");
+    assert_eq!(bench.session.warnings.len(), 1);
+    assert_contains(
+        &bench.session.warnings[0],
+        &["3 records are malformed", "a.csv, line 4: '2.5' is not a valid int for n", "FAILFAST"],
+    );
+    assert_contains(&error(&mut bench.session, &(view("FAILFAST") + query)), &["a.csv, line 4 is malformed: '2.5'"]);
+}
+
+fn each_kind_of_silent_garbling_is_named() {
+    for (format, file, options, named) in [
+        ("csv", "excel.csv", "header true", "line 2: a quote inside a quoted value"),
+        ("csv", "excel.csv", "header true, escape '\"'", "line 4: a quote is not closed"),
+        ("csv", "excel.csv", "header true, escape '\"', multiLine true", "line 6: it has 2 fields, and not 3"),
+        ("csv", "latin1.csv", "sep ';'", "line 2: it has bytes that are not UTF-8"),
+        ("csv", "swapped", "header true", "b.csv, line 1: its header has y in another place"),
+        ("json", "messy.jsonl", "mode 'PERMISSIVE'", "line 4: it is not JSON"),
+    ] {
+        let mut bench = Bench::new();
+        text(
+            &mut bench.session,
+            &format!(
+                "CREATE TEMP VIEW f USING {format} OPTIONS (path '${{saved}}/{file}', {options}); SELECT * FROM f"
+            ),
+        );
+        assert_contains(&bench.session.warnings.concat(), &[named]);
+    }
+}
+
+fn every_record_is_read_once_however_a_file_is_split() {
+    let mut bench = Bench::new();
+    bench.write(
+        "a.csv",
+        format!("\u{feff}\r\nn,s\r\n{}", (1..=40).map(|n| format!("{n},\"é,{n}\"\r\n")).collect::<String>()),
+    );
+    for bytes in [1, 7, 64] {
+        let script = format!(
+            "SET spark.sql.files.maxPartitionBytes={bytes};
+             CREATE OR REPLACE TEMP VIEW f USING csv OPTIONS (path '${{dir}}/a.csv', header true, inferSchema true);
+             SELECT count(*), sum(n), count(DISTINCT s), typeof(min(n)) FROM f"
+        );
+        assert_eq!(text(&mut bench.session, &script), "40 820 40 int");
+    }
+    assert_eq!(bench.session.warnings, [""; 0]);
+}
+
+fn partitions_columns_and_row_groups_that_are_not_needed_are_not_read() {
+    let mut bench = Bench::new();
+    bench.write("t/day=2/spoilt.parquet", "this is not Parquet");
+    bench.write("t/day=1/a.parquet", "");
+    let (path, numbers) =
+        (bench.folder.path().join("t/day=1/a.parquet"), Arc::new(Int64Array::from_iter_values(0..200)) as ArrayRef);
+    let batch = RecordBatch::try_from_iter([("a", Arc::clone(&numbers)), ("b", numbers)]).unwrap();
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(100)).build();
+    let mut writer = ArrowWriter::try_new(File::create(&path).unwrap(), batch.schema(), Some(properties)).unwrap();
+    writer.write(&batch).unwrap();
+    let (footer, mut bytes) = (writer.close().unwrap(), fs::read(&path).unwrap());
+    // Only the column a of the first row group stays readable.
+    for (group, column) in [(0, 1), (1, 0), (1, 1)] {
+        let (start, length) = footer.row_group(group).column(column).byte_range();
+        bytes[start as usize..(start + length) as usize].fill(0xFF);
+    }
+    fs::write(&path, bytes).unwrap();
+
+    let query = |column, filter| format!("SELECT sum({column}) FROM parquet.`${{dir}}/t` WHERE {filter}");
+    assert_eq!(text(&mut bench.session, &query("a", "day + 1 = 2 AND a < (SELECT 100)")), "4950");
+    for (column, filter, file) in
+        [("b", "day = 1 AND a < 100", "a"), ("a", "day = 1 AND a <= 100", "a"), ("a", "a < 100", "spoilt")]
+    {
+        assert_contains(&error(&mut bench.session, &query(column, filter)), &[&format!("{file}.parquet as Parquet")]);
+    }
+}
+
+fn a_missing_or_odd_path_is_an_error() {
+    let mut bench = Bench::new();
+    for name in ["nested/a.csv", "nested/old/b.csv", "mixed/a.csv", "mixed/k=1/b.csv", "packed/a.csv.bz2"] {
+        bench.write(name, "1\n");
+    }
+    bench.write("empty/_SUCCESS", "");
+    for (script, named) in [
+        ("SELECT * FROM json.`${dir}/absent`", "absent: there is no such file or folder"),
+        ("SELECT * FROM csv.`${dir}/*.tsv`", "no file matches"),
+        (
+            "CREATE TABLE t (a INT) USING parquet LOCATION '${dir}/absent'; SELECT count(*) FROM t",
+            "statement 2, line 1, column 85: cannot read",
+        ),
+        ("SELECT * FROM parquet.`${dir}/empty`", "it holds no data"),
+        ("SELECT * FROM csv.`${dir}/nested`", "in the folder old, which is not named column=value"),
+        ("SELECT * FROM csv.`${dir}/mixed`", "the table is partitioned by (k)"),
+        ("SELECT * FROM csv.`${dir}/packed`", "only gzip and zstd"),
+    ] {
+        assert_contains(&error(&mut bench.session, script), &[named]);
+    }
+}
+
+const TABLE: &str = "CREATE TABLE t USING parquet PARTITIONED BY (a, b) LOCATION '${dir}' AS SELECT * FROM VALUES (1, 'x', 1), (1, 'y', 2), (2, 'x', 3) AS v(a, b, n);";
+
+fn a_failed_overwrite_changes_nothing() {
+    let mut bench = Bench::new();
+    text(&mut bench.session, TABLE);
+    let before = tree(bench.folder.path());
+    assert_contains(
+        &error(&mut bench.session, "INSERT OVERWRITE t SELECT 1 DIV (id - 3), 1, 'x' FROM range(0, 4, 1, 4)"),
+        &["division by zero"],
+    );
+    assert_eq!((tree(bench.folder.path()), text(&mut bench.session, "SELECT sum(n) FROM t")), (before, "6".into()));
+}
+
+fn an_overwrite_leaves_only_its_own_files() {
+    let mut bench = Bench::new();
+    text(&mut bench.session, &(TABLE.to_owned() + "INSERT OVERWRITE t SELECT n * 10, a, b FROM t WHERE n = 2"));
+    assert_eq!(tree(bench.folder.path()), ["_SUCCESS", "a=1/b=y/part"]);
+    assert_eq!(text(&mut bench.session, "SELECT * FROM t"), "20 1 y");
+}
+
+fn a_retried_script_makes_each_write_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "CREATE TABLE t (n INT, k INT) PARTITIONED BY (k); INSERT INTO t VALUES (1, 1); INSERT INTO t VALUES (2, 1); SELECT sum(n) FROM t";
+    let attempt = |run: &str| {
+        let engine = Engine::start(&[
+            ("spark.firesteel.runId", run),
+            ("spark.sql.warehouse.dir", folder.path().to_str().unwrap()),
+        ]);
+        crate::harness::run(&mut engine.session(""), script)
+            .and_then(crate::harness::read)
+            .map(|rows| rows[0][0].clone().unwrap())
+    };
+    assert_eq!([attempt("first"), attempt("first")], [Ok("3".into()), Ok("3".into())]);
+    assert_contains(&attempt("second").unwrap_err(), &["statement 1", "already exists"]);
+}

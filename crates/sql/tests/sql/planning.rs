@@ -1,0 +1,127 @@
+//! What the planner makes of measured sizes, and work that is larger than memory.
+
+use firesteel_sql::Session;
+
+use crate::harness::{Engine, NO_BROADCAST, assert_contains, read, run, text};
+
+trials! {
+    a_side_that_turns_out_small_is_broadcast_and_the_other_never_moves,
+    a_hint_broadcasts_a_side_that_the_threshold_would_not,
+    small_partitions_are_merged,
+    a_skewed_partition_is_shared_among_tasks,
+    rows_that_are_together_already_are_not_shuffled_again,
+    a_join_a_sort_and_an_aggregate_that_do_not_fit_spill,
+    explain_shows_the_stages_and_runs_none,
+    a_result_many_times_the_drivers_limit_streams_in_order,
+}
+
+/// The one value of a query, and its stages.
+fn planned(session: &mut Session, query: &str) -> (String, String) {
+    let rows = run(session, query).unwrap();
+    let stages = rows.stages.concat();
+    (read(rows).unwrap()[0][0].clone().unwrap(), stages)
+}
+
+fn a_side_that_turns_out_small_is_broadcast_and_the_other_never_moves() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("SET spark.sql.autoBroadcastJoinThreshold=20k");
+    let join = |every: u32| {
+        format!(
+            "SELECT count(*) FROM range(0, 90000, 1, 3) a JOIN (SELECT * FROM range(0, 50000, 1, 2) WHERE id % {every} = 0) b ON a.id = b.id"
+        )
+    };
+    let (count, stages) = planned(&mut session, &join(1000));
+    assert_eq!(
+        (&*count, stages.matches("for a join").count(), stages.matches("Broadcast of").count()),
+        ("50", 1, 1),
+        "{stages}"
+    );
+    let (count, stages) = planned(&mut session, &join(2));
+    assert_eq!(
+        (&*count, stages.matches("for a join").count(), stages.matches("Broadcast of").count()),
+        ("25000", 2, 0),
+        "{stages}"
+    );
+}
+
+fn a_hint_broadcasts_a_side_that_the_threshold_would_not() {
+    let query =
+        "SELECT /*+ BROADCAST(b) */ count(*) FROM range(0, 90, 1, 3) a JOIN range(0, 500, 1, 2) b ON a.id = b.id";
+    let (count, stages) = planned(&mut Engine::start(&[]).session(NO_BROADCAST), query);
+    assert_eq!(count, "90");
+    assert_contains(&stages, &["Broadcast of", "in 2 tasks\n  ProjectionExec"]);
+}
+
+fn small_partitions_are_merged() {
+    let query = "SELECT max(n) FROM (SELECT count(*) AS n FROM range(0, 1000, 1, 2) GROUP BY id % 100)";
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("SET spark.sql.shuffle.partitions=50");
+    assert_contains(&planned(&mut session, query).1, &["Stage 2: result, in 1 task"]);
+    text(&mut session, "SET spark.sql.adaptive.coalescePartitions.enabled=false");
+    assert_contains(&planned(&mut session, query).1, &["in 50 tasks"]);
+}
+
+fn a_skewed_partition_is_shared_among_tasks() {
+    let settings = "SET spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes=100k; SET spark.sql.adaptive.advisoryPartitionSizeInBytes=100k;";
+    let engine = Engine::start(&[]);
+    let mut session = engine.session(&format!("{NO_BROADCAST}{settings}"));
+    let join = |kind| {
+        format!(
+            "SELECT count(*) FROM (SELECT if(id < 90000, 7, id) AS k, id FROM range(0, 100000, 1, 4)) a {kind} JOIN range(0, 95000, 10, 2) b ON k = b.id + 7 AND a.id >= b.id"
+        )
+    };
+    let (count, stages) = planned(&mut session, &join("LEFT"));
+    assert_eq!(count, "100000");
+    assert_contains(&stages, &["4 tasks share skewed partitions"]);
+    // Each task would give the right side's rows that it did not match itself.
+    let (count, stages) = planned(&mut session, &join("RIGHT"));
+    assert_eq!((&*count, stages.contains("skewed")), ("99499", false));
+}
+
+fn rows_that_are_together_already_are_not_shuffled_again() {
+    let query = "SELECT max(n) FROM (SELECT count(*) AS n FROM range(0, 900000, 3, 2) a JOIN range(0, 900000, 2, 2) b ON a.id = b.id GROUP BY b.id)";
+    let (most, stages) = planned(&mut Engine::start(&[]).session(NO_BROADCAST), query);
+    assert_eq!((&*most, stages.matches("shuffle by").count()), ("1", 2), "{stages}");
+}
+
+fn a_join_a_sort_and_an_aggregate_that_do_not_fit_spill() {
+    // A task has 29 MiB, and each side of the join is 60 MiB, in one partition.
+    let engine = Engine::start(&[("spark.master", "local[1]"), ("spark.driver.memory", "80m")]);
+    let mut session = engine.session("SET spark.sql.shuffle.partitions=1; CREATE TEMP VIEW wide AS SELECT id, repeat('x', 200) || id AS text FROM range(0, 300000, 1, 2)");
+    let (count, stages) = planned(
+        &mut session,
+        "SELECT count(DISTINCT a.text || b.text) FROM wide a JOIN wide b ON a.id = 299999 - b.id",
+    );
+    assert_eq!(count, "300000");
+    assert_contains(&stages, &["SortMergeJoinExec"]);
+    assert_eq!(text(&mut session, "SELECT id FROM wide ORDER BY text OFFSET 299999"), "99999");
+}
+
+fn explain_shows_the_stages_and_runs_none() {
+    let query = "EXPLAIN SELECT id % 7, sum(1 DIV (id - id)) FROM range(0, 1000, 1, 3) WHERE id > (SELECT max(1 DIV (id - id)) FROM range(5)) GROUP BY 1";
+    let plan = text(&mut Engine::start(&[]).session(""), query);
+    assert_contains(
+        &plan,
+        &[
+            "Stage 1: value of a subquery",
+            "Stage 2: shuffle by",
+            "in 3 tasks",
+            "mode=Partial",
+            "Stage 3: result",
+            "Read stage 2",
+        ],
+    );
+}
+
+fn a_result_many_times_the_drivers_limit_streams_in_order() {
+    let engine = Engine::start(&[("spark.driver.maxResultSize", "10m")]);
+    let mut rows =
+        run(&mut engine.session(""), "SELECT id, repeat('x', 300) FROM range(0, 200000, 1, 3) ORDER BY id DESC")
+            .unwrap();
+    let mut expected = (0..200_000).rev();
+    while let Some(page) = rows.next_text().unwrap() {
+        assert!(page.len() < 20_000);
+        page.iter().for_each(|row| assert_eq!(row[0], expected.next().map(|id| id.to_string())));
+    }
+    assert_eq!(expected.next(), None);
+}

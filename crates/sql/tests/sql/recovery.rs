@@ -1,0 +1,107 @@
+//! Queries on executor processes, one of which is killed part-way.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use firesteel_sql::Rows;
+
+use crate::harness::{Engine, NO_BROADCAST, assert_contains, run};
+use crate::tpch::{self, DATA, MANY_PARTITIONS};
+
+trials! {
+    all_of_tpch_survives_an_executor_killed_in_each_query,
+    a_result_that_is_lost_while_it_is_read_goes_on_where_it_was,
+    a_random_result_that_is_lost_while_it_is_read_is_an_error,
+}
+
+struct Victims {
+    engine: Engine,
+    /// The executors' `spark.local.dir`, by which they are told from those of other tests.
+    scratch: tempfile::TempDir,
+}
+
+impl Victims {
+    fn start() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let conf = [
+            ("spark.master", "local-cluster[2,1,256]"),
+            ("spark.local.dir", scratch.path().to_str().unwrap()),
+            ("spark.executor.maxNumFailures", "1000"),
+        ];
+        Self { engine: Engine::start(&conf), scratch }
+    }
+
+    /// The ids of the executors that this test started.
+    fn executors(&self) -> BTreeSet<String> {
+        let children = std::fs::read_dir("/proc/self/task")
+            .unwrap()
+            .filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("children")).ok());
+        let is_ours = |pid: &String| {
+            std::fs::read_to_string(format!("/proc/{pid}/environ"))
+                .is_ok_and(|all| all.contains(self.scratch.path().to_str().unwrap()))
+        };
+        children
+            .flat_map(|pids| pids.split_whitespace().map(String::from).collect::<Vec<_>>())
+            .filter(is_ours)
+            .collect()
+    }
+
+    fn both(&self) -> BTreeSet<String> {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while self.executors().len() < 2 {
+            assert!(Instant::now() < deadline, "the executors did not start");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        self.executors()
+    }
+
+    fn kill(&self, count: usize) {
+        let script = format!("kill -KILL {}", self.both().into_iter().take(count).collect::<Vec<_>>().join(" "));
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+}
+
+fn all_of_tpch_survives_an_executor_killed_in_each_query() {
+    let victims = Arc::new(Victims::start());
+    let mut session = victims.engine.session(&format!("{MANY_PARTITIONS}{NO_BROADCAST}{}", DATA.setup));
+    for number in 1..=22 {
+        let before = victims.both();
+        // It dies as a later stage is logged, when it holds outputs of the earlier ones. Every query has three.
+        let (trap, stages) = (Arc::clone(&victims), AtomicUsize::new(0));
+        let on_stage = move || {
+            if stages.fetch_add(1, Ordering::Relaxed) == 1 + number % 2 {
+                trap.kill(1);
+            }
+            std::io::sink()
+        };
+        tracing::subscriber::with_default(tracing_subscriber::fmt().with_writer(on_stage).finish(), || {
+            tpch::check(&mut session, number)
+        });
+        assert!(!before.is_subset(&victims.executors()), "no executor died in Q{number}");
+    }
+}
+
+/// Reads a page, kills both executors, and reads on.
+fn read_through_a_loss(query: &str) -> Result<Vec<String>, String> {
+    let victims = Victims::start();
+    let mut rows: Rows = run(&mut victims.engine.session(""), query).unwrap();
+    let mut all = rows.next_text().unwrap().unwrap();
+    victims.kill(2);
+    while let Some(page) = rows.next_text().map_err(|error| error.to_string())? {
+        all.extend(page);
+    }
+    Ok(all.into_iter().map(|mut row| row.remove(0).unwrap()).collect())
+}
+
+fn a_result_that_is_lost_while_it_is_read_goes_on_where_it_was() {
+    let ids = read_through_a_loss("SELECT id, repeat('x', 500) FROM range(0, 100000, 1, 2)").unwrap();
+    assert!(ids.into_iter().eq((0..100_000).map(|id| id.to_string())));
+}
+
+fn a_random_result_that_is_lost_while_it_is_read_is_an_error() {
+    let error = read_through_a_loss("SELECT rand(), repeat('x', 500) FROM range(0, 100000, 1, 2)").unwrap_err();
+    assert_contains(&error, &["lost while the result was being read"]);
+}

@@ -1,0 +1,144 @@
+//! What is refused before anything runs, and where errors point.
+
+use std::collections::BTreeMap;
+
+use firesteel_runtime::Settings;
+
+use crate::harness::{Engine, assert_contains, crate_folder, error, text};
+
+trials! {
+    a_check_lists_everything_with_its_place,
+    nothing_is_written_before_a_later_statement_is_refused,
+    an_error_names_its_statement_line_and_column,
+    a_statement_past_a_limit_is_refused_and_one_within_it_runs,
+    a_random_value_is_never_computed_twice,
+    the_manual_lists_every_function,
+}
+
+fn a_check_lists_everything_with_its_place() {
+    let script = "SET spark.sql.caseSensitive=true;
+CREATE TEMP VIEW v USING csv OPTIONS (path '/nowhere', haeder true);
+SELECT uper(a), CAST(b AS VARIANT), ${unset} FROM v;
+SELECT uper(a),
+       CAST(b AS VARIANT)
+FROM v TABLESAMPLE (5 PERCENT) JOIN orc.`/x`;
+MERGE INTO v USING w ON true WHEN MATCHED THEN DELETE;
+SELECT 1 FROM (;
+SELECT 'fine' FROM unknown";
+    let found = firesteel_sql::check(script, &Settings::new(BTreeMap::new(), false).unwrap());
+    let expected = [
+        "statement 1, line 1, column 1: spark.sql.caseSensitive=true is not supported",
+        "statement 2, line 2, column 56: the option haeder of csv is not supported; did you mean header?",
+        "statement 3, line 3, column 37: the variable ${unset} is not set",
+        "statement 4, line 4, column 8: the function uper is not supported; did you mean upper?",
+        "statement 4, line 5, column 13: the type VARIANT is not supported",
+        "statement 4, line 6, column 6: TABLESAMPLE is not supported",
+        "statement 4, line 6, column 37: the format orc is not supported",
+        "statement 5, line 7, column 1: MERGE INTO ... is not supported",
+        "statement 6, line 8, column 1: syntax error",
+    ];
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start)),
+        "{found:#?}"
+    );
+}
+
+fn nothing_is_written_before_a_later_statement_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!(
+        "INSERT OVERWRITE DIRECTORY '{}' USING csv SELECT 1; SELECT aes_encrypt('a', 'b')",
+        folder.path().display()
+    );
+    assert_contains(
+        &error(&mut Engine::start(&[]).session(""), &script),
+        &["statement 2", "aes_encrypt is not supported"],
+    );
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+fn an_error_names_its_statement_line_and_column() {
+    let engine = Engine::start(&[]);
+    for (script, start) in [
+        (
+            "SELECT 1;\r\n-- é\r\nSELECT 'é', nmae\r\nFROM (SELECT 1 AS name)",
+            "statement 2, line 3, column 13: there is no column nmae in the select list; did you mean name?",
+        ),
+        (
+            "SELECT 1; SELECT year(array(1))",
+            "statement 2, line 1, column 18: year cannot be applied to (array<int>); it takes (date)",
+        ),
+        ("\nSELECT *\n  FROM absent", "statement 1, line 3, column 8: there is no table or view absent"),
+        ("SELECT 1;\nSELECT 'open", "statement 2, line 2, column 8: syntax error"),
+        ("SELECT 1;\n\n  SELECT 1 / id FROM range(2)", "statement 2, line 3, column 3: job failed"),
+    ] {
+        let error = error(&mut engine.session(""), script);
+        assert!(error.starts_with(start), "{error}");
+    }
+}
+
+fn a_statement_past_a_limit_is_refused_and_one_within_it_runs() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    let nested = |open: &str, close: &str, depth| {
+        format!("SELECT {}id{} FROM range(1)", open.repeat(depth), close.repeat(depth))
+    };
+    let doubling: String =
+        (1..40).map(|n| format!(", t{n} AS (SELECT * FROM t{0} UNION ALL SELECT * FROM t{0})", n - 1)).collect();
+    let aliases: String = (1..60).map(|n| format!(", a{0} + a{0} AS a{n}", n - 1)).collect();
+    for (script, named) in [
+        (nested("(", ")", 100_000), "nested more than 100 levels"),
+        (nested("NOT ", "", 100_000), "nested more than 100 levels"),
+        (nested("CASE WHEN true THEN ", " END", 10_000), "nested more than 100 levels"),
+        (nested("1 + ", "", 100_000), "more than 1000 operators"),
+        (nested("1 = ", "", 100_000), "more than 1000 operators"),
+        (nested("nullif(", ", 1)", 90), "more than 100000 parts"),
+        (format!("SELECT id AS a0{aliases} FROM range(1)"), "more than 100000 parts"),
+        (format!("SELECT CAST(NULL AS {}INT{})", "ARRAY<".repeat(10_000), " >".repeat(10_000)), "which is the limit"),
+        ("SELECT 1 UNION ALL ".repeat(2000) + "SELECT 1", "more than 1000 operators"),
+        (format!("SELECT '{}'", "x".repeat(5 << 20)), "longer than 4 MiB"),
+        (format!("WITH t0 AS (SELECT 1){doubling} SELECT * FROM t39"), "which is the limit"),
+    ] {
+        assert_contains(&error(&mut session, &script), &[named]);
+    }
+    assert_eq!(text(&mut session, &nested("abs(", ")", 95)), "0");
+    assert_eq!(text(&mut session, &nested("1 + ", "", 300)), "300");
+    assert_eq!(
+        text(&mut session, &format!("SELECT count(*) FROM range(9) WHERE id IN ({}-1)", "-2, 3, ".repeat(2000))),
+        "1"
+    );
+}
+
+fn a_random_value_is_never_computed_twice() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    assert_eq!(
+        text(
+            &mut session,
+            "SELECT count_if(r = r + 0), count(DISTINCT u) FROM (SELECT rand() AS r, uuid() AS u FROM range(1000)) WHERE r < 2"
+        ),
+        "1000 1000"
+    );
+    let sorted = text(&mut session, "SELECT rand() + 1 AS r FROM range(0, 50, 1, 3) ORDER BY r");
+    assert!(sorted.split("; ").is_sorted(), "{sorted}");
+    for script in [
+        "SELECT rand() AS r, r + 1",
+        "SELECT rand() BETWEEN 0.1 AND 0.2",
+        "WITH c AS (SELECT uuid() AS u) SELECT * FROM c a, c b",
+    ] {
+        assert_contains(&error(&mut session, script), &["would be computed twice"]);
+    }
+}
+
+fn the_manual_lists_every_function() {
+    let path = crate_folder().join("../../docs/sql.md");
+    let page = std::fs::read_to_string(&path).unwrap();
+    let mut expected = page[..page.find("| Family |").unwrap()].to_owned() + "| Family | Functions |\n|---|---|\n";
+    for (family, names) in firesteel_dialect::function_names() {
+        expected += &format!("| {family} | `{}` |\n", names.join("` `"));
+    }
+    if std::env::var_os("FIRESTEEL_REGENERATE").is_some() {
+        std::fs::write(path, &expected).unwrap();
+    } else {
+        assert!(page == expected, "docs/sql.md is out of date: run this test with FIRESTEEL_REGENERATE=1");
+    }
+}
