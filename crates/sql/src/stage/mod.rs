@@ -6,6 +6,7 @@
 mod codec;
 mod ipc;
 mod jobs;
+mod memory;
 mod pages;
 mod shuffle;
 mod sink;

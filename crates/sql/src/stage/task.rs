@@ -5,7 +5,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_expr::expressions::{CaseExpr, lit};
 use datafusion::physical_plan::filter::FilterExec;
@@ -17,6 +16,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
+use super::memory::TaskPool;
 use super::{BATCH_ROWS, Sink, Source, SourceExec, Work};
 use crate::fault::Result;
 use crate::plan::with_inputs;
@@ -52,7 +52,7 @@ impl Work for PlanWork {
         let memory = task.settings().task_memory() as usize / 3 * 2;
         let mut reservation = task.budget().reserve();
         reservation.take_up_to(memory);
-        let resources = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(memory)));
+        let resources = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(TaskPool::new(memory)));
         let resources =
             resources.with_temp_file_path(task.scratch()).with_max_temp_directory_size(u64::MAX).build_arc()?;
         let config = session_config().with_sort_spill_reservation_bytes((memory / 10).min(10 << 20));
