@@ -250,6 +250,11 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 description: Settings by their Spark names, such as spark.locality.wait. A value is a string, a number or a boolean. spark.master, or a key that repeats another field of this spec, fails the job as InvalidSpec.
                 type: object
+              sql:
+                description: A Spark SQL script of up to 127 KiB. Its results go to the driver's log. Give either this or command.
+                maxLength: 130048
+                minLength: 1
+                type: string
               suspend:
                 default: false
                 description: While true the job has no running pods, and its templates can be changed. A resume starts the program again, and does not spend backoffLimit.
@@ -260,13 +265,13 @@ spec:
                 maximum: 2147483647
                 minimum: 0.0
                 type: integer
-            required:
-            - command
             type: object
             x-kubernetes-validations:
             - fieldPath: .executor.instances
               message: must be at least 1, unless dynamicAllocation is set
               rule: self.executor.instances > 0 || has(self.dynamicAllocation)
+            - message: give either sql, or command with its arguments
+              rule: 'has(self.sql) ? !has(self.command) && !has(self.arguments) : has(self.command)'
             - fieldPath: .arguments
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden
@@ -335,6 +340,10 @@ spec:
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden
               rule: 'has(dyn(self).sparkConf) ? has(dyn(oldSelf).sparkConf) && dyn(self).sparkConf == dyn(oldSelf).sparkConf : !has(dyn(oldSelf).sparkConf)'
+            - fieldPath: .sql
+              message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
+              reason: FieldValueForbidden
+              rule: 'has(self.sql) ? has(oldSelf.sql) && self.sql == oldSelf.sql : !has(oldSelf.sql)'
           status:
             description: How the job is doing. Only the operator writes it.
             properties:

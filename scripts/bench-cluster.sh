@@ -38,7 +38,11 @@ END
 cargo build --release --workspace --bins --locked
 shared=$(mktemp -d /tmp/firesteel-bench-XXXXXX)
 namespace=bench-$$
-trap 'rm -rf "$shared"; cluster kubectl delete namespace "$namespace" --ignore-not-found --wait=false >/dev/null' EXIT
+clean_up() {
+    rm -rf "$shared"
+    cluster kubectl delete namespace "$namespace" --ignore-not-found --wait=false >/dev/null
+}
+trap clean_up EXIT
 chmod 777 "$shared"
 
 FIRESTEEL_BIN_DIR=$CARGO_TARGET_DIR/release scripts/build-image "$shared/product.tar" "$shared/tests.tar"

@@ -21,7 +21,7 @@ pub fn format(options: &Options) -> Result<Format> {
 
 /// Publishes no files. That makes a folder, or with [`SaveMode::Overwrite`] empties it.
 fn save_nothing(jobs: &Jobs, path: &str, mode: SaveMode) -> Result<()> {
-    Ok(jobs.driver.save(&jobs.name, path, mode, |_| Ok(Staged::default()))?)
+    Ok(jobs.driver.save(&jobs.identity, path, mode, |_| Ok(Staged::default()))?)
 }
 
 /// The mode for a table's first write. A folder that has been emptied counts as missing.

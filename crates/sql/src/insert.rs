@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::ExecutionPlanProperties;
 use firesteel_dialect::syntax::{Insert, Target};
 use firesteel_dialect::types::same_name;
 use firesteel_dialect::{Analyzed, Fill, Problem, Value, refuse};
@@ -15,39 +16,41 @@ use firesteel_storage::output::{SaveMode, Staged, StagedFile};
 use crate::Session;
 use crate::catalog::Entry;
 use crate::fault::Result;
-use crate::plan::{Planner, sorted_by};
+use crate::plan::{Plan, Planner, sorted_by};
 use crate::stage::{Jobs, Sink};
 use crate::table::writer::Writer;
 use crate::table::{self, Kind, Table, partitions};
 
+/// A partition's folder inside the table's, and the name that we would give it. `month=09` is month 9.
+type Partition = (String, String);
+
 pub struct Write<'a> {
     table: &'a Table,
     mode: SaveMode,
-    /// Partitions to replace, as folders inside the table's.
-    replaced: BTreeSet<String>,
-    /// Whether to replace each partition that gets rows.
-    replaces_written: bool,
+    /// The partitions to replace.
+    replaced: Vec<Partition>,
+    /// Whether one of them is spared unless it gets rows.
+    spares_unwritten: bool,
 }
 
 impl<'a> Write<'a> {
     pub fn new(table: &'a Table, mode: SaveMode) -> Self {
-        Self { table, mode, replaced: BTreeSet::new(), replaces_written: false }
+        Self { table, mode, replaced: Vec::new(), spares_unwritten: false }
     }
 
     /// `rows` has the table's columns.
-    pub fn run(mut self, rows: Analyzed, jobs: &Arc<Jobs>) -> Result<()> {
+    pub fn run(self, rows: Analyzed, jobs: &Arc<Jobs>) -> Result<()> {
         check_writable(self.table)?;
         let mut fault = None;
-        let saved = jobs.driver.save(&jobs.name, &self.table.path, self.mode, |staging| {
+        let saved = jobs.driver.save(&jobs.identity, &self.table.path, self.mode, |staging| {
             let files = self.stage(rows, staging, jobs).inspect_err(|cause| fault = Some(cause.clone()))?;
-            self.replaced.extend(
-                files.iter().filter(|_| self.replaces_written).map(|file| file.folder.trim_end_matches('/').to_owned()),
-            );
-            Ok(Staged { files, replaced: self.replaced.iter().cloned().collect() })
+            let written: BTreeSet<_> = files.iter().map(|file| &file.folder).collect();
+            let replaced = self.replaced.iter().filter(|(_, name)| !self.spares_unwritten || written.contains(name));
+            Ok(Staged { replaced: replaced.map(|(folder, _)| folder.clone()).collect(), files })
         });
         saved.map_err(|error| {
             fault.unwrap_or_else(|| {
-                Problem::new(error.to_string().trim_start_matches(&format!("{}: ", jobs.name))).into()
+                Problem::new(error.to_string().trim_start_matches(&format!("{}: ", jobs.identity))).into()
             })
         })
     }
@@ -61,7 +64,16 @@ impl<'a> Write<'a> {
                 .iter()
                 .map(|&at| (Arc::new(Column::new(schema.field(at).name(), at)) as _, SortOptions::default()))
         };
-        let fragment = fragment.map(|plan| sorted_by(plan, keys()))?;
+        // The sort is not stable, so an order that the query asked for becomes a part of it.
+        let asked = |plan: &Plan| {
+            plan.output_ordering()
+                .into_iter()
+                .flatten()
+                .map(|key| (Arc::clone(&key.expr), key.options))
+                .collect::<Vec<_>>()
+        };
+        let by_folder = |plan: Plan| sorted_by(Arc::clone(&plan), keys().chain(asked(&plan)));
+        let fragment = if partitioned_by.is_empty() { fragment } else { fragment.map(by_folder)? };
         let mut writer = Writer {
             staging,
             format,
@@ -123,18 +135,23 @@ impl Session {
         let rows = self.analyze(jobs, |analyzer| {
             analyzer.analyze_insert(&insert.query, &table.columns, |given| {
                 let names = if by_name { given.to_vec() } else { listed.iter().map(String::as_str).collect() };
-                fills(table, &fixed, &names, given.len())
+                let fills = fills(table, &fixed, &names, given.len())?.into_iter();
+                Ok(fills
+                    .map(|fill| if let (Fill::Column(at), true) = (&fill, by_name) { Fill::Named(*at) } else { fill })
+                    .collect())
             })
         })?;
 
         let is_dynamic = table.format.overwrites_dynamically.unwrap_or(jobs.settings.overwrites_dynamically);
-        let mut write = Write::new(table, SaveMode::Append);
-        match table.partitioned_by.iter().filter(|&&at| fixed[at].is_some()).count() {
-            _ if !insert.overwrites => {}
-            given if is_dynamic && given < table.partitioned_by.len() => write.replaces_written = true,
-            0 => write.mode = SaveMode::Overwrite,
-            _ => write.replaced = existing(table, &fixed, jobs)?,
-        }
+        let given = table.partitioned_by.iter().filter(|&&at| fixed[at].is_some()).count();
+        let spares_unwritten = is_dynamic && given < table.partitioned_by.len();
+        let write = if insert.overwrites && given == 0 && !spares_unwritten {
+            Write::new(table, SaveMode::Overwrite)
+        } else {
+            // This also refuses a folder whose layout is not the table's.
+            let replaced = existing(table, &fixed, jobs)?.into_iter().filter(|_| insert.overwrites).collect();
+            Write { table, mode: SaveMode::Append, replaced, spares_unwritten }
+        };
         write.run(rows, jobs)
     }
 }
@@ -168,23 +185,26 @@ fn fills(table: &Table, fixed: &[Option<Value<'static>>], names: &[&str], width:
     Ok(table.columns.iter().zip(fixed).map(fill).collect())
 }
 
-/// The folders of the partitions that have these values. They are compared as values, since `month=09` is month 9.
-fn existing(table: &Table, fixed: &[Option<Value<'static>>], jobs: &Jobs) -> Result<BTreeSet<String>> {
-    let (root, mut folders) = (canonical(&table.path)?, BTreeSet::new());
+/// The partitions that have these values.
+fn existing(table: &Table, fixed: &[Option<Value<'static>>], jobs: &Jobs) -> Result<BTreeSet<Partition>> {
+    let (root, mut found) = (canonical(&table.path)?, BTreeSet::new());
     for (file, values) in if table::exists(&root)? { table.files()? } else { Vec::new() } {
-        let mut is_match = true;
+        let (mut name, mut is_match) = (String::new(), true);
         for (&at, written) in table.partitioned_by.iter().zip(&values) {
-            let value = partitions::value(
-                table.columns[at].name(),
-                written.as_deref(),
-                table.columns[at].data_type(),
+            let (column, ty) = (table.columns[at].name(), table.columns[at].data_type());
+            let level = partitions::folder(
+                column,
+                &partitions::value(column, written.as_deref(), ty, jobs.zone)?,
+                ty,
                 jobs.zone,
             )?;
-            is_match &=
-                fixed[at].as_ref().is_none_or(|wanted| *wanted == value || value.is_null() && *wanted == "".into());
+            let wanted =
+                fixed[at].as_ref().map(|wanted| partitions::folder(column, wanted, ty, jobs.zone)).transpose()?;
+            is_match &= wanted.is_none_or(|wanted| wanted == level);
+            name += &level;
         }
         let folder = file.path[root.len()..].trim_start_matches('/').rsplit_once('/').filter(|_| is_match);
-        folders.extend(folder.map(|(folder, _)| folder.to_owned()));
+        found.extend(folder.map(|(folder, _)| (folder.to_owned(), name)));
     }
-    Ok(folders)
+    Ok(found)
 }

@@ -85,8 +85,8 @@ impl Session {
 
     fn execute(&mut self, source: &Source<'_>, statement: &Statement) -> Result<Rows> {
         check::apply(statement, &mut self.conf, self.driver.settings());
-        let (name, settings) = (format!("statement {}", source.number), self.driver.settings().sql(&self.conf)?);
-        let jobs = Arc::new(Jobs::new(self.driver.clone(), settings, name, self.group.clone())?);
+        let settings = self.driver.settings().sql(&self.conf)?;
+        let jobs = Arc::new(Jobs::new(self.driver.clone(), settings, source.number, statement, self.group.clone())?);
         let rows = self.dispatch(statement, &jobs)?;
         jobs.take_warnings()?.into_iter().for_each(|warning| self.warn(warning));
         Ok(rows)

@@ -10,7 +10,7 @@ use sqlparser::ast::{
 };
 
 use super::rows::Generator;
-use super::scope::Scope;
+use super::scope::{Scope, find};
 use super::{Analyzer, Attribute, naming};
 use crate::functions::{self, Clauses, Kind, Lambda, Typed};
 use crate::optimizer::any;
@@ -35,6 +35,12 @@ pub fn as_generator(expr: &Sql) -> Option<&ast::Function> {
 impl Analyzer<'_> {
     pub(super) fn call(&mut self, function: &ast::Function, scope: Scope<'_>) -> Result<Typed> {
         let name = name_of(function);
+        // A column hides a function that is written with no brackets, such as `current_date`.
+        if let (FunctionArguments::None, Some((column, _))) =
+            (&function.args, find(scope.columns, &[Ident::new(&name)]).ok().flatten())
+        {
+            return Ok(column.typed());
+        }
         let overloads = functions::named(&name)?;
         let (kind, is_windowed) = (overloads[0].function.kind, function.over.is_some());
         let mut clauses = Clauses::default();

@@ -110,15 +110,22 @@ impl Analyzer<'_> {
             Sql::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain, scope),
             Sql::Nested(inner) | Sql::Named { expr: inner, .. } => self.expr(inner, scope),
             Sql::Value(value) => literals::literal(&value.value),
-            Sql::Prefixed { prefix, value } if let Sql::Value(text) = &**value => literals::typed_literal(
-                &prefix.value,
-                &text.value.clone().into_string().unwrap_or_default(),
-                self.context.zone,
-            ),
+            Sql::Prefixed { prefix, value } if let Sql::Value(text) = &**value => {
+                let written = text.value.clone().into_string().unwrap_or_default();
+                self.has_coarse_interval |=
+                    ["year", "hour", "minute"].iter().any(|unit| written.to_lowercase().contains(unit));
+                literals::typed_literal(&prefix.value, &written, self.context.zone)
+            }
             Sql::Tuple(fields) => self.structure(fields.iter().collect(), scope),
             Sql::Function(function) => self.call(function, scope),
             Sql::Cast { kind, expr, data_type, .. } => {
                 let (value, to) = (self.expr(expr, scope)?, type_names::convert(data_type)?);
+                let is_difference = matches!(&value.expr, Expr::ScalarFunction(call) if call.name() == "_between");
+                if self.has_coarse_interval && types::is_interval(&value.ty) && to.is_numeric() && !is_difference {
+                    refuse!(
+                        "a cast to a number of an interval that may be in years, hours or minutes is not supported; use extract"
+                    );
+                }
                 if *kind == CastKind::TryCast {
                     self.context.try_cast(value, &to)
                 } else {

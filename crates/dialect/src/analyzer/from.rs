@@ -46,7 +46,7 @@ impl Analyzer<'_> {
             generator
                 .columns
                 .iter_mut()
-                .for_each(|column| column.qualifier = Some(view.lateral_view_name.to_string().replace('`', "")));
+                .for_each(|column| column.qualifier = vec![view.lateral_view_name.to_string().replace('`', "")]);
             rows = self.generate(rows, generator)?;
         }
         Ok(rows)
@@ -114,7 +114,10 @@ impl Analyzer<'_> {
     ) -> Result<Generator> {
         let names: Vec<_> = alias.iter().flat_map(|alias| &alias.columns).map(|column| &column.name).collect();
         let mut generator = self.generator(name, args, &names, Scope::new("FROM", visible))?;
-        generator.columns.iter_mut().for_each(|column| column.qualifier = alias.map(|alias| alias.name.value.clone()));
+        generator
+            .columns
+            .iter_mut()
+            .for_each(|column| column.qualifier = alias.iter().map(|alias| alias.name.value.clone()).collect());
         Ok(generator)
     }
 
@@ -124,8 +127,16 @@ impl Analyzer<'_> {
         {
             return Ok(rows);
         }
+        let mut rows = self.stored(name)?;
+        let qualifier =
+            ["spark_catalog", name.database.as_ref().unwrap_or(&self.database), &name.table].map(String::from);
+        rows.columns.iter_mut().for_each(|column| column.qualifier = qualifier.to_vec());
+        Ok(rows)
+    }
+
+    fn stored(&mut self, name: &Name) -> Result<Rows> {
         match self.catalog.relation(name, &self.database)? {
-            Relation::Table(source) => self.scan(source)?.aliased(&name.table, std::iter::empty()),
+            Relation::Table(source) => self.scan(source),
             Relation::View(View { query, column_names, database, zone }) => {
                 let around = (
                     self.ctes.take(),

@@ -159,7 +159,10 @@ impl Analyzer<'_> {
                     (_, column @ Expr::Column(_)) if !later.iter().any(|made| made.expr() == column) => {
                         refuse!(
                             "{} is neither grouped by nor inside an aggregate",
-                            column_name(&column).unwrap_or_default()
+                            rows.columns
+                                .iter()
+                                .find(|known| known.expr() == column)
+                                .map_or("a column", |known| &known.name)
                         )
                     }
                     (_, other) => return Ok(Transformed::no(other)),
@@ -172,7 +175,7 @@ impl Analyzer<'_> {
             self.as_column(self.context.apply("count", [Typed::int(1)])?.expr, &mut calls);
         }
         let rows = self.extend(rows, more)?;
-        self.aggregate(rows, keys.into_iter().chain(set).collect(), calls)
+        self.aggregate_distinct(rows, keys.into_iter().chain(set).collect(), calls)
     }
 
     /// Makes the keys columns. With grouping sets each row is repeated for each set, with the set's number and with

@@ -13,6 +13,8 @@ use crate::{Result, Value, refuse, types};
 pub enum Fill {
     /// From the query's column in this position.
     Column(usize),
+    /// The same, with the fields of its structs found by name.
+    Named(usize),
     /// From the `PARTITION` clause.
     Fixed(Value<'static>),
 }
@@ -39,10 +41,16 @@ impl Analyzer<'_> {
             let (name, ty) = (field.name(), field.data_type());
             let value = match fill {
                 Fill::Fixed(value) => Typed::literal(value, ty.clone())?,
-                Fill::Column(at) if types::can_store(&rows.columns[at].ty, ty) => {
+                Fill::Named(at)
+                    if types::holds(ty, &|ty| matches!(ty, DataType::Struct(_)))
+                        && types::wider(&rows.columns[at].ty, ty).is_none() =>
+                {
+                    refuse!("with BY NAME, the fields inside {name} must have the table's names, in the table's order")
+                }
+                Fill::Column(at) | Fill::Named(at) if types::can_store(&rows.columns[at].ty, ty) => {
                     self.context.cast(rows.columns[at].typed(), ty)?
                 }
-                Fill::Column(at) => refuse!(
+                Fill::Column(at) | Fill::Named(at) => refuse!(
                     "the column {name} is {}, and cannot take {} without a CAST",
                     types::name(ty),
                     types::name(&rows.columns[at].ty)

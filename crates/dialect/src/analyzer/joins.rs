@@ -90,24 +90,24 @@ impl Analyzer<'_> {
             .collect::<Result<Vec<_>>>()?;
         let rows = self.join_on(left, right, kind, tests.into_iter().reduce(Expr::and))?;
 
-        let mut outputs = Vec::new();
+        let (mut outputs, mut hidden, mut others) = (Vec::new(), Vec::new(), rows.columns.clone());
         for (a, b) in &pairs {
-            let value = match kind {
-                JoinType::Right => b.typed(),
-                JoinType::Full => self.context.apply("coalesce", [a.typed(), b.typed()])?,
-                _ => a.typed(),
+            let shown = match kind {
+                JoinType::Full => {
+                    let value = self.context.apply("coalesce", [a.typed(), b.typed()])?;
+                    (self.attribute(&a.name, value.ty), value.expr)
+                }
+                JoinType::Right => (b.clone(), b.expr()),
+                _ => (a.clone(), a.expr()),
             };
-            outputs.push((self.attribute(&a.name, value.ty), value.expr));
+            let keys = others
+                .extract_if(.., |column| column.id == a.id || column.id == b.id)
+                .filter(|column| column.id != shown.0.id);
+            hidden.extend(keys.map(|column| (Attribute { is_hidden: true, ..column.clone() }, column.expr())));
+            outputs.push(shown);
         }
         // Even `table.*` has the keys first.
-        let mut others = rows.columns.clone();
-        for key in pairs.iter().flat_map(|(a, b)| [a, b]) {
-            outputs.extend(
-                others
-                    .extract_if(.., |column| column.id == key.id)
-                    .map(|column| (Attribute { is_hidden: true, ..column }, key.expr())),
-            );
-        }
+        outputs.extend(hidden);
         outputs.extend(others.into_iter().map(|column| (column.clone(), column.expr())));
         self.project(rows, outputs)
     }

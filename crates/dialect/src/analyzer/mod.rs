@@ -4,6 +4,7 @@
 //! names live here alone, and every cast is explicit before DataFusion sees the plan.
 
 mod calls;
+mod distinct;
 mod expr;
 mod frames;
 mod from;
@@ -91,6 +92,8 @@ pub struct Analyzer<'a> {
     /// The columns that a subquery may take from the query around it.
     outer: Vec<Attribute>,
     broadcast: HashSet<String>,
+    /// Whether there has been an interval that ends in years, hours or minutes. Our types do not tell those apart.
+    has_coarse_interval: bool,
 }
 
 impl<'a> Analyzer<'a> {
@@ -98,7 +101,17 @@ impl<'a> Analyzer<'a> {
     pub fn new(catalog: &'a dyn Catalog, database: &str, zone: Zone) -> Self {
         let context = Context { zone, now: chrono::Utc::now().timestamp_micros() };
         let (columns_made, depth, ctes, outer, broadcast) = Default::default();
-        Self { catalog, context, database: database.to_owned(), columns_made, depth, ctes, outer, broadcast }
+        Self {
+            catalog,
+            context,
+            database: database.to_owned(),
+            columns_made,
+            depth,
+            ctes,
+            outer,
+            broadcast,
+            has_coarse_interval: false,
+        }
     }
 
     /// The plan of a query.
@@ -121,7 +134,7 @@ impl<'a> Analyzer<'a> {
     fn attribute(&mut self, name: &str, ty: DataType) -> Attribute {
         self.columns_made += 1;
         Attribute {
-            qualifier: None,
+            qualifier: Vec::new(),
             name: name.to_owned(),
             id: format!("{name}#{}", self.columns_made),
             ty,

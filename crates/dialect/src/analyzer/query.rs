@@ -161,6 +161,10 @@ impl Analyzer<'_> {
         }
         let (mut columns, mut constants) = (Vec::new(), vec![Vec::new(); rows.len()]);
         for at in 0..width {
+            let has = |test: fn(&DataType) -> bool| rows.iter().any(|row| test(&row[at].ty));
+            if has(|ty| *ty == DataType::Utf8) && has(|ty| !matches!(ty, DataType::Utf8 | DataType::Null)) {
+                refuse!("column {} of VALUES mixes strings with other types", at + 1);
+            }
             let cells = self.context.unify("VALUES", rows.iter().map(|row| row[at].clone()).collect())?;
             columns.push(
                 self.attribute(&format!("col{}", at + 1), cells.first().map_or(DataType::Null, |cell| cell.ty.clone())),

@@ -13,7 +13,8 @@ use crate::{Result, refuse, types};
 /// A column.
 #[derive(Clone, Debug)]
 pub struct Attribute {
-    pub qualifier: Option<String>,
+    /// The names that may stand before its own: its table's, and before that its database's and its catalog's.
+    pub qualifier: Vec<String>,
     pub name: String,
     /// Its name in the plan.
     pub id: String,
@@ -63,7 +64,7 @@ impl Rows {
             refuse!("{table} has {} columns, but {} names are given for them", self.columns.len(), names.len());
         }
         self.columns.iter_mut().zip(names).for_each(|(column, name)| name.clone_into(&mut column.name));
-        self.columns.iter_mut().for_each(|column| column.qualifier = Some(table.to_owned()));
+        self.columns.iter_mut().for_each(|column| column.qualifier = vec![table.to_owned()]);
         Ok(self)
     }
 

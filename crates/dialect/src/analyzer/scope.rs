@@ -49,23 +49,18 @@ pub fn dotted(parts: &[Ident]) -> String {
     parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".")
 }
 
-pub fn is_from(column: &Attribute, table: &str) -> bool {
-    column.qualifier.as_ref().is_some_and(|qualifier| same_name(qualifier, table))
+/// Whether a column can be named with this before it.
+pub fn is_from(column: &Attribute, prefix: &[Ident]) -> bool {
+    let fits = prefix.len() <= column.qualifier.len()
+        && prefix.iter().rev().zip(column.qualifier.iter().rev()).all(|(written, own)| same_name(&written.value, own));
+    if prefix.is_empty() { !column.is_hidden } else { fits }
 }
 
-/// The column that a name starts with, and how many of its parts that took.
+/// The column that a name starts with, and how many of its parts that took. The longest reading wins.
 pub fn find<'c>(columns: &'c [Attribute], parts: &[Ident]) -> Result<Option<(&'c Attribute, usize)>> {
-    // `database.table.column`, then `table.column`, then `column`.
-    for taken in (1..=parts.len().min(3)).rev() {
-        let table = taken.checked_sub(2).map(|at| &parts[at].value);
-        if taken == 3
-            && columns.iter().any(|column| is_from(column, &parts[0].value) || same_name(&column.name, &parts[0].value))
-        {
-            continue;
-        }
+    for taken in (1..=parts.len().min(4)).rev() {
         let is_named = |column: &&Attribute| {
-            same_name(&column.name, &parts[taken - 1].value)
-                && table.map_or(!column.is_hidden, |table| is_from(column, table))
+            same_name(&column.name, &parts[taken - 1].value) && is_from(column, &parts[..taken - 1])
         };
         let found: Vec<_> = columns.iter().filter(is_named).collect();
         match found[..] {
@@ -73,7 +68,7 @@ pub fn find<'c>(columns: &'c [Attribute], parts: &[Ident]) -> Result<Option<(&'c
             [first, ..] if found.iter().all(|other| other.id == first.id) => return Ok(Some((first, taken))),
             _ => {
                 let full = |column: &&Attribute| {
-                    column.qualifier.iter().chain([&column.name]).cloned().collect::<Vec<_>>().join(".")
+                    column.qualifier.last().into_iter().chain([&column.name]).cloned().collect::<Vec<_>>().join(".")
                 };
                 refuse!(
                     "{} is ambiguous: it could be {}",

@@ -44,8 +44,12 @@ impl Analyzer<'_> {
         let hints = hints::parse(&select.optimizer_hints, select.select_token.0.span.start)?;
         let mut rows = self.from(select)?;
         for name in hints.iter().flat_map(|hint| if let Hint::Broadcast(names) = hint { &names[..] } else { &[] }) {
-            self.broadcast
-                .extend(rows.columns.iter().filter(|column| is_from(column, name)).map(|column| column.id.clone()));
+            self.broadcast.extend(
+                rows.columns
+                    .iter()
+                    .filter(|column| is_from(column, &[Ident::new(name)]))
+                    .map(|column| column.id.clone()),
+            );
         }
         if let Some(condition) = &select.selection {
             let condition = self.condition(condition, Scope::new("WHERE", &rows.columns))?;
@@ -147,8 +151,7 @@ impl Analyzer<'_> {
     pub(super) fn star(&mut self, prefix: Option<&ObjectName>, scope: Scope<'_>) -> Result<Vec<(String, Typed)>> {
         let parts: Vec<_> =
             prefix.iter().flat_map(|prefix| &prefix.0).filter_map(|part| part.as_ident().cloned()).collect();
-        let is_chosen =
-            |column: &&Attribute| parts.last().map_or(!column.is_hidden, |table| is_from(column, &table.value));
+        let is_chosen = |column: &&Attribute| is_from(column, &parts);
         let columns: Vec<_> =
             scope.columns.iter().filter(is_chosen).map(|column| (column.name.clone(), column.typed())).collect();
         if !columns.is_empty() {

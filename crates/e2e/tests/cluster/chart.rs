@@ -37,7 +37,9 @@ fn exclusive_a_job_outlives_an_upgrade_and_an_uninstall() {
     assert_ne!(new_leader, old_leader);
     let path = format!("/api/v1/namespaces/{RELEASE}/pods/{new_leader}:8080/proxy/metrics");
     let running = format!(r#"firesteel_operator_jobs{{job_namespace="{}",status="Running"}} 1"#, names[1]);
-    job.wait_for(&running, || namespace.kubectl(&["get", "--raw", &path]).run().contains(&running).then_some(()));
+    // A new pod can take the Lease before its kubelet has reported the address that the proxy needs.
+    let metrics = || namespace.kubectl(&["get", "--raw", &path]).try_run().ok();
+    job.wait_for(&running, || metrics()?.contains(&running).then_some(()));
 
     let operator = format!("--as=system:serviceaccount:{RELEASE}:firesteel-operator");
     let may_create_pods = |place: &str| namespace.kubectl(&["auth", "can-i", "create", "pods", &operator, "-n", place]);

@@ -22,5 +22,6 @@ mod locality;
 mod node_loss;
 mod object_store;
 mod operator_loss;
+mod sql;
 mod task_panic;
 mod wordcount;

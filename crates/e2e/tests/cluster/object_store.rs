@@ -57,6 +57,21 @@ fn from_pods(s3: &S3) {
     job.expect_success();
 
     assert_round_trip(&job.driver_log(), "pods");
+    job.delete();
+
+    let script = "CREATE TABLE t USING parquet PARTITIONED BY (k) LOCATION 's3://data/table'
+            AS SELECT id, element_at(array('a/b', 'é 1%', NULL), int(id % 3) + 1) AS k FROM range(0, 300000, 1, 2);
+        SET spark.sql.sources.partitionOverwriteMode=dynamic;
+        INSERT OVERWRITE t VALUES (7, 'a/b');
+        SELECT k, count(*) AS n, max(id) AS last FROM parquet.`s3://data/table` GROUP BY k ORDER BY k";
+    let job =
+        Scenario::sql(script, &shared).containers("envFrom", json!([{"secretRef": {"name": "s3"}}])).apply(&namespace);
+    job.expect_success();
+    let log = job.driver_log();
+    assert!(
+        log.contains("| NULL | 100000 | 299999 |\n| a/b  | 1      | 7      |\n| é 1% | 100000 | 299998 |\n"),
+        "{log}"
+    );
 }
 
 fn faults_are_named_before_any_task_runs(s3: &S3) {

@@ -63,7 +63,7 @@ tests! {
     }
 
     fn cancelling_stops_running_tasks_and_frees_their_slots() {
-        let cancels: [fn(&SparkContext); 2] = [|sc| sc.cancel_job_group("endless"), SparkContext::cancel_all_jobs];
+        let cancels: [fn(&SparkContext); 2] = [|sc| sc.cancel_job_group("endless"), |sc| sc.cancel_all_jobs()];
         for cancel in cancels {
             let folder = tempfile::tempdir().unwrap();
             let board = Board::new(&folder);

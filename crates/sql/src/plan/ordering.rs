@@ -17,7 +17,7 @@ use crate::fault::Result;
 use crate::stage::{Deal, KeyOrder, Read, Sample, Sink, row_bytes};
 
 /// The most rows for which a sort keeps only the best so far. That cannot spill.
-const MAX_TOP_ROWS: usize = 100_000;
+const MAX_TOP_ROWS: usize = 10_000;
 /// Keys sampled for each partition that a sort is likely to have.
 const KEYS_PER_PARTITION: u64 = 60;
 

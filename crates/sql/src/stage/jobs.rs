@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::physical_plan::{ExecutionPlan, displayable};
+use firesteel_dialect::syntax::Statement;
 use firesteel_dialect::time::Zone;
 use firesteel_runtime::shipping::Entry;
 use firesteel_runtime::{
@@ -93,6 +94,8 @@ pub struct Jobs {
     pub zone: Zone,
     /// Which statement this is.
     pub name: Arc<str>,
+    /// Its name with a checksum of what it says, by which a retry knows its writes from those of another script.
+    pub identity: String,
     group: Option<Arc<str>>,
     /// Each stage so far, as text.
     pub stages: Mutex<Vec<String>>,
@@ -109,9 +112,26 @@ pub fn total<T: DeserializeOwned + Default + AddAssign>(ledger: &Mutex<Ledger>) 
 }
 
 impl Jobs {
-    pub fn new(driver: Driver, settings: SqlSettings, name: String, group: Option<Arc<str>>) -> Result<Self> {
+    pub fn new(
+        driver: Driver,
+        settings: SqlSettings,
+        number: usize,
+        statement: &Statement,
+        group: Option<Arc<str>>,
+    ) -> Result<Self> {
+        let name = format!("statement {number}");
+        let identity = format!("{name} ({:08x})", crc32fast::hash(format!("{statement:?}").as_bytes()));
         let zone = Zone::named(&settings.time_zone)?;
-        Ok(Self { driver, settings, zone, name: name.into(), group, stages: Mutex::default(), flaws: Mutex::default() })
+        Ok(Self {
+            driver,
+            settings,
+            zone,
+            name: name.into(),
+            identity,
+            group,
+            stages: Mutex::default(),
+            flaws: Mutex::default(),
+        })
     }
 
     pub fn slots(&self) -> u64 {

@@ -60,9 +60,14 @@ pub fn exists(path: &str) -> Result<bool> {
 impl Table {
     /// A table whose columns are all given. Those that name its folders come last.
     pub fn declared(path: String, format: Format, mut columns: Vec<Field>, partitioned_by: &[String]) -> Result<Self> {
-        for name in partitioned_by {
-            let Some(at) = columns.iter().position(|column| types::same_name(column.name(), name)) else {
-                refuse!("the table has no column {name} to be partitioned by");
+        for (moved, name) in partitioned_by.iter().enumerate() {
+            if name.starts_with('.') {
+                refuse!("a table cannot be partitioned by {name}: its folders would be hidden");
+            }
+            let Some(at) =
+                columns[..columns.len() - moved].iter().position(|column| types::same_name(column.name(), name))
+            else {
+                refuse!("the table has no column {name} left to be partitioned by");
             };
             columns[at..].rotate_left(1);
         }

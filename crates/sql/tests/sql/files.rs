@@ -20,6 +20,8 @@ trials! {
     a_missing_or_odd_path_is_an_error,
     a_failed_overwrite_changes_nothing,
     an_overwrite_leaves_only_its_own_files,
+    a_partition_is_replaced_however_its_folder_is_spelt,
+    partitioned_files_keep_the_querys_order,
     a_retried_script_makes_each_write_once,
 }
 
@@ -83,7 +85,10 @@ fn flaws_give_one_warning_with_a_count_and_the_first_place() {
         &bench.session.warnings[0],
         &["3 records are malformed", "a.csv, line 4: '2.5' is not a valid int for n", "FAILFAST"],
     );
-    assert_contains(&error(&mut bench.session, &(view("FAILFAST") + query)), &["a.csv, line 4 is malformed: '2.5'"]);
+    assert_contains(
+        &error(&mut bench.session, &(view("FAILFAST").replace("/in'", "/in/a.csv'") + query)),
+        &["a.csv, line 4 is malformed: '2.5'"],
+    );
 }
 
 fn each_kind_of_silent_garbling_is_named() {
@@ -167,6 +172,15 @@ fn a_missing_or_odd_path_is_an_error() {
         ("SELECT * FROM csv.`${dir}/nested`", "in the folder old, which is not named column=value"),
         ("SELECT * FROM csv.`${dir}/mixed`", "the table is partitioned by (k)"),
         ("SELECT * FROM csv.`${dir}/packed`", "only gzip and zstd"),
+        (
+            "CREATE TABLE p (a INT, k INT) USING csv PARTITIONED BY (k) LOCATION '${dir}/mixed'; INSERT INTO p VALUES (1, 1)",
+            "partitioned by (k)",
+        ),
+        (
+            "CREATE TABLE q PARTITIONED BY (k, k) LOCATION '${dir}/q' AS SELECT 1 AS a, 2 AS k, 3 AS b",
+            "no column k left",
+        ),
+        ("CREATE TABLE q PARTITIONED BY (`.k`) LOCATION '${dir}/q' AS SELECT 1 AS a, 2 AS `.k`", "would be hidden"),
     ] {
         assert_contains(&error(&mut bench.session, script), &[named]);
     }
@@ -192,10 +206,26 @@ fn an_overwrite_leaves_only_its_own_files() {
     assert_eq!(text(&mut bench.session, "SELECT * FROM t"), "20 1 y");
 }
 
+fn a_partition_is_replaced_however_its_folder_is_spelt() {
+    for insert in ["INSERT OVERWRITE t SELECT 3, 9", "INSERT OVERWRITE t PARTITION (month = 9) SELECT 3"] {
+        let mut bench = Bench::new();
+        bench.write("MONTH=09/a.csv", "1");
+        bench.write("month=10/a.csv", "2");
+        let table = "CREATE TABLE t (n INT, month INT) USING csv OPTIONS (partitionOverwriteMode 'dynamic') PARTITIONED BY (month) LOCATION '${dir}'";
+        assert_eq!(text(&mut bench.session, &format!("{table}; {insert}; SELECT * FROM t ORDER BY n")), "2 10; 3 9");
+    }
+}
+
+fn partitioned_files_keep_the_querys_order() {
+    let script = "CREATE TABLE t USING csv PARTITIONED BY (p) LOCATION '${dir}' AS SELECT id, id % 3 AS p FROM range(300) ORDER BY id DESC;
+        SELECT id FROM t WHERE p = 1 LIMIT 3";
+    assert_eq!(text(&mut Bench::new().session, script), "298; 295; 292");
+}
+
 fn a_retried_script_makes_each_write_once() {
     let folder = tempfile::tempdir().unwrap();
     let script = "CREATE TABLE t (n INT, k INT) PARTITIONED BY (k); INSERT INTO t VALUES (1, 1); INSERT INTO t VALUES (2, 1); SELECT sum(n) FROM t";
-    let attempt = |run: &str| {
+    let attempt = |run: &str, script: &str| {
         let engine = Engine::start(&[
             ("spark.firesteel.runId", run),
             ("spark.sql.warehouse.dir", folder.path().to_str().unwrap()),
@@ -204,6 +234,7 @@ fn a_retried_script_makes_each_write_once() {
             .and_then(crate::harness::read)
             .map(|rows| rows[0][0].clone().unwrap())
     };
-    assert_eq!([attempt("first"), attempt("first")], [Ok("3".into()), Ok("3".into())]);
-    assert_contains(&attempt("second").unwrap_err(), &["statement 1", "already exists"]);
+    assert_eq!([attempt("first", script), attempt("first", script)], [Ok("3".into()), Ok("3".into())]);
+    assert_contains(&attempt("first", &script.replace("(2, 1)", "(5, 1)")).unwrap_err(), &["a different program"]);
+    assert_contains(&attempt("second", script).unwrap_err(), &["statement 1", "already exists"]);
 }

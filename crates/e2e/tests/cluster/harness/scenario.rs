@@ -35,6 +35,13 @@ impl Scenario {
         Self { spec }
     }
 
+    /// A job that is a script, on the operator's own image.
+    pub fn sql(script: &str, checkpoint: &Checkpoint) -> Self {
+        let Self { mut spec } = Self::new("", checkpoint);
+        spec.as_object_mut().unwrap().retain(|field, _| ["driver", "executor"].contains(&field.as_str()));
+        Self { spec }.field("sql", json!(script))
+    }
+
     pub fn conf(mut self, key: &str, value: &str) -> Self {
         self.spec["sparkConf"][key] = json!(value);
         self

@@ -357,3 +357,49 @@ WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELE
 SET spark.sql.ansi.enabled=false;
 SELECT 1 / 0 AS x;
 
+-- case: several_distinct_aggregates_beside_plain_ones
+CREATE TEMP VIEW t AS SELECT * FROM VALUES (1, 'a', 10), (2, 'a', NULL), (3, 'b', 30), (4, NULL, 30), (5, 'c', 50) AS t(id, g, v);
+SELECT id % 2 AS odd, count(DISTINCT g) AS gs, sum(DISTINCT v) AS vs, count(DISTINCT v) FILTER (WHERE id > 1) AS late, count(*) AS n, min(g) AS least,
+  sort_array(collect_list(v)) AS all_v, sort_array(collect_set(g)) AS each_g FROM t GROUP BY ROLLUP (1) ORDER BY odd;
+
+-- case: distinct_aggregates_of_nothing
+CREATE TEMP VIEW t AS SELECT * FROM VALUES (1, 'a', 10), (2, 'a', NULL), (3, 'b', 30), (4, NULL, 30), (5, 'c', 50) AS t(id, g, v);
+SELECT count(DISTINCT g) AS gs, count(*) AS n, sum(v) AS total, collect_set(v) AS vs FROM t WHERE id > 9;
+
+-- case: correlated_distinct_count
+CREATE TEMP VIEW t AS SELECT * FROM VALUES (1, 'a', 10), (2, 'a', NULL), (3, 'b', 30), (4, NULL, 30), (5, 'c', 50) AS t(id, g, v);
+CREATE TEMP VIEW u AS SELECT * FROM VALUES (1, 'a', 10), (1, 'b', NULL), (3, 'b', 31), (NULL, NULL, 30), (9, 'z', 90) AS u(id, g, w);
+SELECT id, (SELECT count(DISTINCT g) + count(*) FROM u WHERE u.id = t.id) AS n FROM t ORDER BY id;
+
+-- case: a_using_key_is_its_sides_own_column
+CREATE TEMP VIEW t AS SELECT * FROM VALUES (1, 'a', 10), (2, 'a', NULL), (3, 'b', 30), (4, NULL, 30), (5, 'c', 50) AS t(id, g, v);
+CREATE TEMP VIEW u AS SELECT * FROM VALUES (1, 'a', 10), (1, 'b', NULL), (3, 'b', 31), (NULL, NULL, 30), (9, 'z', 90) AS u(id, g, w);
+SELECT id, count(*) AS n FROM t JOIN u USING (id) GROUP BY t.id ORDER BY t.id;
+
+-- case: tables_with_one_name_in_two_databases
+CREATE DATABASE staging LOCATION '${out}/staging';
+CREATE DATABASE prod LOCATION '${out}/prod';
+CREATE VIEW staging.v AS SELECT 1 AS a;
+CREATE VIEW prod.v AS SELECT 2 AS a, 3 AS b;
+SELECT staging.v.*, spark_catalog.prod.v.a AS other, v.b FROM staging.v, prod.v;
+
+-- case: a_column_called_current_date
+SELECT datediff(DATE '2024-01-02', current_date) AS days FROM (SELECT DATE '2024-01-01' AS current_date);
+
+-- case: values_that_mix_strings_and_numbers
+-- error: mixes strings
+SELECT * FROM VALUES ('007'), (3);
+
+-- case: an_interval_of_minutes_as_a_number
+-- refused: years, hours or minutes
+SELECT CAST(i AS INT) AS n FROM (SELECT INTERVAL 90 MINUTES AS i);
+
+-- case: a_difference_of_timestamps_as_a_number
+SELECT CAST(ts + INTERVAL 1 HOUR - ts AS BIGINT) AS seconds FROM (SELECT timestamp_seconds(0) AS ts);
+
+-- case: insert_by_name_with_fields_in_another_order
+-- refused: in the table's order
+CREATE TABLE p (s STRUCT<a: INT, b: INT>) USING parquet LOCATION '${out}/p';
+INSERT INTO p BY NAME SELECT named_struct('b', 1, 'a', 2) AS s;
+SELECT * FROM p;
+

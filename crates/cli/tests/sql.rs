@@ -1,0 +1,41 @@
+//! `firesteel sql`, as a person or a pipeline calls it.
+
+use std::process::Command;
+
+fn sql(arguments: &[&str]) -> (Option<i32>, String, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_firesteel")).arg("sql").args(arguments).output().unwrap();
+    (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn only_a_table_shows_earlier_results_and_text_stays_text() {
+    let script = "-- first\nSELECT 1 AS a; SELECT '${word}' AS `b,c`, NULL AS d, 1.50 AS e";
+    for (format, expected) in [
+        ("json", "{\"b,c\":\"日\\\"\\u001b\",\"d\":null,\"e\":1.50}\n"),
+        ("csv", "\"b,c\",d,e\n\"日\"\"\u{1b}\",,1.50\n"),
+        (
+            "table",
+            "+---+\n| a |\n+---+\n| 1 |\n+---+\n+-----------+------+------+\n| b,c       | d    | e    |\n+-----------+------+------+\n| 日\"\\u{1b} | NULL | 1.50 |\n+-----------+------+------+\n",
+        ),
+    ] {
+        let found =
+            sql(&["-e", script, "--format", format, "--conf", "word=日\"\u{1b}", "--master", "local-cluster[2,1,256]"]);
+        assert_eq!(found, (Some(0), expected.into(), String::new()));
+    }
+}
+
+#[test]
+fn a_check_fails_exactly_when_it_finds_something() {
+    let (code, out, _) = sql(&["--check", "-e", "SELECT nope(1);\nSELECT nix(2)"]);
+    assert_eq!((code, out.lines().count()), (Some(1), 2), "{out}");
+    assert_eq!(
+        sql(&["--check", "-e", "SELECT 1 / 0 FROM parquet.`/nowhere`"]),
+        (Some(0), String::new(), "0 problems found\n".into())
+    );
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_named() {
+    let (code, _, error) = sql(&["-f", "/no/such.sql"]);
+    assert!(code == Some(1) && error.contains("cannot read /no/such.sql"), "{error}");
+}

@@ -1,0 +1,36 @@
+//! A job that is only a script.
+
+use serde_json::json;
+
+use crate::harness::{Checkpoint, Namespace, Scenario, firesteel};
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn the_first_example_gives_the_same_table_on_a_cluster_and_without_one() {
+    let namespace = Namespace::create("revenue");
+
+    namespace.kubectl(&["apply", "-f", "examples/revenue.yaml"]).run();
+    namespace.kubectl(&["wait", "--for=condition=Complete", "sparkjob/revenue", "--timeout=120s"]).run();
+    let log =
+        namespace.kubectl(&["logs", "-l", "firesteel.dev/job=revenue,firesteel.dev/role=driver", "--tail=-1"]).run();
+
+    assert!(log.contains("| FR      | 48     | 15047.74 |\n| DE      | 37     | 8548.75  |\n"), "{log}");
+    assert_eq!(firesteel(&["run", "examples/revenue.yaml"]).run(), log);
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn a_script_stays_text_and_its_error_reaches_the_status() {
+    let (namespace, shared) = (Namespace::create("sql-error"), Checkpoint::closed());
+    let both = json!({"apiVersion": "firesteel.dev/v1", "kind": "SparkJob", "metadata": {"name": "both"}, "spec": {"sql": "SELECT 1", "command": ["app"]}});
+    let refusal = namespace.kubectl(&["apply", "-f", "-"]).reading(&both.to_string()).try_run().unwrap_err();
+    assert!(refusal.contains("give either sql, or command"), "{refusal}");
+
+    let job =
+        Scenario::sql("SELECT '$$ $(SPARK_LOCAL_DIRS)' AS name;\nSELECT\n  nmae FROM (SELECT 1 AS name)", &shared)
+            .apply(&namespace);
+
+    let failure = job.expect_failure();
+    assert!(failure.contains("statement 2, line 3, column 3: there is no column nmae"), "{failure}");
+    assert!(job.driver_log().contains("| $$ $(SPARK_LOCAL_DIRS) |"), "{}", job.driver_log());
+}
