@@ -81,6 +81,18 @@ pub fn find<'c>(columns: &'c [Attribute], parts: &[Ident]) -> Result<Option<(&'c
     Ok(None)
 }
 
+/// Short of a near name, it shows the first few, which give away a file that was read with the wrong separator.
+fn unknown(parts: &[Ident], scope: Scope<'_>) -> Problem {
+    let last = &parts[parts.len() - 1].value;
+    let known = scope.columns.iter().map(|column| &*column.name).chain(scope.aliases.iter().map(|alias| &*alias.0));
+    let mut help = suggestion(last, known.clone().filter(|name| name != last && name.trim() == *name));
+    if help.is_empty() && !scope.columns.is_empty() {
+        let first: Vec<_> = known.clone().take(8).map(|name| format!("{name:?}")).collect();
+        help = format!("; it can see {}{}", first.join(", "), if known.count() > 8 { " and more" } else { "" });
+    }
+    Problem::new(format_args!("there is no column {} in {}{help}", dotted(parts), scope.clause))
+}
+
 impl Analyzer<'_> {
     pub(super) fn resolve(&mut self, parts: &[Ident], scope: Scope<'_>) -> Result<Typed> {
         let first = &parts[0].value;
@@ -109,17 +121,7 @@ impl Analyzer<'_> {
                 (Typed::new(Expr::OuterReferenceColumn(field, column.column()), column.ty.clone()), taken)
             });
         }
-        let Some((value, taken)) = found else {
-            let known =
-                scope.columns.iter().map(|column| &*column.name).chain(scope.aliases.iter().map(|alias| &*alias.0));
-            let last = &parts[parts.len() - 1].value;
-            refuse!(
-                "there is no column {} in {}{}",
-                dotted(parts),
-                scope.clause,
-                suggestion(last, known.filter(|name| name != last))
-            );
-        };
+        let (value, taken) = found.ok_or_else(|| unknown(parts, scope))?;
         parts[taken..].iter().try_fold(value, |value, field| self.member(value, &field.value))
     }
 

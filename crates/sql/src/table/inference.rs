@@ -129,7 +129,9 @@ pub fn columns(jobs: &Jobs, path: &str, files: &[FileInfo], format: &Format) -> 
         }
     }
     if fields.is_empty() {
-        refuse!("cannot find the columns of {path}: it holds no data; list them after the table's name");
+        refuse!(
+            "cannot find the columns of {path}: it holds no data in that format; check the options, or list the columns"
+        );
     }
     Ok(fields)
 }

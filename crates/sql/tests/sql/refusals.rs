@@ -68,6 +68,10 @@ fn an_error_names_its_statement_line_and_column() {
             "statement 2, line 1, column 18: year cannot be applied to (array<int>); it takes (date)",
         ),
         ("\nSELECT *\n  FROM absent", "statement 1, line 3, column 8: there is no table or view absent"),
+        (
+            "SELECT id FROM (SELECT 1 AS `id;name`)",
+            "statement 1, line 1, column 8: there is no column id in the select list; it can see \"id;name\"",
+        ),
         ("SELECT 1;\nSELECT 'open", "statement 2, line 2, column 8: syntax error"),
         ("SELECT 1;\n\n  SELECT 1 / id FROM range(2)", "statement 2, line 3, column 3: job failed"),
     ] {
