@@ -16,17 +16,19 @@ pub struct Problem {
     pub message: String,
     /// Where in the script, if that is known more closely than the statement.
     pub place: Option<Location>,
+    /// Whether the script may be right, and Firesteel lacks what it asks for.
+    pub is_unsupported: bool,
 }
 
 impl Problem {
     /// A problem with no place yet.
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), place: None }
+        Self { message: message.to_string(), place: None, is_unsupported: false }
     }
 
     /// Something that Spark can do, and Firesteel cannot.
     pub fn unsupported(what: impl Display) -> Self {
-        Self::new(format_args!("{what} is not supported"))
+        Self { is_unsupported: true, ..Self::new(format_args!("{what} is not supported")) }
     }
 
     /// Gives it a place, unless it has a closer one.

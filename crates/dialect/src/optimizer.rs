@@ -33,7 +33,7 @@ pub fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
         matches!(expr, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_) | Expr::OuterReferenceColumn(..))
     };
     if plan.exists(|node| Ok(node.expressions().iter().any(|expr| any(expr, is_subquery))))? {
-        refuse!("this form of correlated subquery is not supported; write it as a join");
+        refuse!("a subquery cannot stand here; write it as a join");
     }
     let guarded = plan.transform_up(|node| {
         let names = NamePreserver::new(&node);

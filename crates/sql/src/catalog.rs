@@ -97,7 +97,7 @@ impl firesteel_dialect::Catalog for Resolver<'_> {
         self.resolve(name, database).map_err(|fault| Problem::new(self.fault.borrow_mut().insert(fault)))
     }
 
-    fn range(&self, start: i64, end: i64, step: i64, partitions: Option<u32>) -> Arc<dyn TableSource> {
-        provider_as_source(Arc::new(RangeTable::new(start, end, step, partitions, self.jobs.slots() as u32)))
+    fn range(&self, start: i64, end: i64, step: i64, partitions: Option<u32>) -> Result<Arc<dyn TableSource>, Problem> {
+        Ok(provider_as_source(Arc::new(RangeTable::new(start, end, step, partitions, self.jobs.slots() as u32))))
     }
 }

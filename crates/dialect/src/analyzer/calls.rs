@@ -9,12 +9,13 @@ use sqlparser::ast::{
     Ident, NullTreatment,
 };
 
+use super::frames::sort_key;
 use super::rows::Generator;
 use super::scope::{Scope, find};
 use super::{Analyzer, Attribute, naming};
 use crate::functions::{self, Clauses, Kind, Lambda, Typed};
 use crate::optimizer::any;
-use crate::{Result, refuse, types};
+use crate::{Problem, Result, refuse, types};
 
 pub fn name_of(function: &ast::Function) -> String {
     function.name.to_string().replace('`', "").to_lowercase()
@@ -85,10 +86,14 @@ impl Analyzer<'_> {
 
         let (mut named, mut lambdas) = (Vec::new(), Vec::new());
         for key in &function.within_group {
-            if key.options.sort == Some(ast::OrderBySort::Desc) {
-                refuse!("{name} with a descending order is not supported");
+            let value = self.expr(&key.expr, inner)?;
+            if !name.starts_with("percentile") {
+                clauses.order.push((sort_key(value.clone(), &key.options)?, value.ty));
+            } else if key.options.sort == Some(ast::OrderBySort::Desc) {
+                return Err(Problem::unsupported(format_args!("{name} with a descending order")));
+            } else {
+                named.push((None, value));
             }
-            named.push((None, self.expr(&key.expr, inner)?));
         }
         for arg in arguments(function) {
             match arg {

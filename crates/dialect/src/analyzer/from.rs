@@ -20,7 +20,7 @@ fn one_row() -> Result<Rows> {
     Ok(Rows { plan: LogicalPlanBuilder::empty(true).build()?, columns: Vec::new() })
 }
 
-fn aliased(rows: Rows, alias: Option<&ast::TableAlias>) -> Result<Rows> {
+pub fn aliased(rows: Rows, alias: Option<&ast::TableAlias>) -> Result<Rows> {
     let Some(alias) = alias else { return Ok(rows) };
     rows.aliased(&alias.name.value, alias.columns.iter().map(|column| &*column.name.value))
         .map_err(|problem| problem.at(alias.name.span.start))
@@ -179,6 +179,6 @@ impl Analyzer<'_> {
             }
             _ => refuse!("range takes an end, or a start, an end, a step that is not 0, and 1 to 100000 partitions"),
         };
-        self.scan(source)
+        self.scan(source?)
     }
 }

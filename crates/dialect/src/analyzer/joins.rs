@@ -1,8 +1,13 @@
 //! Joins.
 
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, JoinType, lit};
 use sqlparser::ast::{Ident, JoinConstraint, JoinOperator, Spanned, TableFactor};
 
+use super::correlation::is_free;
+use super::from::aliased;
 use super::scope::{Scope, find};
 use super::subquery::has_subquery;
 use super::{Analyzer, Attribute, Rows};
@@ -25,15 +30,21 @@ impl Analyzer<'_> {
             let mut generator = self
                 .table_generator(&name.to_string().to_lowercase(), args, alias.as_ref(), &left.columns)
                 .map_err(place)?;
-            let is_unconditional = matches!(constraint, JoinConstraint::None)
-                || matches!(constraint, JoinConstraint::On(on) if on.to_string() == "true");
-            if !is_unconditional || !matches!(kind, JoinType::Inner | JoinType::Left) {
-                return Err(place(Problem::unsupported("this join with a LATERAL generator")));
-            }
             generator.is_outer |= kind == JoinType::Left;
             return self.generate(left, generator);
         }
-        let right = self.factor(right)?;
+        let (right, pairing) = match right {
+            TableFactor::Derived { lateral: true, subquery, alias, .. } => {
+                let rows = aliased(self.inner(subquery, &left.columns)?, alias.as_ref())?;
+                if is_free(&rows.plan) {
+                    (rows, None)
+                } else {
+                    let (plan, pairing) = self.uncorrelated(&rows.plan, &left)?;
+                    (Rows { plan, ..rows }, Some(pairing))
+                }
+            }
+            _ => (self.factor(right)?, None),
+        };
         let shared: Vec<Ident> = match constraint {
             JoinConstraint::Using(names) => {
                 names.iter().filter_map(|name| name.0.last()?.as_ident().cloned()).collect()
@@ -51,25 +62,56 @@ impl Analyzer<'_> {
             }
             JoinConstraint::On(on) => {
                 let condition = self.condition(on, Scope::new("ON", &[&left.columns[..], &right.columns].concat()))?;
-                return self.join_on(left, right, kind, Some(condition));
+                return self.join_on(left, right, kind, conjunction(pairing.into_iter().chain([condition])));
             }
-            JoinConstraint::None => return self.join_on(left, right, kind, None),
+            JoinConstraint::None => return self.join_on(left, right, kind, pairing),
         };
         self.join_using(left, right, kind, &shared)
     }
 
-    fn join_on(&mut self, mut left: Rows, right: Rows, kind: JoinType, condition: Option<Expr>) -> Result<Rows> {
+    fn join_on(&mut self, mut left: Rows, mut right: Rows, kind: JoinType, condition: Option<Expr>) -> Result<Rows> {
+        let mut columns = left.columns.clone();
         if !matches!(kind, JoinType::LeftSemi | JoinType::LeftAnti) {
-            left.columns.extend(right.columns);
+            columns.extend(right.columns.clone());
         }
-        match condition {
-            None if kind == JoinType::Inner => left.then(|plan| plan.cross_join(right.plan)),
+        let condition = match condition {
             // DataFusion finds subqueries in a filter, but not in a join.
             Some(condition) if kind == JoinType::Inner && has_subquery(&condition) => {
-                self.filter(left.then(|plan| plan.cross_join(right.plan))?, condition)
+                return self.join_on(left, right, kind, None).and_then(|all| self.filter(all, condition));
             }
-            condition => left.then(|plan| plan.join_on(right.plan, kind, [condition.unwrap_or(lit(true))])),
-        }
+            None if kind == JoinType::Inner => None,
+            condition => Some(self.without_subqueries(condition.unwrap_or(lit(true)), [&mut left, &mut right])?),
+        };
+        let plan = left.then(|plan| match condition {
+            Some(condition) => plan.join_on(right.plan, kind, [condition]),
+            None => plan.cross_join(right.plan),
+        })?;
+        let rows = Rows { plan: plan.plan, columns };
+        if rows.plan.schema().fields().len() == rows.columns.len() { Ok(rows) } else { rows.clone().keep(rows.columns) }
+    }
+
+    /// Makes each subquery in a condition a column of the side that it uses.
+    fn without_subqueries(&mut self, condition: Expr, mut sides: [&mut Rows; 2]) -> Result<Expr> {
+        let replaced = condition.transform_down(|part| {
+            let query = match &part {
+                Expr::ScalarSubquery(query) => query,
+                Expr::Exists(test) => &test.subquery,
+                Expr::InSubquery(test) => &test.subquery,
+                _ => return Ok(Transformed::no(part)),
+            };
+            let mut used = part.column_refs();
+            used.extend(query.outer_ref_columns.iter().filter_map(|reference| {
+                if let Expr::OuterReferenceColumn(_, column) = reference { Some(column) } else { None }
+            }));
+            let has_all = |side: &&mut &mut Rows| used.iter().all(|column| side.plan.schema().has_column(column));
+            let Some(side) = sides.iter_mut().find(has_all) else {
+                refuse!("in this join's condition, a subquery can use the columns of only one side")
+            };
+            let column = self.attribute("subquery", DataType::Null);
+            **side = self.extend(side.clone(), vec![(column.clone(), part)])?;
+            Ok(Transformed::new(column.expr(), true, TreeNodeRecursion::Jump))
+        });
+        Ok(replaced?.data)
     }
 
     /// The keys come first, once. They are the left side's, the right side's in a right join, and whichever is not

@@ -4,6 +4,7 @@
 //! names live here alone, and every cast is explicit before DataFusion sees the plan.
 
 mod calls;
+mod correlation;
 mod distinct;
 mod expr;
 mod frames;
@@ -15,6 +16,7 @@ mod literals;
 mod naming;
 mod pivot;
 mod query;
+mod rehearsal;
 mod rows;
 mod scope;
 mod select;
@@ -35,6 +37,7 @@ use crate::syntax::Name;
 use crate::time::Zone;
 pub(crate) use expr::operator_function;
 pub use insert::Fill;
+pub(crate) use rehearsal::rehearse;
 use rows::{Attribute, Rows, column_name};
 
 /// The number of partitions in a repartitioning that names none.
@@ -47,7 +50,7 @@ pub trait Catalog {
     /// What a name stands for. Unless it says otherwise, it is looked for in `database`.
     fn relation(&self, name: &Name, database: &str) -> Result<Relation>;
     /// The table of the numbers from `start` up to `end`.
-    fn range(&self, start: i64, end: i64, step: i64, partitions: Option<u32>) -> Arc<dyn TableSource>;
+    fn range(&self, start: i64, end: i64, step: i64, partitions: Option<u32>) -> Result<Arc<dyn TableSource>>;
 }
 
 /// What a name stands for.

@@ -76,16 +76,22 @@ impl Rows {
 }
 
 impl Analyzer<'_> {
-    pub(super) fn filter(&mut self, rows: Rows, condition: Expr) -> Result<Rows> {
-        let condition = self.lower_condition(condition, &rows)?;
-        Ok(Rows { plan: LogicalPlan::Filter(Filter::try_new(condition, Arc::new(rows.plan))?), columns: rows.columns })
+    pub(super) fn filter(&mut self, mut rows: Rows, condition: Expr) -> Result<Rows> {
+        let columns = rows.columns.clone();
+        let condition = self.lower(condition, &mut rows, true)?;
+        rows.plan = LogicalPlan::Filter(Filter::try_new(condition, Arc::new(rows.plan))?);
+        if rows.columns.len() == columns.len() { Ok(rows) } else { rows.keep(columns) }
     }
 
     /// Columns that have been made already, each with its value.
-    pub(super) fn project(&mut self, rows: Rows, outputs: Vec<(Attribute, Expr)>) -> Result<Rows> {
+    pub(super) fn project(&mut self, mut rows: Rows, outputs: Vec<(Attribute, Expr)>) -> Result<Rows> {
         let (mut columns, mut exprs) = (Vec::new(), Vec::new());
         for (column, expr) in outputs {
-            exprs.push(if expr == column.expr() { expr } else { self.lower_value(expr, &rows)?.alias(&column.id) });
+            exprs.push(if expr == column.expr() {
+                expr
+            } else {
+                self.lower(expr, &mut rows, false)?.alias(&column.id)
+            });
             columns.push(column);
         }
         Ok(Rows { plan: LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(rows.plan))?), columns })

@@ -1,8 +1,8 @@
 //! Subqueries in expressions.
 //!
-//! DataFusion turns correlated `EXISTS` and scalar subqueries into joins. Everything else is rewritten in terms of
-//! those two once it is known where it stands, which also spares us DataFusion's null-aware join: that needs all its
-//! rows in one process.
+//! DataFusion turns the simplest correlated `EXISTS` and scalar subqueries into joins, and `correlation` all others.
+//! `IN` is rewritten in terms of those two once it is known where it stands, which also spares us DataFusion's
+//! null-aware join: that needs all its rows in one process.
 
 use std::sync::Arc;
 
@@ -10,12 +10,13 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ExprSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, Subquery, lit};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
+use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, Subquery, lit};
 use sqlparser::ast::{self, Query};
 
+use super::correlation::is_free;
 use super::scope::{Scope, once};
-use super::{Analyzer, Rows};
+use super::{Analyzer, Attribute, Rows};
 use crate::functions::Typed;
 use crate::optimizer::any;
 use crate::{Problem, Result, refuse, types};
@@ -32,23 +33,34 @@ fn bare(subquery: Subquery) -> Rows {
     Rows { plan: Arc::unwrap_or_clone(subquery.subquery), columns: Vec::new() }
 }
 
-/// Whether the outer query's columns are used only in conditions that can be moved to the top of the plan.
-fn is_plainly_correlated(plan: &LogicalPlan) -> bool {
-    let is_free = |plan: &LogicalPlan| plan.all_out_ref_exprs().is_empty();
+/// Whether the outer query's columns are used only in conditions that pass `test`, and that could stand at the top.
+fn is_plainly_correlated(plan: &LogicalPlan, test: fn(&Expr) -> bool) -> bool {
     match plan {
         _ if is_free(plan) => true,
-        LogicalPlan::Filter(filter) => is_plainly_correlated(&filter.input),
-        _ if plan.contains_outer_reference() => false,
-        LogicalPlan::Projection(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Sort(_) | LogicalPlan::Limit(_) => {
-            plan.inputs().into_iter().all(is_plainly_correlated)
+        LogicalPlan::Filter(filter) => {
+            let is_movable = |term: &Expr| !term.contains_outer() || !has_subquery(term) && test(term);
+            split_conjunction(&filter.predicate).into_iter().all(is_movable)
+                && is_plainly_correlated(&filter.input, test)
         }
-        LogicalPlan::Join(join) if join.join_type == JoinType::Inner => {
-            is_plainly_correlated(&join.left) && is_plainly_correlated(&join.right)
+        LogicalPlan::Projection(projection) if !plan.contains_outer_reference() => {
+            is_plainly_correlated(&projection.input, test)
         }
-        LogicalPlan::Join(join) => {
-            !matches!(join.join_type, JoinType::Right | JoinType::Full)
-                && is_plainly_correlated(&join.left)
-                && is_free(&join.right)
+        _ => false,
+    }
+}
+
+/// Whether it is one aggregate, with no keys, over rows whose columns equal the outer query's.
+fn is_plain_summary(plan: &LogicalPlan) -> bool {
+    fn is_equality(term: &Expr) -> bool {
+        let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = term else { return false };
+        let fits = |inner: &Expr, outer: &Expr| matches!(inner, Expr::Column(_)) && !outer.any_column_refs();
+        fits(left, right) || fits(right, left)
+    }
+    match plan {
+        _ if plan.contains_outer_reference() || plan.expressions().iter().any(has_subquery) => false,
+        LogicalPlan::Projection(projection) => is_plain_summary(&projection.input),
+        LogicalPlan::Aggregate(aggregate) => {
+            aggregate.group_expr.is_empty() && is_plainly_correlated(&aggregate.input, is_equality)
         }
         _ => false,
     }
@@ -64,24 +76,20 @@ fn is_single(plan: &LogicalPlan) -> bool {
 }
 
 impl Analyzer<'_> {
-    fn inner(&mut self, query: &Query, scope: Scope<'_>) -> Result<Rows> {
-        let around = std::mem::replace(&mut self.outer, scope.columns.to_vec());
+    /// A query that can see these columns of the one around it.
+    pub(super) fn inner(&mut self, query: &Query, outer: &[Attribute]) -> Result<Rows> {
+        let around = std::mem::replace(&mut self.outer, outer.to_vec());
         let rows = self.query(query);
         self.outer = around;
-        if rows.as_ref().is_ok_and(|rows| !is_plainly_correlated(&rows.plan)) {
-            refuse!(
-                "this form of correlated subquery is not supported; use the outer query's columns only in its WHERE"
-            );
-        }
         rows
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &Query, scope: Scope<'_>) -> Result<Typed> {
-        let rows = self.inner(query, scope)?;
+        let rows = self.inner(query, scope.columns)?;
         let [column] = &rows.columns.clone()[..] else {
             refuse!("a subquery that stands for a value must give one column")
         };
-        if is_single(&rows.plan) || rows.plan.all_out_ref_exprs().is_empty() {
+        if is_single(&rows.plan) || is_free(&rows.plan) {
             return Ok(Typed::new(Expr::ScalarSubquery(subquery(rows.plan)), column.ty.clone()));
         }
         // The check comes after the join, since only the groups that the outer query asks for have to be single.
@@ -98,14 +106,14 @@ impl Analyzer<'_> {
     }
 
     pub(super) fn exists(&mut self, query: &Query, scope: Scope<'_>) -> Result<Typed> {
-        Ok(Typed::boolean(Expr::Exists(Exists::new(subquery(self.inner(query, scope)?.plan), false))))
+        Ok(Typed::boolean(Expr::Exists(Exists::new(subquery(self.inner(query, scope.columns)?.plan), false))))
     }
 
     /// Until it is lowered, the values before `IN` are the fields of one struct.
     pub(super) fn in_subquery(&mut self, value: &ast::Expr, query: &Query, scope: Scope<'_>) -> Result<Typed> {
         let values =
             self.exprs(if let ast::Expr::Tuple(values) = value { values } else { std::slice::from_ref(value) }, scope)?;
-        let rows = self.inner(query, scope)?;
+        let rows = self.inner(query, scope.columns)?;
         if values.len() != rows.columns.len() {
             refuse!("IN compares {} values with a subquery that gives {} columns", values.len(), rows.columns.len());
         }
@@ -126,15 +134,11 @@ impl Analyzer<'_> {
         Ok(Typed::boolean(Expr::InSubquery(InSubquery::new(Box::new(left.expr), subquery(right.plan), false))))
     }
 
-    pub(super) fn lower_condition(&mut self, condition: Expr, input: &Rows) -> Result<Expr> {
-        self.lower(condition, input, true)
-    }
-
-    pub(super) fn lower_value(&mut self, value: Expr, input: &Rows) -> Result<Expr> {
-        self.lower(value, input, false)
-    }
-
-    fn lower(&mut self, expr: Expr, input: &Rows, is_filter: bool) -> Result<Expr> {
+    /// An expression on `input`, whose subqueries DataFusion can plan. Any others are joined to `input`.
+    pub(super) fn lower(&mut self, expr: Expr, input: &mut Rows, is_filter: bool) -> Result<Expr> {
+        if !has_subquery(&expr) {
+            return Ok(expr);
+        }
         let lowered = expr.transform_up(|part| {
             Ok(match part {
                 Expr::Exists(Exists { subquery, negated }) => {
@@ -149,12 +153,26 @@ impl Analyzer<'_> {
                 other => Transformed::no(other),
             })
         });
-        Ok(lowered?.data)
+        let joined = lowered?.data.transform_up(|part| match &part {
+            Expr::ScalarSubquery(Subquery { subquery, .. }) if !is_free(subquery) && !is_plain_summary(subquery) => {
+                // The same subquery may stand in several places.
+                let value = self.attribute("subquery", subquery.schema().field(0).data_type().clone());
+                let named = Expr::Column(subquery.schema().columns().remove(0)).alias(&value.id);
+                let (values, pairing) = self.uncorrelated(subquery, input)?;
+                let outputs: Vec<_> = input.columns.iter().map(Attribute::expr).chain([named]).collect();
+                *input =
+                    input.clone().then(|plan| plan.join_on(values, JoinType::Left, [pairing])?.project(outputs))?;
+                input.columns.push(value.clone());
+                Ok(Transformed::yes(value.expr()))
+            }
+            _ => Ok(Transformed::no(part)),
+        });
+        Ok(joined?.data)
     }
 
     fn any_row(&mut self, rows: Rows, is_filter: bool) -> Result<Expr> {
-        let is_correlated = !rows.plan.all_out_ref_exprs().is_empty();
-        if is_correlated && is_filter {
+        let is_correlated = !is_free(&rows.plan);
+        if is_correlated && is_filter && is_plainly_correlated(&rows.plan, |_| true) {
             return Ok(Expr::Exists(Exists::new(subquery(rows.plan), false)));
         }
         let rows = if is_correlated { rows } else { rows.then(|plan| plan.limit(0, Some(1)))? };
@@ -162,10 +180,14 @@ impl Analyzer<'_> {
     }
 
     /// Whether the values are among the subquery's rows, and whether NULLs leave that open.
-    fn membership(&mut self, test: InSubquery, input: &Rows, is_filter: bool) -> Result<(Expr, Expr)> {
-        let Expr::ScalarFunction(values) = *test.expr else { return Err(Problem::unsupported("this use of IN")) };
-        if values.args.iter().any(|value| value.contains_outer() || has_subquery(value)) {
-            return Err(Problem::unsupported("a subquery or an outer query's column before IN and a subquery"));
+    fn membership(&mut self, test: InSubquery, input: &mut Rows, is_filter: bool) -> Result<(Expr, Expr)> {
+        let Expr::ScalarFunction(mut values) = *test.expr else { return Err(Problem::unsupported("this use of IN")) };
+        // These values move into the subquery, which can see nothing but the columns of `input`.
+        for (value, member) in values.args.iter_mut().zip(test.subquery.subquery.schema().fields()) {
+            if value.contains_outer() || has_subquery(value) {
+                let column = self.attribute("value", member.data_type().clone());
+                *input = self.extend(input.clone(), vec![(column.clone(), std::mem::replace(value, column.expr()))])?;
+            }
         }
         let rows = bare(test.subquery);
         let members: Vec<_> = rows.plan.schema().columns().into_iter().map(Expr::Column).collect();

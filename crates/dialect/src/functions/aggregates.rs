@@ -1,12 +1,13 @@
 //! Aggregate functions. Each is one or two of DataFusion's, with kernels around them for Spark's types and checks.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, new_null_array};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
-use datafusion::logical_expr::{ColumnarValue, Expr, cast, lit};
+use datafusion::logical_expr::{ColumnarValue, Expr, SortExpr, cast, lit};
 
 use super::accumulators::{self, AFRESH, WIDE_SUM};
 use super::arithmetic::overflow;
@@ -51,7 +52,7 @@ pub const FUNCTIONS: &[Function] = &[
         call.apply("array_distinct", [collected(&call)?])
     }),
     aggregate("listagg|string_agg(string, string?)", |call| {
-        call.apply("array_join", [call.values()?, call.args.get(1).cloned().unwrap_or_else(|| Typed::text(""))])
+        call.apply("array_join", [ordered(&call)?, call.args.get(1).cloned().unwrap_or_else(|| Typed::text(""))])
     }),
     aggregate("median(double)", |call| {
         call.apply("_percentile", [call.values()?, Typed::literal(0.5, DataType::Float64)?])
@@ -94,6 +95,7 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(sorted(a).chunk_by(|x, y| x == y).rev().max_by_key(|run| run.len()).map(|run| run[0]).into())
     }),
     rows("_moment(array<double>, int) -> double", moment),
+    rows("_in_order(array<T>, array<boolean>, array<boolean>)", in_order),
 ];
 
 impl Call<'_> {
@@ -268,6 +270,38 @@ fn pick(mut call: Call<'_>, name: &str) -> Result<Typed> {
 fn collected(call: &Call<'_>) -> Result<Typed> {
     let values = call.values()?;
     call.apply("coalesce", [values.clone(), Typed::literal(Value::List(Vec::new()), values.ty)?])
+}
+
+/// The first argument's values that are not NULL, in the order that `WITHIN GROUP` gives.
+fn ordered(call: &Call<'_>) -> Result<Typed> {
+    let keys = &call.clauses.order;
+    if keys.is_empty() {
+        return call.values();
+    }
+    if call.clauses.window.is_some() {
+        return Err(Problem::unsupported(format_args!("{} with both WITHIN GROUP and OVER", call.name())));
+    }
+    let fields = keys.iter().map(|(key, ty)| Typed::new(key.expr.clone(), ty.clone())).chain([call.arg(0)]);
+    let row = call.context.structure(fields.enumerate().map(|(at, field)| (at.to_string(), field)))?;
+    let all = call.aggregate_where("array_agg", vec![row.clone()], Some(call.arg(0).expr.is_not_null()))?;
+    let flags = |flag: fn(&SortExpr) -> bool| {
+        Typed::literal(keys.iter().map(|(key, _)| flag(key)).collect::<Value<'_>>(), types::array(DataType::Boolean))
+    };
+    let args = [Typed::new(all, types::array(row.ty)), flags(|key| key.asc)?, flags(|key| key.nulls_first)?];
+    call.context.kernel("_in_order", args, types::array(call.arg(0).ty), false)
+}
+
+/// The last field of each struct, after they have been sorted by the others.
+fn in_order<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
+    let mut rows: Vec<_> = a[0].list().iter().map(Value::list).collect();
+    rows.sort_by(|left, right| {
+        let keys = left.iter().zip(*right).zip(a[1].list().iter().zip(a[2].list()));
+        keys.fold(Ordering::Equal, |order, ((x, y), (ascends, nulls_first))| {
+            let keeps_order = if x.is_null() || y.is_null() { nulls_first } else { ascends };
+            order.then(if keeps_order.bool() { x.cmp(y) } else { y.cmp(x) })
+        })
+    });
+    Ok(rows.into_iter().filter_map(<[_]>::last).cloned().collect())
 }
 
 fn percentile(call: &Call<'_>, kernel: &str) -> Result<Typed> {

@@ -68,6 +68,8 @@ pub struct Clauses {
     pub filter: Option<Expr>,
     pub window: Option<(Vec<Expr>, Vec<SortExpr>, WindowFrame)>,
     pub lambdas: Vec<Lambda>,
+    /// The keys in `WITHIN GROUP`, each with its type.
+    pub order: Vec<(SortExpr, DataType)>,
     /// The name that each argument brings with it, if it has one.
     pub names: Vec<Option<String>>,
 }
@@ -104,12 +106,11 @@ impl Context {
         let fits = overloads.iter().filter_map(|overload| Some((overload, overload.signature.fit(&given)?)));
         let casts = |wanted: &[DataType]| wanted.iter().zip(&given).filter(|(wanted, given)| wanted != *given).count();
         let Some((overload, (wanted, returns))) = fits.min_by_key(|(_, (wanted, _))| casts(wanted)) else {
-            let form = |overload: &Overload| {
-                let text = overload.function.signature;
-                text[text.find('(').unwrap_or(0)..=text.find(')').unwrap_or(0)].to_owned()
-            };
-            let forms = overloads.iter().map(form).collect::<Vec<_>>().join(" or ");
-            return Err(Problem::new(format_args!("{}; it takes {forms}", mismatch(overloads[0].name, &args))));
+            return Err(Problem::new(format_args!(
+                "{}; it takes {}",
+                mismatch(overloads[0].name, &args),
+                forms(overloads)
+            )));
         };
         let args = args.into_iter().zip(wanted).map(|(arg, ty)| self.cast(arg, &ty)).collect::<Result<_>>()?;
         Ok(Call { context: self, args, returns, clauses, or_null: overload.name.starts_with("try_"), overload })
@@ -145,6 +146,26 @@ impl Context {
         let ty = types::structure(names.into_iter().zip(values.iter().map(|value| value.ty.clone())));
         self.kernel("_struct", values, ty, false)
     }
+}
+
+fn forms(overloads: &[Overload]) -> String {
+    let form = |overload: &Overload| {
+        let text = overload.function.signature;
+        &text[text.find('(').unwrap_or(0)..=text.find(')').unwrap_or(0)]
+    };
+    overloads.iter().map(form).collect::<Vec<_>>().join(" or ")
+}
+
+/// Fails if no form of a function takes this many arguments.
+pub fn check_count(overloads: &[Overload], count: usize) -> Result<()> {
+    if overloads.iter().any(|overload| overload.signature.takes(count)) {
+        return Ok(());
+    }
+    let (name, plural) = (overloads[0].name, if count == 1 { "" } else { "s" });
+    Err(Problem::new(format_args!(
+        "{name} with {count} argument{plural} is not supported; it takes {}",
+        forms(overloads)
+    )))
 }
 
 fn mismatch(name: &str, args: &[Typed]) -> Problem {

@@ -20,8 +20,11 @@ use crate::Problem;
 use crate::time::Zone;
 
 /// The part of a plan's codec that knows functions.
-#[derive(Debug)]
-pub struct Functions;
+#[derive(Debug, Default)]
+pub struct Functions {
+    /// The partition of the task that a decoded plan is for.
+    pub partition: u32,
+}
 
 #[derive(Message)]
 struct EncodedKernel {
@@ -116,7 +119,9 @@ impl PhysicalExtensionCodec for Functions {
         };
         let lambdas = encoded.lambdas.iter().map(lambda).collect::<Result<_>>()?;
         let (returns, zone) = (DataType::try_from(&encoded.returns)?, Zone::named(&encoded.zone)?);
-        Ok(Arc::new(Kernel::new(overload, returns, zone, encoded.or_null, lambdas).into()))
+        let mut kernel = Kernel::new(overload, returns, zone, encoded.or_null, lambdas);
+        kernel.next_id = (i64::from(self.partition) << 33).into();
+        Ok(Arc::new(kernel.into()))
     }
 
     fn try_decode_udaf(&self, name: &str, _: &[u8]) -> Result<Arc<AggregateUDF>> {

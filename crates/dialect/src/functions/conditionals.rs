@@ -24,6 +24,7 @@ pub const FUNCTIONS: &[Function] = &[
     planned("nvl|ifnull(T, T)", |call| call.apply("coalesce", call.args.clone())),
     planned("nvl2(any, T, T) -> T", |call| choose(call.arg(0).expr.is_not_null(), call.arg(1), call.arg(2))),
     planned("nullif(any, any)", |call| call.arg(0).only_if(call.apply("=", call.args.clone())?.expr.is_not_true())),
+    planned("decode(any, any, any, any*)", decode),
     planned("nullifzero(any)", |call| call.apply("nullif", [call.arg(0), Typed::int(0)])),
     planned("zeroifnull(any)", |call| call.apply("coalesce", [call.arg(0), Typed::int(0)])),
     rows_with_nulls("greatest(T, T, T*)", |a| Ok(a.iter().max().into())).total(),
@@ -65,6 +66,21 @@ fn compare(mut call: Call<'_>, operator: Operator) -> Result<Typed> {
 
 pub fn choose(condition: Expr, yes: Typed, no: Typed) -> Result<Typed> {
     Ok(Typed::new(when(condition, yes.expr).otherwise(no.expr)?, yes.ty))
+}
+
+/// `decode(value, search, result, ..., default)`.
+fn decode(call: Call<'_>) -> Result<Typed> {
+    let (pairs, default) = call.args[1..].as_chunks();
+    let results = pairs.iter().map(|[_, result]| result).chain(default).cloned().collect();
+    let mut results = call.context.unify("decode", results)?;
+    let mut chosen = match default {
+        [] => Typed::null(results[0].ty.clone())?,
+        _ => results.remove(pairs.len()),
+    };
+    for ([search, _], result) in pairs.iter().zip(results).rev() {
+        chosen = choose(call.apply("<=>", [call.arg(0), search.clone()])?.expr, result, chosen)?;
+    }
+    Ok(chosen)
 }
 
 fn coalesce(mut call: Call<'_>) -> Result<Typed> {

@@ -39,7 +39,8 @@ pub const FUNCTIONS: &[Function] = &[
     rows("decode(binary, string) -> string", |a| {
         utf8(a[1].text())?;
         Ok(str::from_utf8(a[0].bytes()).map_err(|_| Problem::new("decode was given bytes that are not UTF-8"))?.into())
-    }),
+    })
+    .plan(|call| call.check_text(1, utf8)?.own()),
 ];
 
 fn utf8(charset: &str) -> Result<()> {

@@ -2,12 +2,22 @@
 
 use bigdecimal::{BigDecimal, RoundingMode};
 
-use super::{Function, Row, rows, rows_with_nulls};
+use super::{Function, Row, planned, rows, rows_with_nulls};
 use crate::{Problem, Result, Value, decimal, refuse, text, types};
 
 pub const FUNCTIONS: &[Function] = &[
     rows("format_number(number, int) -> string", format_number),
-    rows_with_nulls("format_string|printf(string, any*)", format_string),
+    rows_with_nulls("format_string|printf(string, any*)", format_string)
+        .plan(|call| call.check_text(0, check_format)?.own()),
+    planned("to_char|to_varchar(any, string)", |call| {
+        let is_for_numbers =
+            |format: &str| format.chars().all(|c| "09,.$GDSMIPR".contains(c)) && format.contains(['0', '9']);
+        if call.args[1].constant()?.is_some_and(|format| is_for_numbers(&format.text().to_uppercase())) {
+            return Err(Problem::unsupported(format_args!("{} of a number", call.name())));
+        }
+        let is_time = types::is_datetime(&call.args[0].ty) || call.args[0].ty.is_null();
+        if is_time { call.apply("date_format", call.args.clone()) } else { Err(call.mismatch()) }
+    }),
 ];
 
 /// With commas between its thousands.
@@ -110,6 +120,15 @@ impl<'a> Specifier<'a> {
             _ => return Ok(None),
         }))
     }
+}
+
+fn check_format(format: &str) -> Result<()> {
+    let mut rest = format;
+    while let Some((_, after)) = rest.split_once('%') {
+        let known = Specifier::parse(after).filter(|(specifier, _)| "%nbBsSdxXfeE".contains(specifier.letter));
+        rest = known.ok_or_else(|| Problem::unsupported(format_args!("the format '{format}'")))?.1;
+    }
+    Ok(())
 }
 
 fn format_string<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {

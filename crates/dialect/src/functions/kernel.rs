@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, Field};
@@ -24,6 +25,8 @@ pub struct Kernel {
     pub(super) zone: Zone,
     pub(super) or_null: bool,
     pub(super) lambdas: Vec<Compiled>,
+    /// What `monotonically_increasing_id` gives next. Each task has its own kernels.
+    pub(super) next_id: AtomicI64,
     signature: Signature,
 }
 
@@ -69,7 +72,7 @@ impl Kernel {
     ) -> Self {
         let volatility = if overload.function.is_volatile { Volatility::Volatile } else { Volatility::Immutable };
         let signature = Signature::one_of(vec![TypeSignature::Nullary, TypeSignature::VariadicAny], volatility);
-        Self { overload, returns, zone, or_null, lambdas, signature }
+        Self { overload, returns, zone, or_null, lambdas, next_id: AtomicI64::new(0), signature }
     }
 
     pub fn of(function: &ScalarUDF) -> Option<&Self> {

@@ -1,13 +1,17 @@
 //! Mathematical functions, rounding and random numbers.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bigdecimal::{RoundingMode, ToPrimitive};
+use datafusion::arrow::array::Int64Array;
 use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::ColumnarValue;
 use datafusion_spark::function::math as spark;
 
 use super::arithmetic::overflow;
-use super::{Call, Function, Row, Typed, borrowed, planned, rows};
+use super::{Call, Function, Row, Typed, borrowed, columns, planned, rows};
 use crate::{Problem, Result, Value, decimal, text, types};
 
 macro_rules! of_double {
@@ -64,6 +68,12 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(((-2.0 * (1.0 - uniform()).ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos()).into())
     })
     .volatile(),
+    columns("monotonically_increasing_id() -> bigint", |kernel, _, rows| {
+        let first = kernel.next_id.fetch_add(rows as i64, Ordering::Relaxed);
+        Ok(ColumnarValue::Array(Arc::new(Int64Array::from_iter_values(first..first + rows as i64))))
+    })
+    .volatile()
+    .total(),
     rows("uuid() -> string", |_| {
         let (high, low) = (random() & !0xF000 | 0x4000, random() >> 2 | 1 << 63);
         let hex = format!("{high:016x}{low:016x}");

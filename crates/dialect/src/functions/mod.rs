@@ -35,7 +35,7 @@ use datafusion::logical_expr::{ColumnarValue, ScalarUDF};
 
 use crate::error::suggestion;
 use crate::{Problem, Result, Value};
-pub(crate) use call::{Call, Clauses, Context, Typed};
+pub(crate) use call::{Call, Clauses, Context, Typed, check_count};
 pub use codec::Functions;
 pub(crate) use kernel::Kernel;
 use kernel::Row;

@@ -56,7 +56,9 @@ fn with_regex<R>(pattern: &str, body: impl FnOnce(&Regex) -> Result<R>) -> Resul
 
 fn compile(java: &str) -> Result<Regex> {
     Regex::new(&translate(java)?).map_err(|error| {
-        Problem::new(format_args!("the regular expression '{java}' is invalid or not supported: {error}"))
+        let problem =
+            Problem::new(format_args!("the regular expression '{java}' is invalid or not supported: {error}"));
+        Problem { is_unsupported: true, ..problem }
     })
 }
 

@@ -47,9 +47,14 @@ impl Signature {
         }
     }
 
+    /// Whether it takes this many arguments, apart from lambdas.
+    pub fn takes(&self, count: usize) -> bool {
+        count >= self.required && (count <= self.params.len() || self.repeats)
+    }
+
     /// The types to which the arguments must be cast, and the result's.
     pub fn fit(&self, given: &[&DataType]) -> Option<(Vec<DataType>, DataType)> {
-        if given.len() < self.required || given.len() > self.params.len() && !self.repeats {
+        if !self.takes(given.len()) {
             return None;
         }
         let params = || self.params.iter().chain(self.params.last().into_iter().cycle()).zip(given);

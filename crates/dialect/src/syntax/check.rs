@@ -6,13 +6,14 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, Distinct, Expr, FunctionArg, FunctionArgumentClause, FunctionArguments,
-    GroupByExpr, GroupByWithModifier, JoinOperator, LimitClause, PivotValueSource, Query, Select, SelectItem, SetExpr,
-    SetQuantifier, Spanned, Subscript, TableFactor, UnaryOperator, Value, Visit, Visitor, WindowFrameUnits, WindowType,
+    GroupByExpr, GroupByWithModifier, JoinConstraint, JoinOperator, LimitClause, PivotValueSource, Query, Select,
+    SelectItem, SetExpr, SetQuantifier, Spanned, Subscript, TableFactor, UnaryOperator, Value, Visit, Visitor,
+    WindowFrameUnits, WindowType,
 };
 use sqlparser::tokenizer::Location;
 
 use super::{Name, Statement, hints, interval_value, type_names};
-use crate::analyzer::operator_function;
+use crate::analyzer::{operator_function, rehearse};
 use crate::{Problem, functions};
 
 /// Every unsupported construct in a statement, in order, and the relations that it names.
@@ -72,29 +73,27 @@ impl Check {
             Anti, CrossJoin, FullOuter, Inner, Join, Left, LeftAnti, LeftOuter, LeftSemi, Right, RightOuter, Semi,
         };
         for join in &from.joins {
-            let is_known = matches!(
-                join.join_operator,
-                Join(_)
-                    | Inner(_)
-                    | Left(_)
-                    | LeftOuter(_)
-                    | Right(_)
-                    | RightOuter(_)
-                    | FullOuter(_)
-                    | CrossJoin(_)
-                    | Semi(_)
-                    | LeftSemi(_)
-                    | Anti(_)
-                    | LeftAnti(_)
-            );
+            let is_known = match (&join.relation, &join.join_operator) {
+                (relation, Join(on) | Inner(on) | CrossJoin(on) | Left(on) | LeftOuter(on)) => match (relation, on) {
+                    (TableFactor::Function { lateral: true, .. }, JoinConstraint::On(on)) => on.to_string() == "true",
+                    (_, JoinConstraint::Using(_) | JoinConstraint::Natural) => !is_lateral(relation),
+                    _ => true,
+                },
+                (relation, Right(_) | RightOuter(_) | FullOuter(_) | Semi(_) | LeftSemi(_) | Anti(_) | LeftAnti(_)) => {
+                    !is_lateral(relation)
+                }
+                _ => false,
+            };
             self.refuse(!is_known || join.global, brief(join), || join.relation.span().start);
         }
     }
 
     fn function(&mut self, function: &ast::Function) {
         let (name, place) = (function.name.to_string().replace('`', ""), function.name.span().start);
-        self.note(functions::named(&name), place);
-        let is_ordered = ["percentile_cont", "percentile_disc"].iter().any(|known| name.eq_ignore_ascii_case(known));
+        self.note(rehearse(function), place);
+        let is_ordered = ["percentile_cont", "percentile_disc", "listagg", "string_agg"]
+            .iter()
+            .any(|known| name.eq_ignore_ascii_case(known));
         self.refuse(!function.within_group.is_empty() && !is_ordered, format_args!("{name} WITHIN GROUP"), || place);
         if let FunctionArguments::List(list) = &function.args {
             let is_named = list.args.iter().any(|arg| !matches!(arg, FunctionArg::Unnamed(_)));
@@ -108,6 +107,10 @@ impl Check {
             self.refuse(frame.units == WindowFrameUnits::Groups, "a GROUPS frame", || place);
         }
     }
+}
+
+fn is_lateral(factor: &TableFactor) -> bool {
+    matches!(factor, TableFactor::Derived { lateral: true, .. } | TableFactor::Function { lateral: true, .. })
 }
 
 /// The start of a construct's text.
@@ -135,7 +138,6 @@ impl Visitor for Check {
         let place = || select.select_token.0.span.start;
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
         self.refuse(matches!(select.distinct, Some(Distinct::On(_))), "DISTINCT ON", place);
-        self.refuse(select.top.is_some(), "TOP", place);
         self.refuse(select.into.is_some(), "SELECT INTO", place);
         self.refuse(!select.connect_by.is_empty(), "CONNECT BY", place);
         self.refuse(modifiers.contains(&GroupByWithModifier::Totals), "WITH TOTALS", place);
@@ -173,10 +175,9 @@ impl Visitor for Check {
                     refusal => self.note(refusal, place()),
                 }
             }
-            TableFactor::Derived { lateral, .. } => self.refuse(*lateral, "a LATERAL subquery", place),
             TableFactor::NestedJoin { table_with_joins, .. } => self.joins(table_with_joins),
             TableFactor::Pivot { value_source: PivotValueSource::List(_), default_on_null: None, .. } => {}
-            TableFactor::Unpivot { .. } => {}
+            TableFactor::Derived { .. } | TableFactor::Unpivot { .. } => {}
             _ => self.refuse(true, brief(factor), place),
         }
         ControlFlow::Continue(())

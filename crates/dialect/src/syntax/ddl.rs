@@ -126,7 +126,11 @@ fn upkeep(parser: &mut Parser) -> Result<Statement> {
         return Err(refusal);
     }
     let name = name(parser)?;
-    if is_alter && !take(parser, "RECOVER PARTITIONS") {
+    if is_alter && (take(parser, "ADD IF NOT EXISTS") || peek(parser, "ADD PARTITION") && take(parser, "ADD")) {
+        while take(parser, "PARTITION") {
+            bracketed(parser, |parser| Ok(parser.parse_expr()?))?;
+        }
+    } else if is_alter && !take(parser, "RECOVER PARTITIONS") {
         return Err(refusal.at(start));
     }
     if take(parser, "COMPUTE STATISTICS") {

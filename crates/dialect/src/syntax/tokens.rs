@@ -1,7 +1,7 @@
 //! Turns sqlparser's tokens into Spark's: its string escapes, raw strings and the suffixes of its numbers.
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use super::grammar::Spark;
 use super::{MAX_CHAIN, MAX_NESTING, too_deep};
@@ -34,6 +34,10 @@ pub fn tokenize(text: &str, start: Location) -> Result<Vec<TokenWithSpan>> {
             Err(Token::Number(digits, true)) => Token::Number(digits + "L", false),
             Err(Token::Word(word)) if word.quote_style.is_some() => {
                 Token::make_word(&word.value.replace("``", "`"), word.quote_style)
+            }
+            // To sqlparser this starts a clause that Spark does not have.
+            Err(Token::Word(word)) if word.keyword == Keyword::TOP => {
+                Token::Word(Word { keyword: Keyword::NoKeyword, ..word })
             }
             Err(token) => string(&token).map_or(token, Token::SingleQuotedString),
         };

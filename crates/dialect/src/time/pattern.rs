@@ -79,7 +79,8 @@ impl Pattern {
                         _ => 0..=0,
                     };
                     if !counts.contains(&count) {
-                        refuse!("{} in the pattern '{text}' is not supported", c.to_string().repeat(count));
+                        let letters = c.to_string().repeat(count);
+                        return Err(crate::Problem::unsupported(format_args!("{letters} in the pattern '{text}'")));
                     }
                     Part::Field(c, count)
                 }
@@ -94,7 +95,7 @@ impl Pattern {
     pub fn for_reading(text: &str) -> Result<Self> {
         let unquoted = text.split('\'').step_by(2).collect::<String>();
         if let Some(letter) = unquoted.chars().find(|&c| "EQqGz".contains(c)) {
-            refuse!("{letter} in the pattern '{text}' is not supported for reading");
+            return Err(crate::Problem::unsupported(format_args!("reading by {letter} in the pattern '{text}'")));
         }
         Self::new(text)
     }

@@ -32,6 +32,7 @@ pub struct Codec {
     pub sources: Mutex<Vec<Arc<Source>>>,
     /// The number, within its branch, of the task that a decoded plan is for. A branch's only task reads everything.
     pub task: Option<usize>,
+    pub functions: Functions,
 }
 
 impl Codec {
@@ -75,18 +76,18 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
-        Functions.try_encode_udf(function, bytes)
+        self.functions.try_encode_udf(function, bytes)
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
-        Functions.try_decode_udf(name, bytes)
+        self.functions.try_decode_udf(name, bytes)
     }
 
     fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
-        Functions.try_decode_udaf(name, bytes)
+        self.functions.try_decode_udaf(name, bytes)
     }
 
     fn try_decode_udwf(&self, name: &str, bytes: &[u8]) -> Result<Arc<WindowUDF>> {
-        Functions.try_decode_udwf(name, bytes)
+        self.functions.try_decode_udwf(name, bytes)
     }
 }

@@ -61,6 +61,7 @@ impl Work for PlanWork {
         let codec = Codec {
             sources: Mutex::new(self.sources.clone()),
             task: Some(number).filter(|_| self.branches[branch].0 > 1),
+            functions: firesteel_dialect::Functions { partition: task.description().partition },
         };
         let plan = codec.decode(&self.branches[branch].1, &context)?.transform_up(show_filter_to_source)?.data;
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;

@@ -8,6 +8,7 @@ use crate::harness::{Engine, assert_contains, crate_folder, error, text};
 
 trials! {
     a_check_lists_everything_with_its_place,
+    a_check_finds_the_forms_of_a_function_that_are_not_supported,
     nothing_is_written_before_a_later_statement_is_refused,
     an_error_names_its_statement_line_and_column,
     a_statement_past_a_limit_is_refused_and_one_within_it_runs,
@@ -41,6 +42,26 @@ SELECT 'fine' FROM unknown";
         found.len() == expected.len() && found.iter().zip(expected).all(|(found, start)| found.starts_with(start)),
         "{found:#?}"
     );
+}
+
+fn a_check_finds_the_forms_of_a_function_that_are_not_supported() {
+    let settings = Settings::new(BTreeMap::new(), false).unwrap();
+    for (call, named) in [
+        ("rand(42)", "rand with a seed"),
+        ("from_json(a, 'b INT', map('mode', 'FAILFAST'))", "from_json with 3 arguments"),
+        ("from_json(a, 'b VARIANT')", "the type VARIANT"),
+        ("decode(a, 'UTF-16')", "the character set UTF-16"),
+        ("date_format(a, 'yyyy B')", "B in the pattern"),
+        ("regexp_extract(a, '(?d)x', 0)", "the flag d"),
+        ("format_string('%tY', a)", "the format '%tY'"),
+        ("to_char(a, '999.00')", "to_char of a number"),
+        ("count(DISTINCT a) OVER ()", "count of distinct values over a window"),
+        ("percentile_cont(0.5) WITHIN GROUP (ORDER BY a DESC)", "with a descending order"),
+    ] {
+        let found = firesteel_sql::check(&format!("SELECT 1, {call} FROM t"), &settings);
+        assert_eq!(found.len(), 1, "{call}: {found:?}");
+        assert_contains(&found[0], &["line 1, column 11", named]);
+    }
 }
 
 fn nothing_is_written_before_a_later_statement_is_refused() {

@@ -192,13 +192,11 @@ CREATE TEMP VIEW u AS SELECT * FROM VALUES (1, 'a', 10), (1, 'b', NULL), (3, 'b'
 SELECT id, (SELECT w FROM u WHERE u.id = t.id) AS w FROM t;
 
 -- case: correlated_with_inequality
--- refused: correlated subquery
 CREATE TEMP VIEW t AS SELECT * FROM VALUES (1, 'a', 10), (2, 'a', NULL), (3, 'b', 30), (4, NULL, 30), (5, 'c', 50) AS t(id, g, v);
 CREATE TEMP VIEW u AS SELECT * FROM VALUES (1, 'a', 10), (1, 'b', NULL), (3, 'b', 31), (NULL, NULL, 30), (9, 'z', 90) AS u(id, g, w);
 SELECT id, (SELECT sum(w) FROM u WHERE u.id <= t.id) AS running FROM t ORDER BY id;
 
 -- case: correlated_with_limit
--- refused: correlated subquery
 CREATE TEMP VIEW t AS SELECT * FROM VALUES (1, 'a', 10), (2, 'a', NULL), (3, 'b', 30), (4, NULL, 30), (5, 'c', 50) AS t(id, g, v);
 CREATE TEMP VIEW u AS SELECT * FROM VALUES (1, 'a', 10), (1, 'b', NULL), (3, 'b', 31), (NULL, NULL, 30), (9, 'z', 90) AS u(id, g, w);
 SELECT id, (SELECT g FROM u WHERE u.id = t.id ORDER BY g DESC LIMIT 1) AS last FROM t ORDER BY id;
@@ -402,4 +400,34 @@ SELECT CAST(ts + INTERVAL 1 HOUR - ts AS BIGINT) AS seconds FROM (SELECT timesta
 CREATE TABLE p (s STRUCT<a: INT, b: INT>) USING parquet LOCATION '${out}/p';
 INSERT INTO p BY NAME SELECT named_struct('b', 1, 'a', 2) AS s;
 SELECT * FROM p;
+
+-- case: listagg_in_order
+SELECT listagg(g, ',') WITHIN GROUP (ORDER BY v DESC, id) AS a, listagg(DISTINCT g, '|') WITHIN GROUP (ORDER BY g DESC) AS b,
+  string_agg(g) WITHIN GROUP (ORDER BY v NULLS LAST) AS c, listagg(g) WITHIN GROUP (ORDER BY id) FILTER (WHERE id > 9) AS d
+FROM VALUES (1, 'a', 10), (2, 'é', NULL), (3, 'b', 30), (4, NULL, 31), (5, 'a', 50), (6, '', -1) AS t(id, g, v);
+
+-- case: decode_as_a_case
+SELECT id, decode(g, 'a', 1, NULL, 2.5, 3) AS a, decode(id, 1, 'one', 2, NULL, 3, '') AS b
+FROM VALUES (1, 'a'), (2, NULL), (3, 'é'), (NULL, '') AS t(id, g) ORDER BY id;
+
+-- case: to_char_of_times
+SELECT to_char(d, 'yyyy-MM') AS a, to_varchar(CAST(d AS TIMESTAMP), 'dd/MM/yy HH:mm') AS b
+FROM VALUES (DATE '2024-02-29'), (DATE '0001-01-01'), (NULL) AS t(d) ORDER BY d;
+
+-- case: to_char_of_a_number
+-- refused: to_char of a number
+SELECT to_char(1234.5, '9,999.99') AS a;
+
+-- case: increasing_ids
+SELECT count(DISTINCT n) AS ids, min(n) AS first, max(n) AS last
+FROM (SELECT monotonically_increasing_id() AS n FROM range(0, 30000, 1, 3));
+
+-- case: a_column_called_top
+SELECT top, top + 1 AS next FROM VALUES (1) AS x(top);
+
+-- case: a_partition_is_added
+CREATE TABLE added (id INT, day STRING) USING parquet PARTITIONED BY (day) LOCATION '${out}/added';
+ALTER TABLE added ADD IF NOT EXISTS PARTITION (day = 'a') PARTITION (day = 'b');
+INSERT INTO added PARTITION (day = 'a') VALUES (1);
+SELECT * FROM added;
 
