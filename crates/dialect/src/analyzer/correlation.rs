@@ -142,6 +142,7 @@ impl Analyzer<'_> {
             }
             LogicalPlan::Aggregate(aggregate) => {
                 let groups = aggregate.group_expr.iter().cloned().chain(key_exprs()).collect();
+                let plan = if order.is_empty() { plan } else { LogicalPlanBuilder::from(plan).sort(order)?.build()? };
                 let plan = Aggregate::try_new(Arc::new(plan), groups, local(&aggregate.aggr_expr)?)?;
                 let bound = Bound { plan: LogicalPlan::Aggregate(plan), keys, order: Vec::new() };
                 let is_grouped = !aggregate.group_expr.is_empty();

@@ -83,7 +83,7 @@ impl Analyzer<'_> {
         Ok(self.context.cast(value, &DataType::Boolean)?.expr)
     }
 
-    fn apply<'e>(
+    pub(super) fn apply<'e>(
         &mut self,
         function: &str,
         args: impl IntoIterator<Item = &'e Sql>,

@@ -37,7 +37,7 @@ use crate::syntax::Name;
 use crate::time::Zone;
 pub(crate) use expr::operator_function;
 pub use insert::Fill;
-pub(crate) use rehearsal::rehearse;
+pub(crate) use rehearsal::{rehearse, rehearse_pattern};
 use rows::{Attribute, Rows, column_name};
 
 /// The number of partitions in a repartitioning that names none.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::TableSource;
 use sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, OrderByExpr,
-    WindowSpec, WindowType,
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    OrderByExpr, WindowSpec, WindowType,
 };
 
 use super::calls::{arguments, name_of};
@@ -28,6 +28,26 @@ impl Catalog for NoTables {
     }
 }
 
+/// Whether it is a literal, or literals joined into one.
+fn is_written_out(expr: &Expr) -> bool {
+    match expr {
+        Expr::Nested(inner) => is_written_out(inner),
+        Expr::BinaryOp { left, op: BinaryOperator::StringConcat, right } => {
+            is_written_out(left) && is_written_out(right)
+        }
+        _ => matches!(expr, Expr::Value(_)),
+    }
+}
+
+/// Fails if `RLIKE` could not run with this pattern.
+pub fn rehearse_pattern(pattern: &Expr) -> Result<()> {
+    if !is_written_out(pattern) {
+        return Ok(());
+    }
+    let outcome = Analyzer::new(&NoTables, "", Zone::UTC).apply("rlike", [pattern, pattern], Scope::new("a call", &[]));
+    outcome.err().filter(|problem| problem.is_unsupported).map_or(Ok(()), Err)
+}
+
 /// Fails if the call could not run whatever its columns are. A column of no type stands for all but its literals.
 pub fn rehearse(call: &Function) -> Result<()> {
     let overloads = functions::named(&name_of(call))?;
@@ -36,7 +56,7 @@ pub fn rehearse(call: &Function) -> Result<()> {
     for arg in arguments(call) {
         match arg {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Lambda(_))) => {}
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(literal @ Expr::Value(_))) => args.push(literal.clone()),
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) if is_written_out(value) => args.push(value.clone()),
             FunctionArg::Unnamed(FunctionArgExpr::Expr(_)) => args.push(unknown()),
             // A star stands for any number of arguments.
             _ => return Ok(()),

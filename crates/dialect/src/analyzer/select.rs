@@ -107,9 +107,10 @@ impl Analyzer<'_> {
     }
 
     fn items(&mut self, written: &[SelectItem], scope: Scope<'_>) -> Result<Items> {
-        let mut items = Items::default();
+        // A later item sees the names that were written, and not those that an item got for lack of one.
+        let (mut items, mut aliases) = (Items::default(), Vec::new());
         for item in written {
-            let scope = Scope { aliases: &items.values, ..scope };
+            let scope = Scope { aliases: &aliases, ..scope };
             let (expr, names): (_, Vec<&Ident>) = match item {
                 SelectItem::UnnamedExpr(expr) => (expr, Vec::new()),
                 SelectItem::ExprWithAlias { expr, alias } => (expr, vec![alias]),
@@ -132,7 +133,9 @@ impl Analyzer<'_> {
                 let generator = self
                     .generator(&name_of(call), arguments(call), &names, scope)
                     .map_err(|problem| problem.at(start_of(expr)))?;
-                items.values.extend(generator.columns.iter().map(|column| (column.name.clone(), column.typed())));
+                let values = generator.columns.iter().map(|column| (column.name.clone(), column.typed()));
+                aliases.extend(values.clone());
+                items.values.extend(values);
                 items.generators.push(generator);
                 continue;
             }
@@ -142,6 +145,7 @@ impl Analyzer<'_> {
                 _ => refuse!("only a generator can have several names"),
             };
             let value = self.expr(expr, scope)?;
+            aliases.extend(names.first().map(|_| (name.clone(), value.clone())));
             items.values.push((name, value));
         }
         Ok(items)

@@ -12,7 +12,7 @@ use datafusion::logical_expr::{ColumnarValue, Expr, SortExpr, cast, lit};
 use super::accumulators::{self, AFRESH, WIDE_SUM};
 use super::arithmetic::overflow;
 use super::{Call, Function, Kind, Plan, Row, Typed, columns, planned, rows};
-use crate::{Problem, Result, Value, decimal, refuse, types};
+use crate::{Problem, Result, Value, decimal, optimizer, refuse, types};
 
 const fn aggregate(signature: &'static str, plan: Plan) -> Function {
     planned(signature, plan).kind(Kind::Aggregate)
@@ -52,8 +52,12 @@ pub const FUNCTIONS: &[Function] = &[
         call.apply("array_distinct", [collected(&call)?])
     }),
     aggregate("listagg|string_agg(string, string?)", |call| {
-        call.apply("array_join", [ordered(&call)?, call.args.get(1).cloned().unwrap_or_else(|| Typed::text(""))])
+        let separator =
+            call.apply("coalesce", [call.args.get(1).cloned().unwrap_or(Typed::text("")), Typed::text("")])?;
+        call.apply("array_join", [ordered(&call)?, separator])
     }),
+    aggregate("listagg|string_agg(binary, binary?)", of_binary),
+    aggregate("listagg|string_agg(binary, string)", of_binary),
     aggregate("median(double)", |call| {
         call.apply("_percentile", [call.values()?, Typed::literal(0.5, DataType::Float64)?])
     }),
@@ -281,8 +285,13 @@ fn ordered(call: &Call<'_>) -> Result<Typed> {
     if call.clauses.window.is_some() {
         return Err(Problem::unsupported(format_args!("{} with both WITHIN GROUP and OVER", call.name())));
     }
+    let is_value = |key: &Expr| optimizer::any(&call.args[0].expr, |part| part == key);
+    if call.clauses.is_distinct && !keys.iter().all(|(key, _)| is_value(&key.expr)) {
+        refuse!("{} of distinct values can be ordered only by those values", call.name());
+    }
     let fields = keys.iter().map(|(key, ty)| Typed::new(key.expr.clone(), ty.clone())).chain([call.arg(0)]);
     let row = call.context.structure(fields.enumerate().map(|(at, field)| (at.to_string(), field)))?;
+    let row = row.only_if(call.arg(0).expr.is_not_null())?;
     let all = call.aggregate_where("array_agg", vec![row.clone()], Some(call.arg(0).expr.is_not_null()))?;
     let flags = |flag: fn(&SortExpr) -> bool| {
         Typed::literal(keys.iter().map(|(key, _)| flag(key)).collect::<Value<'_>>(), types::array(DataType::Boolean))
@@ -344,4 +353,8 @@ fn moment<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let central = |order: i32| values().map(|x| (x - mean).powi(order)).sum::<f64>() / count;
     let standard = central(order) / central(2).powf(f64::from(order) / 2.0);
     Ok((count > 0.0 && central(2) != 0.0).then_some(standard - if order == 4 { 3.0 } else { 0.0 }).into())
+}
+
+fn of_binary(call: Call<'_>) -> Result<Typed> {
+    Err(Problem::unsupported(format_args!("{} of binary values", call.name())))
 }

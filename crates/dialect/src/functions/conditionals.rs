@@ -71,12 +71,11 @@ pub fn choose(condition: Expr, yes: Typed, no: Typed) -> Result<Typed> {
 /// `decode(value, search, result, ..., default)`.
 fn decode(call: Call<'_>) -> Result<Typed> {
     let (pairs, default) = call.args[1..].as_chunks();
-    let results = pairs.iter().map(|[_, result]| result).chain(default).cloned().collect();
+    // Spark's own default is a string.
+    let default = default.first().cloned().map_or_else(|| Typed::null(DataType::Utf8), Ok)?;
+    let results = pairs.iter().map(|[_, result]| result.clone()).chain([default]).collect();
     let mut results = call.context.unify("decode", results)?;
-    let mut chosen = match default {
-        [] => Typed::null(results[0].ty.clone())?,
-        _ => results.remove(pairs.len()),
-    };
+    let mut chosen = results.remove(pairs.len());
     for ([search, _], result) in pairs.iter().zip(results).rev() {
         chosen = choose(call.apply("<=>", [call.arg(0), search.clone()])?.expr, result, chosen)?;
     }

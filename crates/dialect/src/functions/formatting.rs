@@ -7,6 +7,7 @@ use crate::{Problem, Result, Value, decimal, refuse, text, types};
 
 pub const FUNCTIONS: &[Function] = &[
     rows("format_number(number, int) -> string", format_number),
+    planned("format_number(number, string)", |_| Err(Problem::unsupported("format_number with a pattern"))),
     rows_with_nulls("format_string|printf(string, any*)", format_string)
         .plan(|call| call.check_text(0, check_format)?.own()),
     planned("to_char|to_varchar(any, string)", |call| {
@@ -14,6 +15,9 @@ pub const FUNCTIONS: &[Function] = &[
             |format: &str| format.chars().all(|c| "09,.$GDSMIPR".contains(c)) && format.contains(['0', '9']);
         if call.args[1].constant()?.is_some_and(|format| is_for_numbers(&format.text().to_uppercase())) {
             return Err(Problem::unsupported(format_args!("{} of a number", call.name())));
+        }
+        if call.args[1].constant()?.is_some_and(|format| ["hex", "base64", "utf-8"].contains(&format.text())) {
+            return Err(Problem::unsupported(format_args!("{} of a binary value", call.name())));
         }
         let is_time = types::is_datetime(&call.args[0].ty) || call.args[0].ty.is_null();
         if is_time { call.apply("date_format", call.args.clone()) } else { Err(call.mismatch()) }

@@ -13,7 +13,7 @@ use sqlparser::ast::{
 use sqlparser::tokenizer::Location;
 
 use super::{Name, Statement, hints, interval_value, type_names};
-use crate::analyzer::{operator_function, rehearse};
+use crate::analyzer::{operator_function, rehearse, rehearse_pattern};
 use crate::{Problem, functions};
 
 /// Every unsupported construct in a statement, in order, and the relations that it names.
@@ -195,6 +195,7 @@ impl Visitor for Check {
             } => {
                 self.note(type_names::convert(data_type), place());
             }
+            Expr::RLike { expr, pattern, .. } => self.note(rehearse_pattern(pattern), start_of(expr)),
             Expr::BinaryOp { op, .. } => {
                 let is_known =
                     operator_function(op).is_some() || matches!(op, BinaryOperator::And | BinaryOperator::Or);
@@ -237,7 +238,7 @@ impl Visitor for Check {
             Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::IsUnknown(_) | Expr::IsNotUnknown(_) => {}
             Expr::IsTrue(_) | Expr::IsNotTrue(_) | Expr::IsFalse(_) | Expr::IsNotFalse(_) => {}
             Expr::IsDistinctFrom(..) | Expr::IsNotDistinctFrom(..) | Expr::Between { .. } | Expr::InList { .. } => {}
-            Expr::Like { .. } | Expr::ILike { .. } | Expr::RLike { .. } | Expr::Case { .. } | Expr::Lambda(_) => {}
+            Expr::Like { .. } | Expr::ILike { .. } | Expr::Case { .. } | Expr::Lambda(_) => {}
             Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => {}
             Expr::GroupingSets(_) | Expr::Cube(_) | Expr::Rollup(_) => {}
             _ => self.refuse(true, brief(expr), place),

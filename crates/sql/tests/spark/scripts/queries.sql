@@ -431,3 +431,10 @@ ALTER TABLE added ADD IF NOT EXISTS PARTITION (day = 'a') PARTITION (day = 'b');
 INSERT INTO added PARTITION (day = 'a') VALUES (1);
 SELECT * FROM added;
 
+
+-- case: listagg_of_nulls_and_with_a_null_separator
+SELECT g, listagg(DISTINCT s, ',') WITHIN GROUP (ORDER BY s) AS a, listagg(s, NULL) WITHIN GROUP (ORDER BY s) AS b
+FROM VALUES (1, NULL), (2, 'b'), (2, 'a'), (2, 'b'), (2, NULL) t(g, s) GROUP BY g ORDER BY g;
+
+-- case: decode_with_no_default_is_typed_as_with_a_string
+SELECT decode(1, 1, 1.5, 2, 2.25) AS a, decode(1, 1, 2147483647) + 1 AS b, decode(2, 1, DATE '2024-01-01') AS c;

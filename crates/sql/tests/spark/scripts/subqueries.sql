@@ -191,3 +191,10 @@ CREATE TEMP VIEW t AS SELECT * FROM VALUES (1, 'a', 10), (2, 'a', NULL), (3, 'b'
 CREATE TEMP VIEW u AS SELECT * FROM VALUES (1, 'a', 10), (1, 'b', NULL), (3, 'b', 31), (NULL, NULL, 30), (9, 'z', 90) AS u(id, g, w);
 SELECT t.id, u.w FROM t LEFT JOIN u ON u.id = t.id AND u.w > (SELECT min(v) FROM t) ORDER BY 1, 2;
 
+-- case: a_literals_own_name_does_not_hide_an_outer_column
+SELECT x.* FROM VALUES (1, 2) t(a, b), LATERAL (SELECT 'a' k, a z UNION ALL SELECT 'b', b) x ORDER BY 1;
+
+-- case: an_aggregate_follows_its_subquerys_order
+SELECT id, (SELECT collect_list(n) FROM (SELECT n FROM VALUES (1, 'x'), (1, 'z'), (1, 'y') u(id, n) WHERE u.id = t.id ORDER BY n DESC)) AS a
+FROM VALUES (1) t(id);
+
