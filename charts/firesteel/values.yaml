@@ -32,7 +32,7 @@ rbac:
 metrics:
   port: 8080
   podMonitor:
-    # Needs the Prometheus operator's CRDs.
+    # One for the operator and one for drivers. Needs the Prometheus operator's CRDs.
     enabled: false
     interval: 30s
     labels: {}

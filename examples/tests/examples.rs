@@ -9,7 +9,8 @@ use std::process::Command;
 fn run(arguments: &[&str]) -> String {
     let mut example = Command::new(env!("CARGO_BIN_EXE_firesteel-examples"));
     let output = example.args(arguments).args(["--master", "local-cluster[2,1,256]"]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(log.starts_with("finished in ") && log.lines().count() == 1, "{log}");
     assert!(output.status.success());
     String::from_utf8(output.stdout).unwrap()
 }

@@ -53,8 +53,7 @@ fn found(kinds: &[String]) -> String {
 pub fn parse(text: &str) -> Result<SparkJob, ManifestError> {
     let mut jobs = Vec::new();
     let mut other_kinds = Vec::new();
-    for document in serde_yaml::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text)) {
-        let Value::Object(fields) = to_json(document).map_err(ManifestError::Syntax)? else { continue };
+    for fields in documents(text)? {
         match fields.get("kind").and_then(Value::as_str) {
             Some(kind) if kind == SparkJob::kind(&()) => jobs.push(fields),
             kind => other_kinds.extend(kind.map(str::to_owned)),
@@ -65,6 +64,17 @@ pub fn parse(text: &str) -> Result<SparkJob, ManifestError> {
         Err(jobs) if jobs.is_empty() => Err(ManifestError::NoJob(other_kinds)),
         Err(jobs) => Err(ManifestError::SeveralJobs(jobs.len())),
     }
+}
+
+/// Every object in `text`, as it was written.
+pub fn documents(text: &str) -> Result<Vec<Map<String, Value>>, ManifestError> {
+    let mut objects = Vec::new();
+    for document in serde_yaml::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text)) {
+        if let Value::Object(fields) = to_json(document).map_err(ManifestError::Syntax)? {
+            objects.push(fields);
+        }
+    }
+    Ok(objects)
 }
 
 /// Writes a value as YAML.

@@ -1,11 +1,15 @@
 //! The `firesteel` command.
 
+mod history;
 mod run;
 mod sql;
+mod submit;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// Spark-style batch jobs on Kubernetes, without a JVM.
 #[derive(Parser)]
@@ -21,6 +25,15 @@ enum Command {
     Run(run::Arguments),
     /// Run a Spark SQL script, or with none start a prompt.
     Sql(sql::Arguments),
+    /// Apply a SparkJob manifest to a cluster, show its driver's output, and end as the job ends.
+    Submit(submit::Arguments),
+    /// Serve the web UI over a folder of event logs.
+    History(history::Arguments),
+    /// Write a shell's completion script to standard output.
+    Completions {
+        /// The shell.
+        shell: Shell,
+    },
 }
 
 #[global_allocator]
@@ -31,9 +44,24 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Sql(arguments) => sql::run(&arguments),
+        Command::Submit(arguments) => submit::run(&arguments),
+        Command::History(arguments) => history::run(&arguments),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "firesteel", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Reads the value of `--conf`.
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.to_owned())).ok_or("it takes KEY=VALUE")
 }

@@ -30,7 +30,7 @@ pub struct Arguments {
     #[arg(long)]
     master: Option<String>,
     /// A setting, or a variable for ${KEY}.
-    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = crate::setting)]
     conf: Vec<(String, String)>,
 }
 
@@ -39,10 +39,6 @@ enum Format {
     Table,
     Csv,
     Json,
-}
-
-fn setting(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.to_owned())).ok_or("it takes KEY=VALUE")
 }
 
 impl Arguments {

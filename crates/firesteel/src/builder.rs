@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use firesteel_kubernetes::Cluster;
 use firesteel_runtime::{Application, CONF_ENV, Settings};
+use firesteel_ui::Monitor;
 
 use crate::{Error, Result, SparkContext};
 
@@ -98,14 +99,23 @@ impl Builder {
             conf.extend(manifest);
         }
         conf.extend(cluster.iter().flat_map(|cluster| cluster.settings()));
-        for (key, _) in self.conf.iter().filter(|&(key, value)| conf.get(key) != Some(value)) {
-            eprintln!("warning: the SparkJob sets {key}, so the program's own value is ignored");
-        }
+        let overruled: Vec<_> = self.conf.iter().filter(|&(key, value)| conf.get(key) != Some(value)).collect();
         let settings = Settings::new(conf, cluster.is_some())?;
+        firesteel_runtime::log::install(&settings);
+        for (key, _) in overruled {
+            tracing::warn!("the SparkJob sets {key}, so the program's own value is ignored");
+        }
         let backend = cluster.as_ref().map(|cluster| cluster.backend());
-        let application = Application::start(settings, backend, move || {
-            cluster.iter().for_each(|cluster| cluster.report_end(Err("the driver was told to stop by a signal")));
-        })?;
-        program(&SparkContext::new(application.driver(), self.args))
+        let monitor = Arc::new(Monitor::start(&settings, backend.as_ref().map(|backend| backend.driver_address()))?);
+        let watched = Arc::downgrade(&monitor);
+        let on_signal = move || {
+            const CAUSE: &str = "the driver was told to stop by a signal";
+            cluster.iter().for_each(|cluster| cluster.report_end(Err(CAUSE)));
+            watched.upgrade().inspect(|monitor| monitor.finish(Some(CAUSE)));
+        };
+        let outcome = Application::start(settings, backend, vec![monitor.listener()], on_signal)
+            .and_then(|application| program(&SparkContext::new(application.driver(), self.args, monitor.url())));
+        monitor.finish(outcome.as_ref().err().map(Error::to_string).as_deref());
+        outcome
     }
 }

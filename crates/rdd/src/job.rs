@@ -56,6 +56,7 @@ impl<T: Data> Rdd<T> {
         let parents = lineage.iter().flat_map(|node| node.parents());
         let writers = parents.filter_map(|(writer, shuffle)| Some((shuffle?.id, Arc::clone(writer)))).collect();
         let job = Job {
+            plan: None,
             name: Arc::clone(&site.0),
             lineage: lineage.iter().map(|node| node.described()).collect(),
             is_probe: matches!(scope, Scope::Probe),

@@ -1,10 +1,13 @@
-//! The one stream of events from which the log and the job's status are made.
+//! The one stream of events, from which the logs, the web pages, the metrics and the job's status are made.
 
 use std::ops::AddAssign;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use firesteel_scheduler::Event as SchedulerEvent;
-use firesteel_scheduler::{Holder, ShuffleId, TaskDescription, Time};
+use firesteel_scheduler::{
+    DatasetId, ExecutorId, Holder, JobId, NodeName, ShuffleId, StageId, TaskDescription, Time, ZoneName,
+};
 use serde::{Deserialize, Serialize};
 
 /// Something that happened in the application.
@@ -16,6 +19,50 @@ pub enum Event {
     TaskMetrics(TaskDescription, TaskMetrics, ShuffleRead),
     /// A shuffle will never be read again.
     ShuffleReleased(ShuffleId),
+    /// An executor took over a map partition's output from one that is leaving.
+    OutputMoved(ShuffleId, u32, ExecutorId),
+    /// A node's zone became known, or changed.
+    NodeZone(NodeName, Option<ZoneName>),
+    /// The most resident bytes that an executor's process has had so far.
+    PeakMemory(ExecutorId, u64),
+    /// For this long, a slot stood empty while a stage's tasks waited for one nearer to their data.
+    LocalityWait(StageId, Duration),
+    /// The job that starts next reads or fills this cached dataset, which has this name and this many partitions.
+    CacheUsed(DatasetId, Arc<str>, u32),
+    /// An executor began to keep a partition, moved it, or dropped it.
+    CacheChanged(ExecutorId, DatasetId, u32, Option<CachedBlock>),
+    /// A dataset is kept no longer.
+    CacheReleased(DatasetId),
+    /// A statement began, with this name and text.
+    StatementStart(StatementId, Arc<str>, Arc<str>),
+    /// A statement ended, with the cause if it failed.
+    StatementEnd(StatementId, Option<String>),
+    /// The job that starts next is a part of a statement.
+    JobPlanned(JobId, Plan),
+}
+
+/// A SQL statement, numbered through all of an application's scripts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StatementId(pub u32);
+
+/// What a job does for a statement.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The statement.
+    pub statement: StatementId,
+    /// The number by which the statement's later operators name the job's last stage, as in `Read stage 2`.
+    pub number: Option<usize>,
+    /// The operators of the job's last stage, each with its depth, and before its inputs.
+    pub operators: Arc<[(u32, String)]>,
+}
+
+/// A cached partition.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CachedBlock {
+    /// Its stored size.
+    pub bytes: u64,
+    /// Whether it is in memory, and not on disk.
+    pub in_memory: bool,
 }
 
 /// Follows the events. It is called on the driver's loop, so it must not block.
@@ -37,6 +84,8 @@ pub struct TaskMetrics {
     pub shuffle_write_bytes: u64,
     /// Stored bytes that it spilled to disk.
     pub spill_bytes: u64,
+    /// For each operator that it ran: its place in [`Plan::operators`], the rows that it gave, and its own time.
+    pub operators: Vec<(u32, u64, Duration)>,
 }
 
 /// Stored bytes of shuffle input, by how far they travelled.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use firesteel_scheduler::{Dataset, JobError, JobOutput, Target, TaskKind};
 use serde::{Deserialize, Serialize};
 
+use crate::event::Plan;
 use crate::shipping::Entry;
 use crate::{Error, Result, Task, TaskResult};
 
@@ -21,6 +22,8 @@ pub struct Job {
     pub group: Option<Arc<str>>,
     /// Whether it only looks at data that a later job computes again, so that its result tasks' accumulators are ignored.
     pub is_probe: bool,
+    /// The statement that it is a part of, if any.
+    pub plan: Option<Plan>,
     /// The code of its stages. The driver keeps this, and so whatever it holds, until the job ends.
     pub code: Box<dyn JobCode>,
 }

@@ -10,7 +10,7 @@ mod error;
 pub mod event;
 mod executor;
 mod job;
-mod log;
+pub mod log;
 mod progress;
 mod protocol;
 mod settings;
@@ -26,4 +26,4 @@ pub use executor::{
 };
 pub use job::{BlobId, Job, JobCode, JobHandle, Payload, StageBody, TaskOutput};
 pub use progress::Progress;
-pub use settings::{CONF_ENV, Settings, SqlSettings};
+pub use settings::{CONF_ENV, Retention, Settings, SqlSettings, UiSettings, is_secret, shown};

@@ -104,7 +104,7 @@ impl Listener for ProgressListener {
                 self.progress.executors_lost += u32::from(loss.kind != LossKind::Retired);
             }
             Event::ShuffleReleased(shuffle) => drop(self.work.remove(&TaskKind::ShuffleMap(*shuffle))),
-            Event::Scheduler(_) | Event::TaskMetrics(..) => return,
+            _ => return,
         }
         self.published.send_replace(self.progress);
     }

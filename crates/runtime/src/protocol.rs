@@ -10,7 +10,7 @@ use firesteel_scheduler::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::event::TaskMetrics;
+use crate::event::{CachedBlock, TaskMetrics};
 use crate::{AccumulatorId, BlobId, Payload};
 
 /// A stage attempt, whose tasks share one payload.
@@ -38,7 +38,9 @@ pub enum ToDriver {
     Running(TaskId),
     Ended(Box<TaskReport>),
     Ask(u64, Question),
-    Cached(TaskId, DatasetId, u32),
+    PeakMemory(u64),
+    Cached(TaskId, DatasetId, u32, CachedBlock),
+    CacheMoved(DatasetId, u32, CachedBlock),
     Evicted(DatasetId, u32),
     /// What was added to accumulators while a partition was computed for the cache.
     Accumulated(DatasetId, u32, Vec<(AccumulatorId, Bytes)>),

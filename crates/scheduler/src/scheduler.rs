@@ -5,7 +5,7 @@ use crate::context::Context;
 use crate::dag::DagScheduler;
 use crate::{
     Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Footprint, Holder, Input, MapBlock, NodeName,
-    ShuffleId, TaskId, Time, ZoneName,
+    ShuffleId, StageId, TaskId, Time, ZoneName,
 };
 
 /// The scheduler. After each call to [`handle`](Self::handle), drain its commands and events and read its deadline.
@@ -71,6 +71,11 @@ impl Scheduler {
     pub fn next_deadline(&self) -> Option<Time> {
         let allocation = self.allocator.as_ref().and_then(Allocator::next_deadline);
         [self.dag.next_deadline(), self.dag.tasks.next_deadline(&self.cx), allocation].into_iter().flatten().min()
+    }
+
+    /// A stage whose tasks leave a slot empty just now, because they wait for one nearer to their data.
+    pub fn waiting_for_locality(&self) -> Option<StageId> {
+        self.dag.tasks.locality_wait.map(|(_, stage)| stage)
     }
 
     /// The non-empty blocks of one reduce partition, by their best holder and then by map partition.

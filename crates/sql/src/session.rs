@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use firesteel_dialect::syntax::{Source, Statement};
 use firesteel_dialect::{Analyzed, Analyzer, Problem};
-use firesteel_runtime::{Driver, Error, Settings, reworded};
+use firesteel_runtime::event::StatementId;
+use firesteel_runtime::{Driver, Error, Settings, reworded, shown};
 
 use crate::Rows;
 use crate::catalog::{Catalog, Resolver};
@@ -68,11 +69,22 @@ impl Session {
             let mut last = Rows::none();
             for (source, statement) in &statements {
                 earlier(std::mem::replace(&mut last, Rows::none()))?;
-                last = self.execute(source, statement).map_err(|fault| match fault {
+                // The text of a `SET` may hold a secret.
+                let text = if let Statement::Set(key, Some(_)) = statement {
+                    &format!("SET {key} = …")
+                } else {
+                    source.text
+                };
+                let id = self
+                    .driver
+                    .start_statement(&format!("statement {}, line {}", source.number, source.start.line), text);
+                let outcome = self.execute(id, source, statement).map_err(|fault| match fault {
                     Fault::Problem(problem) => Error::msg(check::placed(source, problem.place, problem)),
                     Fault::Job(error) => reworded(&error, check::placed(source, None, &error)),
                     other => Error::msg(check::placed(source, None, other)),
-                })?;
+                });
+                self.driver.end_statement(id, outcome.as_ref().err().map(Error::to_string));
+                last = outcome?;
             }
             Ok(last)
         })
@@ -83,10 +95,11 @@ impl Session {
         self.warnings.push(warning);
     }
 
-    fn execute(&mut self, source: &Source<'_>, statement: &Statement) -> Result<Rows> {
+    fn execute(&mut self, id: StatementId, source: &Source<'_>, statement: &Statement) -> Result<Rows> {
         check::apply(statement, &mut self.conf, self.driver.settings());
         let settings = self.driver.settings().sql(&self.conf)?;
-        let jobs = Arc::new(Jobs::new(self.driver.clone(), settings, source.number, statement, self.group.clone())?);
+        let jobs =
+            Arc::new(Jobs::new(self.driver.clone(), settings, id, source.number, statement, self.group.clone())?);
         let rows = self.dispatch(statement, &jobs)?;
         jobs.take_warnings()?.into_iter().for_each(|warning| self.warn(warning));
         Ok(rows)
@@ -116,14 +129,7 @@ impl Session {
                 );
             }
             Statement::Set(key, None) => {
-                // Spark hides these too.
-                let is_secret = ["secret", "password", "token", "access.key", "accesskey"]
-                    .iter()
-                    .any(|word| key.to_lowercase().contains(word));
-                let value = self
-                    .conf
-                    .get(key)
-                    .map_or("<undefined>", |value| if is_secret { "*********(redacted)" } else { value });
+                let value = self.conf.get(key).map_or("<undefined>", |value| shown(key, value));
                 return Rows::of(&["key", "value"], vec![vec![key.as_str().into(), value.into()]]);
             }
             Statement::Set(key, Some(_)) => match Settings::warning(key) {

@@ -18,4 +18,4 @@ pub use compression::Compression;
 pub use error::{Error, Result};
 pub use memory::{MemoryBudget, Reservation};
 pub use parts::{PartReader, Parts, PartsWriter, Residence};
-pub use scratch::Scratch;
+pub use scratch::{Scratch, Sweeper};

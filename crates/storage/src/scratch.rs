@@ -1,6 +1,8 @@
 //! A process's private folder for shuffle files and spills.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use tempfile::NamedTempFile;
@@ -55,5 +57,27 @@ impl Scratch {
     pub(crate) fn new_file(&self) -> Result<NamedTempFile> {
         let file = tempfile::Builder::new().prefix("blocks-").tempfile_in(self.path());
         file.context("make a scratch file in", self.path().display())
+    }
+}
+
+/// Removes a folder when this process ends, even if it is killed. Dropping it calls that off.
+#[derive(Debug)]
+pub struct Sweeper(Option<Child>);
+
+impl Sweeper {
+    /// Leaves a shell waiting on a pipe that only this process holds. Where there is no shell, it does nothing.
+    pub fn of(folder: &Path) -> Self {
+        let mut shell = Command::new("/bin/sh");
+        // The second try is for a file that a dying process was still making.
+        shell.args(["-c", r#"read -r _; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }"#]).arg(folder);
+        Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().ok())
+    }
+}
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        if let Some(shell) = &mut self.0 {
+            let _ = shell.kill().and_then(|()| shell.wait());
+        }
     }
 }

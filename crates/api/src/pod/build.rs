@@ -16,6 +16,9 @@ const SCRATCH_VOLUME: &str = "scratch";
 const SCRATCH_PATH: &str = "/var/lib/firesteel/scratch";
 const LOCAL_DIRS_ENV: &str = "SPARK_LOCAL_DIRS";
 const RUN_ID_SETTING: &str = "spark.firesteel.runId";
+const METRICS_SETTING: &str = "spark.firesteel.metrics.enabled";
+const METRICS_PORT_SETTING: &str = "spark.firesteel.metrics.port";
+const DEFAULT_METRICS_PORT: u16 = 4090;
 /// Losing a driver loses all of the job's work, so these ask the node autoscalers to leave it where it is.
 const STAY_PUT: [(&str, &str); 2] =
     [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")];
@@ -108,6 +111,7 @@ impl JobPods {
             driver.metadata.annotations.get_or_insert_default().entry(key.into()).or_insert_with(|| value.into());
         }
         leave_dead_nodes(&mut driver);
+        declare_metrics_port(&mut driver, &launch);
 
         let trial_executor = spec.executor.template.is_some().then(|| numbered(&launch, 0));
         Ok(Self { driver, trial_executor })
@@ -163,6 +167,23 @@ fn pod_for(role: Role, spec: &SparkJobSpec, attempt: &Attempt, image: &DefaultIm
     add_scratch(&mut pod, role);
     restrict(&mut pod, role);
     Ok(pod)
+}
+
+/// Names the port, so that a PodMonitor finds it. On the host's network that would keep two drivers off one node.
+fn declare_metrics_port(pod: &mut RawPod, launch: &Launch) {
+    let setting = |key: &str| launch.settings.get(key).map(|value| value.trim());
+    let is_off = setting(METRICS_SETTING).is_some_and(|value| value.eq_ignore_ascii_case("false"));
+    let port = setting(METRICS_PORT_SETTING).map_or(Some(DEFAULT_METRICS_PORT), |port| port.parse().ok());
+    let Some(port @ 1..) = port.filter(|_| !is_off && pod.spec.rest.get("hostNetwork") != Some(&Value::Bool(true)))
+    else {
+        return;
+    };
+    let all = pod.spec.containers.iter().filter_map(|container| container.rest.get("ports")?.as_array());
+    if !all.flatten().any(|own| own["name"] == "metrics" || own["containerPort"] == port)
+        && let Value::Array(ports) = pod.main_container(Role::Driver).rest.entry("ports").or_insert(json!([]))
+    {
+        ports.push(json!({"name": "metrics", "containerPort": port}));
+    }
 }
 
 /// Adds a toleration for each node fault that the template has none for.
@@ -295,6 +316,21 @@ mod tests {
         assert_eq!(pod["spec"]["serviceAccountName"], DRIVER_SERVICE_ACCOUNT);
         assert_eq!(pod["spec"]["automountServiceAccountToken"], true);
         assert_eq!(Attempt::from_labels(&build(json!({})).unwrap().driver.metadata), Some(attempt()));
+    }
+
+    #[test]
+    fn the_metrics_port_is_named_unless_that_could_clash() {
+        let ports = |spec: Value| driver(spec)["spec"]["containers"][0]["ports"].take();
+        let own = json!([{"name": "metrics", "containerPort": 80}]);
+
+        assert_eq!(ports(json!({})), json!([{"name": "metrics", "containerPort": 4090}]));
+        assert_eq!(ports(json!({"sparkConf": {METRICS_PORT_SETTING: "9000"}}))[0]["containerPort"], 9000);
+        assert_eq!(ports(json!({"sparkConf": {METRICS_SETTING: "false"}})), Value::Null);
+        assert_eq!(driver_from(json!({"hostNetwork": true}))["containers"][0]["ports"], Value::Null);
+        assert_eq!(
+            driver_from(json!({"containers": [{"name": "driver", "ports": own}]}))["containers"][0]["ports"],
+            own
+        );
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Checkpoint, Namespace, S3, Scenario, scenario_program};
+use crate::harness::{Checkpoint, Namespace, S3, Scenario, fetch, firesteel, scenario_program};
 
 const SETTINGS: [(&str, &str); 2] =
     [("spark.files.maxPartitionBytes", "9m"), ("spark.checkpoint.dir", "s3a://data/checkpoints")];
@@ -13,6 +13,7 @@ fn s3_is_read_and_written_locally_and_from_pods() {
     let s3 = S3::start();
     from_local_processes(&s3);
     from_pods(&s3);
+    the_event_log_opens(&s3);
     assert_eq!(s3.files("checkpoints"), [""; 0]);
     faults_are_named_before_any_task_runs(&s3);
 }
@@ -64,14 +65,24 @@ fn from_pods(s3: &S3) {
         SET spark.sql.sources.partitionOverwriteMode=dynamic;
         INSERT OVERWRITE t VALUES (7, 'a/b');
         SELECT k, count(*) AS n, max(id) AS last FROM parquet.`s3://data/table` GROUP BY k ORDER BY k";
+    let job = Scenario::sql(script, &shared).containers("envFrom", json!([{"secretRef": {"name": "s3"}}]));
     let job =
-        Scenario::sql(script, &shared).containers("envFrom", json!([{"secretRef": {"name": "s3"}}])).apply(&namespace);
+        job.conf("spark.eventLog.enabled", "true").conf("spark.eventLog.dir", "s3a://data/events").apply(&namespace);
     job.expect_success();
     let log = job.driver_log();
     assert!(
         log.contains("| NULL | 100000 | 299999 |\n| a/b  | 1      | 7      |\n| é 1% | 100000 | 299998 |\n"),
         "{log}"
     );
+}
+
+fn the_event_log_opens(s3: &S3) {
+    let [log] = &s3.files("events")[..] else { panic!("{:?}", s3.files("events")) };
+    let server =
+        firesteel(&["history", "s3://data/events", "--port=0"]).with_environment(s3.environment("test-secret")).start();
+    let url = format!("http://{}", server.wait_for("http://"));
+    assert!(fetch(&url).contains("badge succeeded"));
+    assert!(fetch(&format!("{url}/{log}/sql")).contains("INSERT OVERWRITE t VALUES"));
 }
 
 fn faults_are_named_before_any_task_runs(s3: &S3) {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Checkpoint, Namespace, Scenario, firesteel};
+use crate::harness::{Checkpoint, Namespace, Scenario, firesteel, without_summary};
 
 #[test]
 #[ignore = "needs a cluster; scripts/test starts one"]
@@ -15,7 +15,7 @@ fn the_first_example_gives_the_same_table_on_a_cluster_and_without_one() {
         namespace.kubectl(&["logs", "-l", "firesteel.dev/job=revenue,firesteel.dev/role=driver", "--tail=-1"]).run();
 
     assert!(log.contains("| FR      | 48     | 15047.74 |\n| DE      | 37     | 8548.75  |\n"), "{log}");
-    assert_eq!(firesteel(&["run", "examples/revenue.yaml"]).run(), log);
+    assert_eq!(firesteel(&["run", "examples/revenue.yaml"]).run(), without_summary(&log));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::harness::{Namespace, firesteel, repository};
+use crate::harness::{Namespace, firesteel, repository, without_summary};
 
 #[test]
 #[ignore = "needs a cluster; scripts/test starts one"]
@@ -15,7 +15,7 @@ fn the_example_counts_words_on_a_cluster_and_without_one() {
     namespace.kubectl(&["wait", "--for=condition=Complete", "sparkjob/wordcount"]).run();
     let log =
         namespace.kubectl(&["logs", "-l", "firesteel.dev/job=wordcount,firesteel.dev/role=driver", "--tail=-1"]).run();
-    assert_lines("the driver's log", &log, &expected);
+    assert_lines("the driver's log", &without_summary(&log), &expected);
 
     let output = firesteel(&["run", "examples/wordcount.yaml"]).run();
     assert_lines("the output of firesteel run", &output, &expected);

@@ -15,13 +15,16 @@ macro_rules! tests {
     };
 }
 
+mod browser;
 mod caching;
 mod chains;
 mod draining;
 mod failures;
 mod harness;
 mod jobs;
+mod monitoring;
 mod operators;
+mod outside_tools;
 mod readers;
 mod recovery;
 mod saving;
@@ -42,6 +45,8 @@ fn main() {
         caching::trials,
         failures::trials,
         recovery::trials,
+        monitoring::trials,
+        || outside_tools::trials().into_iter().map(|trial| trial.with_ignored_flag(true)).collect(),
     ];
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.iter().flat_map(|list| list()).collect()).exit();
 }

@@ -1,8 +1,8 @@
 //! Cutting a lineage short, by storing a dataset where no executor's loss can take it.
 
 use firesteel_runtime::Result;
-use firesteel_storage::Residence;
 use firesteel_storage::block_file::{self, TemporaryFolder};
+use firesteel_storage::{Residence, Sweeper};
 
 use crate::batches::{self, BlockWriter, Decoded};
 use crate::graph::{Shape, Site};
@@ -34,13 +34,14 @@ impl<T: Data> Rdd<T> {
             site.error("set spark.checkpoint.dir to an object store, or to a volume that all pods share")
         })?;
         let folder = TemporaryFolder::create(parent, "checkpoint").map_err(|error| site.error(error))?;
+        let sweeper = folder.path().starts_with('/').then(|| Sweeper::of(folder.path().as_ref()));
         let files = self.run(&site, Scope::All, &folder.path().to_owned(), |folder, step, input| {
             let mut blocks = BlockWriter::new(&step.task, step.task.parts_writer(Residence::MemoryUpTo(usize::MAX)));
             blocks.write_all(input)?;
             let name = format!("{}-attempt-{}", step.partition, step.task.description().id);
             Ok(block_file::write(folder, &name, blocks.finish()?.read(0))?)
         })?;
-        let shape = Shape { leases: vec![Box::new(folder)], ..Shape::source(files.len()) };
+        let shape = Shape { leases: vec![Box::new((folder, sweeper))], ..Shape::source(files.len()) };
         let stored = Rdd::new(&self.driver, &site, Ok((shape, files)), |files, step| {
             let blocks = block_file::read(&files[step.partition as usize])?.map(|block| Ok(block?));
             Ok(batches::from_results(&step.task, Decoded::new(blocks)))

@@ -12,7 +12,7 @@ use super::inbox::{Inbox, Message};
 use super::main_loop::{Backend, MainLoop};
 use crate::backend::{BackendLink, Launcher, Processes, SchedulerBackend, Threads, Wanted};
 use crate::event::Listener;
-use crate::log::{self, EventLog};
+use crate::log::LogListener;
 use crate::progress::ProgressListener;
 use crate::settings::Master;
 use crate::signals::Farewell;
@@ -35,9 +35,9 @@ impl Application {
     pub fn start(
         settings: Settings,
         cluster: Option<Box<dyn SchedulerBackend>>,
+        listeners: Vec<Box<dyn Listener>>,
         on_signal: impl Fn() + Send + Sync + 'static,
     ) -> Result<Self> {
-        log::install(settings.log_level);
         settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         tracing::info!("starting {}", settings.app_name);
         let backups = Backups::start(&settings).map_err(Error::msg)?;
@@ -47,7 +47,7 @@ impl Application {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
         let main_loop = {
             let _context = runtime.enter();
-            assemble(settings, cluster, backups, &inbox)
+            assemble(settings, cluster, backups, listeners, &inbox)
         };
         let running = match main_loop {
             Ok(main_loop) => runtime.spawn(main_loop.run(messages)),
@@ -97,6 +97,7 @@ fn assemble(
     settings: Settings,
     cluster: Option<Box<dyn SchedulerBackend>>,
     backups: Option<Backups>,
+    mut listeners: Vec<Box<dyn Listener>>,
     inbox: &Inbox,
 ) -> Result<MainLoop, String> {
     Credentials::install_provider();
@@ -116,8 +117,8 @@ fn assemble(
         None => tokio::spawn(Threads(inbox.clone()).run(orders)),
     };
     let backend = Backend { wanted: set_wanted, orders: order, reports: reported, running: Some(running) };
-    let listeners: Vec<Box<dyn Listener>> =
-        vec![Box::<EventLog>::default(), Box::new(ProgressListener::new(set_progress))];
+    listeners.push(Box::<LogListener>::default());
+    listeners.push(Box::new(ProgressListener::new(set_progress)));
     Ok(MainLoop::new(settings, backend, backups, listeners))
 }
 

@@ -8,6 +8,7 @@ use firesteel_scheduler::{DatasetId, ExecutorId, JobId, ShuffleId};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::event::Event;
 use crate::job::JobUpdate;
 use crate::protocol::{Hello, ToDriver, ToExecutor};
 use crate::transport::{Arrival, Link, Outgoing};
@@ -37,6 +38,7 @@ pub enum Cancel {
 pub enum Message {
     Submit(JobId, Job, blocking::Sender<JobUpdate>),
     Cancel(Cancel),
+    Announce(Event),
     Hold(BlobId, Bytes),
     Release(Resource),
     OpenLedger(AccumulatorId, Arc<Mutex<Ledger>>),

@@ -18,6 +18,7 @@ use bytes::Bytes;
 use firesteel_scheduler::{DatasetId, JobId, ShuffleId};
 use parking_lot::Mutex;
 
+use crate::event::{Event, StatementId};
 use crate::{BlobId, Job, JobHandle, Settings};
 pub use application::Application;
 pub use inbox::Cancel;
@@ -36,6 +37,7 @@ struct Handle {
     jobs: AtomicU32,
     datasets: AtomicU32,
     shuffles: AtomicU32,
+    statements: AtomicU32,
     /// Numbers blobs and accumulators.
     values: AtomicU64,
     writes: Writes,
@@ -43,8 +45,8 @@ struct Handle {
 
 impl Driver {
     fn new(inbox: Inbox, settings: Settings) -> Self {
-        let (jobs, datasets, shuffles, values, writes) = Default::default();
-        Self(Arc::new(Handle { inbox, settings, jobs, datasets, shuffles, values, writes }))
+        let (jobs, datasets, shuffles, statements, values, writes) = Default::default();
+        Self(Arc::new(Handle { inbox, settings, jobs, datasets, shuffles, statements, values, writes }))
     }
 
     /// The application's settings.
@@ -96,6 +98,18 @@ impl Driver {
         let (reply, answer) = mpsc::channel();
         self.0.inbox.send(Message::Confirm(reply));
         answer.recv().unwrap_or_else(|_| Err("the driver has stopped".into()))
+    }
+
+    /// Tells the listeners that a statement begins.
+    pub fn start_statement(&self, name: &str, text: &str) -> StatementId {
+        let statement = StatementId(self.0.statements.fetch_add(1, Relaxed));
+        self.0.inbox.send(Message::Announce(Event::StatementStart(statement, name.into(), text.into())));
+        statement
+    }
+
+    /// Tells the listeners that a statement has ended.
+    pub fn end_statement(&self, statement: StatementId, failure: Option<String>) {
+        self.0.inbox.send(Message::Announce(Event::StatementEnd(statement, failure)));
     }
 
     /// Starts a job.

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Shared, Task, TaskError, TaskResult};
+use crate::event::CachedBlock;
 use crate::protocol::{Answer, Fetch, OutputKey, Peer, Question, ToDriver};
 
 /// Where a dataset's partitions are kept once they have been computed. They are kept encoded and compressed.
@@ -83,7 +84,10 @@ impl Shared {
     fn replace_cached(&self, key: Key, old: &Arc<Parts>, new: Option<Arc<Parts>>) {
         let partitions = &mut self.store.cache.0.lock().partitions;
         match (partitions.get_mut(&key).filter(|kept| Arc::ptr_eq(&kept.parts, old)), new) {
-            (Some(kept), Some(new)) => kept.parts = new,
+            (Some(kept), Some(new)) => {
+                self.driver.send(ToDriver::CacheMoved(key.0, key.1, described(&new)));
+                kept.parts = new;
+            }
             (Some(_), None) => {
                 partitions.remove(&key);
                 // Under the lock, so that the driver hears of changes in the order in which they happened.
@@ -92,6 +96,10 @@ impl Shared {
             (None, _) => {}
         }
     }
+}
+
+fn described(parts: &Parts) -> CachedBlock {
+    CachedBlock { bytes: parts.bytes(), in_memory: parts.in_memory() }
 }
 
 impl Task {
@@ -134,7 +142,7 @@ impl Task {
             let Contents { partitions, clock } = &mut *self.shared().store.cache.0.lock();
             *clock += 1;
             partitions.insert(key, Kept { parts: Arc::clone(&parts), level, last_used: *clock });
-            self.shared().driver.send(ToDriver::Cached(self.description().id, key.0, key.1));
+            self.shared().driver.send(ToDriver::Cached(self.description().id, key.0, key.1, described(&parts)));
         }
         Ok(parts)
     }

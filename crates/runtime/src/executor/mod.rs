@@ -4,6 +4,7 @@ mod accumulators;
 mod broadcasts;
 mod cache;
 mod copies;
+mod peak_memory;
 mod pool;
 mod process;
 mod shuffle_reader;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use firesteel_scheduler::{ExecutorId, NodeName, TaskId};
-use firesteel_storage::{MemoryBudget, Scratch};
+use firesteel_storage::{MemoryBudget, Scratch, Sweeper};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::MissedTickBehavior;
@@ -30,6 +31,7 @@ pub use accumulators::accumulate;
 pub use broadcasts::BroadcastSource;
 use broadcasts::Broadcasts;
 pub use cache::StorageLevel;
+use peak_memory::PeakMemory;
 use pool::{Pool, Stage};
 pub use process::serve_if_executor;
 pub use shuffle_reader::ShuffleReader;
@@ -70,6 +72,7 @@ struct Shared {
     driver: Outgoing<ToDriver>,
     /// Each running task's kill switch.
     running: Mutex<HashMap<TaskId, CancellationToken>>,
+    peak_memory: PeakMemory,
     last_question: AtomicU64,
     unanswered: Mutex<HashMap<u64, oneshot::Sender<Arc<Answer>>>>,
 }
@@ -84,6 +87,12 @@ impl Shared {
     ) -> Result<(), Unreadable> {
         let peers = self.peers.as_ref().ok_or_else(|| Unreadable(0, "this executor has no peers".into()))?;
         peers.fetch(peer, fetch, self.settings.network_timeout, sink, wrap).await
+    }
+
+    fn report_memory(&self) {
+        if let Some(bytes) = self.peak_memory.risen() {
+            self.driver.send(ToDriver::PeakMemory(bytes));
+        }
     }
 
     fn ask(&self, question: Question) -> oneshot::Receiver<Arc<Answer>> {
@@ -108,14 +117,17 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
     // A driver that finishes while this executor is joining may hang up without a word.
     let Ok(ToExecutor::Welcome(welcome)) = next(&mut link.incoming).await else { return Ok(()) };
     let settings = Settings::new(welcome.settings, welcome.in_cluster).map_err(|error| error.to_string())?;
-    crate::log::install(settings.log_level);
+    crate::log::install(&settings);
+    let is_in_driver = setup.peers.is_none();
     let scratch = setup.scratch.map_or_else(|| Scratch::create(&settings.local_dir), Ok);
+    let scratch = scratch.map_err(|error| error.to_string())?;
+    let _sweeper = is_in_driver.then(|| Sweeper::of(scratch.path()));
     let mut heartbeat = tokio::time::interval(settings.heartbeat);
     heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let shared = Arc::new(Shared {
         id,
         node,
-        scratch: scratch.map_err(|error| error.to_string())?,
+        scratch,
         budget: MemoryBudget::new(settings.memory_budget),
         settings,
         store: setup.store,
@@ -125,6 +137,7 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
         runtime: tokio::runtime::Handle::current(),
         driver: link.outgoing,
         running: Mutex::default(),
+        peak_memory: PeakMemory::default(),
         last_question: AtomicU64::new(0),
         unanswered: Mutex::default(),
     });
@@ -139,7 +152,10 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
                 is_leaving = true;
                 executor.shared.driver.send(ToDriver::Leaving);
             }
-            _ = heartbeat.tick() => executor.shared.driver.send(ToDriver::Heartbeat),
+            _ = heartbeat.tick() => {
+                executor.shared.driver.send(ToDriver::Heartbeat);
+                executor.shared.report_memory();
+            }
             message = next(&mut link.incoming) => match message? {
                 ToExecutor::Goodbye => return Ok(()),
                 message => executor.obey(message)?,

@@ -97,6 +97,7 @@ fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, (description, stage,
         }
         _ => None,
     };
+    shared.report_memory();
     shared.running.lock().remove(&description.id);
     shared.driver.send(ToDriver::Ended(Box::new(TaskReport(description.id, outcome, result, metrics, sums))));
     // After the report, since the driver accepts a copy only of an output that it knows.

@@ -26,6 +26,25 @@ keys! {
     APP_NAME "spark.app.name" "firesteel" "The application's name in logs. In a cluster it is the SparkJob's name.";
     LOG_LEVEL "spark.log.level" "WARN"
         "`INFO` adds jobs, stages and executors to the log on standard error, and `DEBUG` adds every task.";
+    JSON_LOG "spark.log.structuredLogging.enabled" "false" "Whether each line of that log is a JSON object.";
+    PROGRESS_BAR "spark.ui.showConsoleProgress" "true" "Whether a terminal gets a progress bar for each running stage.";
+    SUMMARY "spark.firesteel.showSummary" ""
+        "Whether a summary goes to standard error at the end. It does unless `spark.log.level` is `ERROR` or `OFF`.";
+    UI "spark.ui.enabled" "true" "Whether the driver serves the web UI.";
+    UI_PORT "spark.ui.port" "4040" "Its port. If that is taken, the next free one is used. With 0, any free one is.";
+    UI_ADDRESS "spark.firesteel.ui.bindAddress" ""
+        "Its IP address. By default it binds to loopback, and answers only to `localhost` and to IP addresses.";
+    RETAINED_JOBS "spark.ui.retainedJobs" "1000" "How many jobs the UI keeps.";
+    RETAINED_STAGES "spark.ui.retainedStages" "1000" "How many stages it keeps.";
+    RETAINED_TASKS "spark.ui.retainedTasks" "100000" "How many finished tasks it keeps, over all stages.";
+    RETAINED_EXECUTORS "spark.ui.retainedDeadExecutors" "1000" "How many ended executors it keeps.";
+    RETAINED_STATEMENTS "spark.sql.ui.retainedExecutions" "1000" "How many SQL statements it keeps.";
+    METRICS "spark.firesteel.metrics.enabled" ""
+        "Whether Prometheus metrics get a port of their own. They do in a cluster, on the pod's address.";
+    METRICS_PORT "spark.firesteel.metrics.port" "4090" "That port.";
+    EVENT_LOG "spark.eventLog.enabled" "false" "Whether the driver writes an event log.";
+    EVENT_LOG_DIR "spark.eventLog.dir" ""
+        "Where: a folder or an object store. Outside a cluster the default is `/tmp/spark-events`.";
     LOCAL_DIR "spark.local.dir" ""
         "The folder for shuffle files and spills. The variable `SPARK_LOCAL_DIRS` overrides it, and the default is \
          the system's temporary folder. Of a list, the first is used.";

@@ -6,6 +6,7 @@ mod master;
 mod sql;
 #[cfg(test)]
 mod tests;
+mod ui;
 mod units;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ use data_locations::DataLocations;
 use keys::Key;
 pub use master::Master;
 pub use sql::SqlSettings;
+pub use ui::{Retention, UiSettings, is_secret, shown};
 use units::{MIB, Parsed};
 
 /// The variable through which `firesteel run` passes settings to a program, as a JSON object of strings.
@@ -48,11 +50,15 @@ pub struct Settings {
     pub max_result_size: u64,
     /// Where checkpoints go, if there is such a place.
     pub checkpoint_dir: Option<String>,
+    /// The application's name.
+    pub app_name: String,
+    /// What is shown of it.
+    pub ui: UiSettings,
     pub(crate) run_id: Option<String>,
     pub(crate) in_cluster: bool,
-    pub(crate) app_name: String,
     pub(crate) log_level: LevelFilter,
-    pub(crate) local_dir: PathBuf,
+    /// The folder for scratch files.
+    pub local_dir: PathBuf,
     pub(crate) executors: u32,
     pub(crate) executor_cores: u32,
     pub(crate) driver_cores: u32,
@@ -121,6 +127,7 @@ impl Settings {
             max_result_size,
             in_cluster,
             app_name: read.get(keys::APP_NAME, units::text)?,
+            ui: ui::read(&read, in_cluster)?,
             log_level: read.get(keys::LOG_LEVEL, units::log_level)?,
             checkpoint_dir: read
                 .optional(keys::CHECKPOINT_DIR, units::text)?
@@ -163,6 +170,12 @@ impl Settings {
             return Ok(());
         };
         Err(Error::msg(problem))
+    }
+
+    /// The default of each setting that has one, and that was not given.
+    pub fn defaults(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let used = keys::ALL.iter().filter(|key| !key.default.is_empty() && !self.given.contains_key(key.name));
+        used.map(|key| (key.name, key.default))
     }
 
     /// A warning for each `spark.*` key that has no effect here. It never repeats the value, which may be a secret.

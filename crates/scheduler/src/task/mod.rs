@@ -37,7 +37,8 @@ pub(crate) struct TaskScheduler {
     attempts: Attempts,
     /// The sum of what each set last counted.
     backlog: Backlog,
-    locality_deadline: Option<Time>,
+    /// When the earliest wait for a nearer slot ends, and whose it is.
+    pub locality_wait: Option<(Time, StageId)>,
     speculation_deadline: Option<Time>,
 }
 
@@ -57,7 +58,7 @@ impl TaskScheduler {
             slots: Slots::new(config.seed, config.allocation.is_some()),
             backlog: Backlog::default(),
             attempts: Attempts::default(),
-            locality_deadline: None,
+            locality_wait: None,
             speculation_deadline: None,
         }
     }
@@ -246,7 +247,7 @@ impl TaskScheduler {
     pub fn next_deadline(&self, cx: &Context) -> Option<Time> {
         let held = self.startup_hold.as_ref().is_some_and(|held| !held.is_empty());
         let startup = held.then_some(Time(cx.config.startup_wait));
-        [self.locality_deadline, self.speculation_deadline, startup].into_iter().flatten().min()
+        [self.locality_wait.map(|(ends, _)| ends), self.speculation_deadline, startup].into_iter().flatten().min()
     }
 
     pub fn demand(&self) -> Demand {

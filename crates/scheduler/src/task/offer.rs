@@ -33,7 +33,7 @@ impl TaskScheduler {
             let next_task = self.attempts.next_id();
             if set.wants_slots() {
                 let turn = Turn { cx, epoch, set, slots: &mut self.slots, attempts: &mut self.attempts };
-                wait_ends = turn.take().into_iter().chain(wait_ends).min();
+                wait_ends = turn.take().map(|ends| (ends, stage)).into_iter().chain(wait_ends).min();
             }
             if !set.wants_slots() {
                 self.queue.remove(&entry);
@@ -43,7 +43,7 @@ impl TaskScheduler {
                 self.watch_for_slow_tasks(cx, stage);
             }
         }
-        self.locality_deadline = wait_ends.filter(|_| !self.slots.free().is_empty());
+        self.locality_wait = wait_ends.filter(|_| !self.slots.free().is_empty());
         self.slots.end_round();
     }
 }

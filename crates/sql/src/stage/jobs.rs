@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::physical_plan::{ExecutionPlan, displayable};
+use datafusion::physical_plan::ExecutionPlan;
 use firesteel_dialect::syntax::Statement;
 use firesteel_dialect::time::Zone;
+use firesteel_runtime::event::{Plan, StatementId};
 use firesteel_runtime::shipping::Entry;
 use firesteel_runtime::{
     AccumulatorId, Driver, Job, JobCode, JobHandle, Lease, Ledger, Payload, SqlSettings, StageBody, Task, TaskOutput,
@@ -22,7 +23,7 @@ use serde::de::DeserializeOwned;
 
 use super::codec::Codec;
 use super::task::PlanWork;
-use super::{Origin, Sink, Source, SourceExec};
+use super::{Origin, Sink, Source, SourceExec, operators};
 use crate::fault::Result;
 use crate::table::Flaws;
 
@@ -50,6 +51,9 @@ pub struct Stage {
     dataset: Arc<Dataset>,
     payload: Payload,
     origins: Vec<Arc<Origin>>,
+    /// Its number in the statement's plan, if it runs one.
+    number: Option<usize>,
+    operators: Arc<[(u32, String)]>,
     /// Whether a task that runs again may give other rows, and not just the same in another order.
     pub may_differ: bool,
 }
@@ -92,7 +96,8 @@ pub struct Jobs {
     pub driver: Driver,
     pub settings: SqlSettings,
     pub zone: Zone,
-    /// Which statement this is.
+    statement: StatementId,
+    /// Which statement of its script this is.
     pub name: Arc<str>,
     /// Its name with a checksum of what it says, by which a retry knows its writes from those of another script.
     pub identity: String,
@@ -115,6 +120,7 @@ impl Jobs {
     pub fn new(
         driver: Driver,
         settings: SqlSettings,
+        id: StatementId,
         number: usize,
         statement: &Statement,
         group: Option<Arc<str>>,
@@ -126,6 +132,7 @@ impl Jobs {
             driver,
             settings,
             zone,
+            statement: id,
             name: name.into(),
             identity,
             group,
@@ -187,6 +194,8 @@ impl Jobs {
             dataset: Arc::new(dataset),
             payload: Payload { entry, bytes: codec::encode(work)? },
             origins,
+            number: None,
+            operators: Arc::default(),
             may_differ,
         })
     }
@@ -200,6 +209,7 @@ impl Jobs {
             self.stages.lock().len() + 1,
             if all == 1 { "" } else { "s" }
         );
+        let mut operators = Vec::new();
         for Branch { plan, tasks } in branches {
             plan.apply(|node| {
                 let Some(leaf) = node.downcast_ref::<SourceExec>() else { return Ok(TreeNodeRecursion::Continue) };
@@ -214,17 +224,21 @@ impl Jobs {
                 reads.push((Arc::clone(&leaf.origin), reducers));
                 Ok(TreeNodeRecursion::Continue)
             })?;
-            text.extend(displayable(&**plan).indent(false).to_string().lines().map(|line| format!("  {line}\n")));
-            plans.push((*tasks, codec.encode(plan)?));
+            let first_operator = operators.len();
+            operators::describe(&**plan, 0, &mut operators);
+            plans.push((*tasks, first_operator as u32, codec.encode(plan)?));
             first += tasks;
         }
+        text.extend(operators.iter().map(|(depth, line)| format!("{}{line}\n", "  ".repeat(*depth as usize + 1))));
         tracing::info!("{}: {}", self.name, text.lines().next().unwrap_or_default());
         self.stages.lock().push(text);
         let rerun = crate::plan::rerun(
             branches,
             matches!(sink, Sink::Shuffle { deal: super::Deal::InTurn, reducers: 2.., .. }),
         )?;
-        self.stage(title, &PlanWork { branches: plans, sources: codec.sources.into_inner(), sink }, hints, reads, rerun)
+        let work = PlanWork { branches: plans, sources: codec.sources.into_inner(), sink };
+        let number = Some(self.stages.lock().len());
+        Ok(Stage { number, operators: operators.into(), ..self.stage(title, &work, hints, reads, rerun)? })
     }
 
     pub fn exchange(
@@ -289,6 +303,7 @@ impl Jobs {
             target,
             group: self.group.clone(),
             is_probe: false,
+            plan: Some(Plan { statement: self.statement, number: last.number, operators: Arc::clone(&last.operators) }),
             code: Box::new(code),
         })
     }

@@ -7,6 +7,7 @@ mod codec;
 mod ipc;
 mod jobs;
 mod memory;
+mod operators;
 mod pages;
 mod shuffle;
 mod sink;

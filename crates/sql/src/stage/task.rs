@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
 use super::memory::TaskPool;
-use super::{BATCH_ROWS, Sink, Source, SourceExec, Work};
+use super::{BATCH_ROWS, Sink, Source, SourceExec, Work, operators};
 use crate::fault::Result;
 use crate::plan::with_inputs;
 
@@ -36,8 +36,9 @@ pub fn session_config() -> SessionConfig {
 
 #[derive(Serialize, Deserialize)]
 pub struct PlanWork {
-    /// Each branch's number of tasks, and its plan. Plans hold state, so each task decodes its own.
-    pub branches: Vec<(usize, Bytes)>,
+    /// Each branch's number of tasks, the place of its first operator, and its plan.
+    /// Plans hold state, so each task decodes its own.
+    pub branches: Vec<(usize, u32, Bytes)>,
     pub sources: Vec<Arc<Source>>,
     pub sink: Sink,
 }
@@ -63,7 +64,7 @@ impl Work for PlanWork {
             task: Some(number).filter(|_| self.branches[branch].0 > 1),
             functions: firesteel_dialect::Functions { partition: task.description().partition },
         };
-        let plan = codec.decode(&self.branches[branch].1, &context)?.transform_up(show_filter_to_source)?.data;
+        let plan = codec.decode(&self.branches[branch].2, &context)?.transform_up(show_filter_to_source)?.data;
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         let mut stream = runtime.block_on(async { execute_stream(Arc::clone(&plan), context) })?;
         let watched = task.clone();
@@ -73,7 +74,7 @@ impl Work for PlanWork {
             Some(watched.check_killed().map_err(Into::into).and_then(|()| Ok(next?)))
         });
         let output = self.sink.take(&plan.schema(), Box::new(batches), task)?;
-        task.metrics().spill_bytes += spilled(&*plan);
+        operators::measure(&*plan, &mut { self.branches[branch].1 }, &mut task.metrics());
         Ok(output)
     }
 }
@@ -104,9 +105,4 @@ fn unguarded(mut condition: &Arc<dyn PhysicalExpr>) -> Arc<dyn PhysicalExpr> {
         condition = earlier;
     }
     Arc::clone(condition)
-}
-
-fn spilled(plan: &dyn ExecutionPlan) -> u64 {
-    let own = plan.metrics().and_then(|metrics| metrics.spilled_bytes()).unwrap_or(0);
-    own as u64 + plan.children().into_iter().map(|child| spilled(&**child)).sum::<u64>()
 }

@@ -33,7 +33,7 @@ impl Engine {
     pub fn start(conf: &[(&str, &str)]) -> Self {
         let conf = [("spark.master", "local[2]"), ("spark.log.level", "OFF")].iter().chain(conf);
         let settings = Settings::new(conf.map(|(key, value)| (key.to_string(), value.to_string())).collect(), false);
-        Self(Application::start(settings.unwrap(), None, || {}).unwrap())
+        Self(Application::start(settings.unwrap(), None, Vec::new(), || {}).unwrap())
     }
 
     /// A session that has run `setup`.

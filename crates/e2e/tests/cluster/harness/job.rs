@@ -165,3 +165,12 @@ impl<'a> Job<'a> {
 fn true_condition<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> {
     status["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind && condition["status"] == "True")
 }
+
+/// A driver's log, less the one summary that it must have. The log's two streams may be in either order.
+#[track_caller]
+pub fn without_summary(log: &str) -> String {
+    let (summaries, rest): (Vec<_>, Vec<_>) =
+        log.split_inclusive('\n').partition(|line| line.starts_with("finished in "));
+    assert_eq!(summaries.len(), 1, "{summaries:?}");
+    rest.concat()
+}

@@ -14,11 +14,11 @@ mod wait;
 
 pub use checkpoint::{Attempt, Checkpoint};
 pub use faults::Fault;
-pub use job::Job;
+pub use job::{Job, without_summary};
 pub use namespace::Namespace;
 pub use operator::Operator;
 pub use pipeline::{MAP, MERGE, PARTITIONS, Pipeline, SAVE};
 pub use s3::S3;
 pub use scenario::Scenario;
-pub use tools::{firesteel, repository, scenario_program};
+pub use tools::{Tool, fetch, firesteel, kubectl, repository, scenario_program};
 pub use wait::wait_for;

@@ -9,7 +9,7 @@ use super::tools::{Tool, kubectl};
 
 /// A namespace that is deleted when this is dropped.
 pub struct Namespace {
-    name: String,
+    pub name: String,
 }
 
 impl Namespace {

@@ -100,9 +100,13 @@ impl Scenario {
         self
     }
 
+    pub fn manifest(&self) -> String {
+        json!({"apiVersion": "firesteel.dev/v1", "kind": "SparkJob", "metadata": {"name": NAME}, "spec": self.spec})
+            .to_string()
+    }
+
     pub fn apply(self, namespace: &Namespace) -> Job<'_> {
-        let manifest = json!({"apiVersion": "firesteel.dev/v1", "kind": "SparkJob", "metadata": {"name": NAME}, "spec": self.spec});
-        namespace.kubectl(&["apply", "-f", "-"]).reading(&manifest.to_string()).run();
+        namespace.kubectl(&["apply", "-f", "-"]).reading(&self.manifest()).run();
         Job::named(namespace, NAME)
     }
 }

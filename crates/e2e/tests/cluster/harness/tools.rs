@@ -3,7 +3,11 @@
 use std::env;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+
+use tempfile::NamedTempFile;
+
+use super::wait_for;
 
 /// A command line that is ready to run.
 pub struct Tool(Command);
@@ -16,15 +20,15 @@ pub fn repository() -> PathBuf {
 }
 
 pub fn kubectl(arguments: &[&str]) -> Tool {
-    cluster_client("kubectl", arguments)
+    cluster_client(Tool::new("kubectl".as_ref(), arguments))
 }
 
 pub fn helm(arguments: &[&str]) -> Tool {
-    cluster_client("helm", arguments)
+    cluster_client(Tool::new("helm".as_ref(), arguments))
 }
 
 pub fn firesteel(arguments: &[&str]) -> Tool {
-    built("firesteel", arguments)
+    cluster_client(built("firesteel", arguments))
 }
 
 pub fn scenario_program(arguments: &[&str]) -> Tool {
@@ -47,14 +51,13 @@ fn built(name: &str, arguments: &[&str]) -> Tool {
     Tool::new(&program, arguments)
 }
 
-fn cluster_client(program: &str, arguments: &[&str]) -> Tool {
+fn cluster_client(mut tool: Tool) -> Tool {
     let kubeconfig = env::var_os("FIRESTEEL_E2E_KUBECONFIG")
         .map(|path| repository().join(path))
         .expect("FIRESTEEL_E2E_KUBECONFIG should name a test cluster's kubeconfig; scripts/test sets one up");
-    // Given a missing file, both clients would fall back to a default server.
+    // Given a missing file, a client would fall back to a default server.
     assert!(kubeconfig.is_file(), "FIRESTEEL_E2E_KUBECONFIG names {}, which is not a file", kubeconfig.display());
 
-    let mut tool = Tool::new(Path::new(program), arguments);
     tool.0.env("KUBECONFIG", kubeconfig);
     // Helm lets these override the kubeconfig's server, context and credentials.
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_KUBE")) {
@@ -84,6 +87,13 @@ impl Tool {
         self
     }
 
+    /// Starts the program, and leaves it running.
+    pub fn start(mut self) -> Background {
+        let output = NamedTempFile::new().unwrap();
+        let file = output.reopen().unwrap();
+        Background { process: self.0.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), output }
+    }
+
     /// The program's standard output, or an account of its failure.
     pub fn try_run(mut self) -> Result<String, String> {
         let output = self.0.output().map_err(|error| format!("cannot start {:?}: {error}", self.0))?;
@@ -108,4 +118,45 @@ impl Tool {
             Err(failure) => panic!("{failure}"),
         }
     }
+}
+
+/// A running program, which ends when this is dropped.
+pub struct Background {
+    process: Child,
+    output: NamedTempFile,
+}
+
+impl Background {
+    /// Both of its streams, so far.
+    pub fn output(&self) -> String {
+        std::fs::read_to_string(&self.output).unwrap()
+    }
+
+    /// Waits for it to say `words`, and gives the rest of that line.
+    #[track_caller]
+    pub fn wait_for(&self, words: &str) -> String {
+        wait_for(&format!("the words {words:?}"), || {
+            Some(self.output().split_once(words)?.1.split_once('\n')?.0.to_owned())
+        })
+    }
+
+    #[track_caller]
+    pub fn exit_code(&mut self) -> Option<i32> {
+        wait_for("the program to end", || self.process.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+        if std::thread::panicking() {
+            eprintln!("--- a background program's output\n{}", self.output());
+        }
+    }
+}
+
+/// Fetches a page from this host.
+#[track_caller]
+pub fn fetch(url: &str) -> String {
+    Tool::new("curl".as_ref(), &["-sSf", "--noproxy", "*", url]).run()
 }

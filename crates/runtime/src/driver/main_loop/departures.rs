@@ -7,6 +7,7 @@ use firesteel_scheduler::{ExecutorId, Holder, Input, Loss, LossKind, TaskId};
 
 use super::MainLoop;
 use crate::backend::Order;
+use crate::event::Event;
 use crate::protocol::{MapOutput, ToExecutor};
 
 /// What a peer is given at a time. A batch counts only when it is whole, so small ones lose less to the grace period's end.
@@ -88,6 +89,7 @@ impl MainLoop {
         }
         for MapOutput { shuffle, map, task } in outcome.unwrap_or_default() {
             self.feed(Input::OutputCopied { shuffle, map, task, to: Holder::Executor(peer) });
+            self.emit(&Event::OutputMoved(shuffle, map, peer));
         }
         self.advance_drain(from);
     }

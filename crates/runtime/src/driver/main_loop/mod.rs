@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use firesteel_scheduler::{ExecutorId, Holder, Input, JobError, JobSpec, LossKind, Scheduler, TaskKind};
+use firesteel_scheduler::{ExecutorId, Holder, Input, JobError, JobSpec, LossKind, Scheduler, StageId, TaskKind};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -57,6 +57,8 @@ pub struct MainLoop {
     /// Whether any job has been submitted.
     has_worked: bool,
     starved: Duration,
+    /// The stage that waits for locality, and since when.
+    locality_wait: Option<(StageId, Instant)>,
     /// Why no job can run any more.
     broken: Option<String>,
 }
@@ -83,6 +85,7 @@ impl MainLoop {
             ledgers: Ledgers::default(),
             has_worked: false,
             starved: Duration::ZERO,
+            locality_wait: None,
             broken: None,
         }
     }
@@ -132,6 +135,12 @@ impl MainLoop {
                 if let Some(cause) = &self.broken {
                     return self.jobs.finish(id, Err(JobError::Failed(cause.clone())));
                 }
+                for dataset in job.lineage.iter().filter(|dataset| dataset.cached) {
+                    self.emit(&Event::CacheUsed(dataset.id, Arc::clone(&dataset.name), dataset.partitions));
+                }
+                if let Some(plan) = job.plan {
+                    self.emit(&Event::JobPlanned(id, plan));
+                }
                 let spec = JobSpec { id, name: job.name, lineage: job.lineage, target: job.target, group: job.group };
                 self.feed(Input::Submit(spec));
                 self.has_worked = true;
@@ -149,7 +158,9 @@ impl MainLoop {
                 self.feed(Input::ReleaseDataset(dataset));
                 self.ledgers.settle(Work::Cache(dataset));
                 self.executors.broadcast(&ToExecutor::DropCache(dataset));
+                self.emit(&Event::CacheReleased(dataset));
             }
+            Message::Announce(event) => self.emit(&event),
             Message::Hold(blob, bytes) => drop(self.blobs.insert(blob, bytes)),
             Message::Release(Resource::Blob(blob)) => drop(self.blobs.remove(&blob)),
             Message::Release(Resource::Shuffle(shuffle)) => {
@@ -204,8 +215,18 @@ impl MainLoop {
             ToDriver::Ask(number, question) => {
                 self.executors.send(executor, ToExecutor::Answer(number, Arc::new(self.answer(question))));
             }
-            ToDriver::Cached(task, dataset, partition) => self.feed(Input::BlockCached(task, dataset, partition)),
-            ToDriver::Evicted(dataset, partition) => self.feed(Input::BlockEvicted(executor, dataset, partition)),
+            ToDriver::PeakMemory(bytes) => self.emit(&Event::PeakMemory(executor, bytes)),
+            ToDriver::Cached(task, dataset, partition, block) => {
+                self.feed(Input::BlockCached(task, dataset, partition));
+                self.emit(&Event::CacheChanged(executor, dataset, partition, Some(block)));
+            }
+            ToDriver::CacheMoved(dataset, partition, block) => {
+                self.emit(&Event::CacheChanged(executor, dataset, partition, Some(block)));
+            }
+            ToDriver::Evicted(dataset, partition) => {
+                self.feed(Input::BlockEvicted(executor, dataset, partition));
+                self.emit(&Event::CacheChanged(executor, dataset, partition, None));
+            }
             ToDriver::Accumulated(dataset, partition, sums) => {
                 self.ledgers.enter(Work::Cache(dataset), partition, sums)
             }
@@ -240,6 +261,7 @@ impl MainLoop {
             Report::Blamed(executor, loss) => self.charge(executor, &format!("executor {executor}"), &loss),
             Report::Zones(zones) => {
                 for (node, zone) in self.executors.set_zones(zones) {
+                    self.emit(&Event::NodeZone(node.clone(), zone.clone()));
                     self.feed(Input::NodeZone(node, zone));
                 }
             }

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use firesteel_scheduler::{
     Command, EndReason, Input, JobError, LossKind, Outcome, TaskDescription, TaskId, TaskKind, Time,
 };
+use tokio::time::Instant;
 
 use super::MainLoop;
 use crate::AccumulatorId;
@@ -33,6 +34,7 @@ impl MainLoop {
         let mut inputs = vec![input];
         while let Some(input) = inputs.pop() {
             self.scheduler.handle(Time(self.started.elapsed()), input);
+            self.time_locality_wait();
             let mut finished = Vec::new();
             while let Some(command) = self.scheduler.poll_command() {
                 match command {
@@ -52,6 +54,16 @@ impl MainLoop {
                     self.ledgers.settle(work)
                 }
                 self.jobs.finish(job, outcome);
+            }
+        }
+    }
+
+    fn time_locality_wait(&mut self) {
+        let waiting = self.scheduler.waiting_for_locality();
+        if waiting != self.locality_wait.map(|(stage, _)| stage) {
+            let next = waiting.map(|stage| (stage, Instant::now()));
+            if let Some((stage, since)) = std::mem::replace(&mut self.locality_wait, next) {
+                self.emit(&Event::LocalityWait(stage, since.elapsed()));
             }
         }
     }

@@ -20,7 +20,8 @@ fn only_a_table_shows_earlier_results_and_text_stays_text() {
     ] {
         let found =
             sql(&["-e", script, "--format", format, "--conf", "word=日\"\u{1b}", "--master", "local-cluster[2,1,256]"]);
-        assert_eq!(found, (Some(0), expected.into(), String::new()));
+        assert_eq!((found.0, found.1), (Some(0), expected.into()));
+        assert!(found.2.starts_with("finished in ") && found.2.lines().count() == 1, "{}", found.2);
     }
 }
 

@@ -1,6 +1,9 @@
 //! The log on standard error.
 
+mod json;
+
 use std::collections::HashMap;
+use std::io::{IsTerminal, Write};
 
 use firesteel_scheduler::{EndReason, ExecutorId, LossKind, StageId, Time};
 use tracing::level_filters::LevelFilter;
@@ -8,29 +11,42 @@ use tracing::{debug, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::Settings;
 use crate::event::{Event, Listener, SchedulerEvent, ShuffleRead};
+use json::JsonLines;
 
+/// Clears a terminal from the cursor down, which is where the progress bar is.
+pub const ERASE_BELOW: &str = "\x1b[J";
 /// Libraries whose detail is of no use to users, and could show secrets.
 const QUIET: [&str; 8] = ["h2", "hyper", "hyper_util", "kube", "rustls", "tonic", "tower", "tower_http"];
 
 /// Sends `tracing` events to standard error, unless the program has a subscriber of its own.
-pub(crate) fn install(level: LevelFilter) {
+pub fn install(settings: &Settings) {
+    let level = settings.log_level;
     let filter =
         Targets::new().with_default(level).with_targets(QUIET.map(|name| (name, level.min(LevelFilter::WARN))));
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let is_terminal = std::io::stderr().is_terminal();
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || {
+        let mut out = std::io::stderr();
+        if is_terminal {
+            let _ = out.write_all(ERASE_BELOW.as_bytes());
+        }
+        out
+    });
+    let lines = if settings.ui.has_json_log { lines.event_format(JsonLines).boxed() } else { lines.boxed() };
     let _ = tracing_subscriber::registry().with(lines).with(filter).try_init();
 }
 
 /// Writes events to the log.
 #[derive(Default)]
-pub(crate) struct EventLog {
+pub(crate) struct LogListener {
     /// What each running stage attempt has read so far.
     reads: HashMap<(StageId, u32), ShuffleRead>,
     /// What each executor is called, and its node.
     executors: HashMap<ExecutorId, String>,
 }
 
-impl Listener for EventLog {
+impl Listener for LogListener {
     fn on_event(&mut self, _: Time, event: &Event) {
         match event {
             Event::Scheduler(event) => self.on_scheduler_event(event),
@@ -39,29 +55,30 @@ impl Listener for EventLog {
                     *total += *read;
                 }
                 debug!(
-                                   stage = task.stage.0,
-                                   partition = task.partition,
-                                   executor = task.executor.0,
-                                   locality = %task.locality,
-                                   millis = metrics.run_time.as_millis(),
-                                   input_bytes = metrics.input_bytes,
-                                   same_executor_bytes = read.same_executor,
-                                   same_node_bytes = read.same_node,
-                                   same_zone_bytes = read.same_zone,
-                                   other_zone_bytes = read.other_zone,
-                backup_bytes = read.backup,
-                                   shuffle_write_bytes = metrics.shuffle_write_bytes,
-                                   spill_bytes = metrics.spill_bytes,
-                                   "task {} ended",
-                                   task.id
-                               );
+                    stage = task.stage.0,
+                    partition = task.partition,
+                    executor = task.executor.0,
+                    locality = %task.locality,
+                    millis = metrics.run_time.as_millis(),
+                    input_bytes = metrics.input_bytes,
+                    same_executor_bytes = read.same_executor,
+                    same_node_bytes = read.same_node,
+                    same_zone_bytes = read.same_zone,
+                    other_zone_bytes = read.other_zone,
+                    backup_bytes = read.backup,
+                    shuffle_write_bytes = metrics.shuffle_write_bytes,
+                    spill_bytes = metrics.spill_bytes,
+                    "task {} ended",
+                    task.id
+                );
             }
             Event::ShuffleReleased(shuffle) => debug!("shuffle {shuffle} released"),
+            _ => {}
         }
     }
 }
 
-impl EventLog {
+impl LogListener {
     fn on_scheduler_event(&mut self, event: &SchedulerEvent) {
         match event {
             SchedulerEvent::JobStart { job, name, .. } => info!("job {job} started: {name}"),

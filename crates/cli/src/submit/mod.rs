@@ -1,0 +1,83 @@
+//! `firesteel submit`: applies a manifest, and stays until its job has ended.
+
+mod apply;
+mod follow;
+mod output;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use firesteel_api::status::SparkJobStatus;
+use firesteel_api::{SparkJob, manifest};
+use kube::api::{ApiResource, DynamicObject};
+use kube::config::KubeConfigOptions;
+use kube::{Api, Client, Config, ResourceExt};
+
+const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The manifest, or - for standard input. Other objects in it are applied first.
+    #[arg(value_name = "JOB.yaml")]
+    manifest: PathBuf,
+    /// The namespace for objects that name none, in place of the context's.
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// The kubeconfig's context, in place of its current one.
+    #[arg(long)]
+    context: Option<String>,
+    /// If a job of this name has ended, delete it and run it again.
+    #[arg(long)]
+    replace: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let path = arguments.manifest.display();
+    let text = match arguments.manifest.to_str() {
+        Some("-") => std::io::read_to_string(std::io::stdin()),
+        _ => std::fs::read_to_string(&arguments.manifest),
+    };
+    let text = text.with_context(|| format!("cannot read {path}"))?;
+    manifest::parse(&text).with_context(|| format!("{path} is not a valid SparkJob"))?;
+    let objects = apply::objects(&text, arguments.namespace.as_deref())?;
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let client = connect(arguments).await.context("cannot find a cluster; set KUBECONFIG")?;
+        let job = apply::all(&client, objects, arguments.replace).await?;
+        let (name, namespace) = (job.name_any(), job.namespace().unwrap_or_default());
+        tokio::select! {
+            outcome = follow::to_the_end(&client, &job) => outcome.map(|()| ExitCode::SUCCESS),
+            _ = tokio::signal::ctrl_c() => {
+                eprintln!("the job goes on; to stop it: kubectl delete -n {namespace} sparkjob/{name}");
+                Ok(ExitCode::from(INTERRUPTED))
+            }
+        }
+    })
+}
+
+async fn connect(arguments: &Arguments) -> Result<Client> {
+    let mut config = match arguments.context.clone() {
+        None => Config::infer().await?,
+        context => Config::from_kubeconfig(&KubeConfigOptions { context, ..KubeConfigOptions::default() }).await?,
+    };
+    config.default_namespace = arguments.namespace.clone().unwrap_or(config.default_namespace);
+    Ok(config.try_into()?)
+}
+
+/// Jobs are read loosely, so that one with fields from a later release can still be followed.
+fn jobs(client: &Client, namespace: &str) -> Api<DynamicObject> {
+    Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<SparkJob>(&()))
+}
+
+fn status_of(job: &DynamicObject) -> Option<SparkJobStatus> {
+    serde_json::from_value(job.data.get("status")?.clone()).ok()
+}
+
+/// The API server's own words, or else the fault with its causes.
+fn plain(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) => anyhow::anyhow!(status.message),
+        other => other.into(),
+    }
+}

@@ -1,0 +1,57 @@
+//! Reads an event log, whole or cut short.
+
+use std::io::{BufRead, Read};
+
+use super::VERSION;
+use super::record::{LogStart, Record};
+
+const MAX_LINE_BYTES: u64 = 64 << 20;
+
+/// Hands each record to `take`, until that returns false. If lines could not be read, it gives a sentence on them.
+pub fn read(mut input: impl BufRead, mut take: impl FnMut(Record) -> bool) -> Result<Option<String>, String> {
+    let (mut line, mut has_started, mut flaws) = (Vec::new(), false, None);
+    for number in 1.. {
+        line.clear();
+        match input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).map_err(|error| error.to_string())?
+            as u64
+        {
+            0 => break,
+            MAX_LINE_BYTES => return Err(format!("line {number} is longer than {} MiB", MAX_LINE_BYTES >> 20)),
+            _ if line.trim_ascii().is_empty() => continue,
+            _ => {}
+        }
+        let parsed = Record::parse(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line));
+        if !std::mem::replace(&mut has_started, true) {
+            check_start(parsed.as_ref().ok().and_then(Option::as_ref))?;
+        }
+        match parsed {
+            Ok(record) => {
+                if record.is_some_and(|record| !take(record)) {
+                    break;
+                }
+            }
+            // A crash leaves half a line at the end.
+            Err(_) if !line.ends_with(b"\n") => {}
+            Err(error) => flaws.get_or_insert((0, number, error)).0 += 1,
+        }
+    }
+    if !has_started {
+        return Err("it is empty".into());
+    }
+    Ok(flaws.map(|(count, first, error)| {
+        format!(
+            "The figures lack {count} of this log's lines, which cannot be read. The first is line {first}: {error}."
+        )
+    }))
+}
+
+fn check_start(first: Option<&Record>) -> Result<(), String> {
+    match first {
+        Some(Record::LogStart(LogStart { own: Some(own), .. })) if own.version <= VERSION => Ok(()),
+        Some(Record::LogStart(LogStart { own: Some(own), release })) => {
+            Err(format!("{release} wrote it in version {} of the format; upgrade firesteel to open it", own.version))
+        }
+        Some(Record::LogStart(_)) => Err("Apache Spark wrote it; open it in Spark's History Server".into()),
+        _ => Err("it does not start like a plain, uncompressed event log".into()),
+    }
+}

@@ -1,0 +1,25 @@
+//! Settings. The model never has a secret one's value.
+
+use maud::html;
+
+use super::frame::Page;
+use super::parts;
+use crate::event_log::record::Properties;
+use crate::figures::moment;
+use crate::model::Model;
+
+pub fn page(model: &Model) -> Page {
+    let table = |settings: &Properties| {
+        let rows =
+            html! { @for (key, value) in settings { tr { td { code { (key) } } td.text { code { (value) } } } } };
+        parts::table(&["Setting", "Value"], &rows)
+    };
+    let content = html! {
+        h1 { "Settings" }
+        p { code { (model.application.id) } ", started at " (moment(model.span.start, "%F %T UTC")) " on " (model.release) "." }
+        (table(&model.environment.settings))
+        h2 { "Left at their defaults" }
+        (table(&model.environment.own.defaults))
+    };
+    Page { tab: "settings", title: "Settings".into(), content }
+}
