@@ -67,14 +67,24 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         return Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
     let layout = [Layout::Table, Layout::Csv, Layout::Json][arguments.format as usize];
-    conf.fold(firesteel::Builder::new(), |builder, (key, value)| builder.conf(key, value)).run(|sc| {
-        let mut session = Session::new(firesteel_rdd::driver_of(sc).0.clone());
+    let mut has_json_log = false;
+    let outcome = conf.fold(firesteel::Builder::new(), |builder, (key, value)| builder.conf(key, value)).run(|sc| {
+        let driver = firesteel_rdd::driver_of(sc).0.clone();
+        has_json_log = driver.settings().ui.has_json_log;
+        let mut session = Session::new(driver);
         match script {
             Some(script) => execute(&mut session, &script, layout),
             None => prompt(&mut session, layout),
         }
-    })?;
-    Ok(ExitCode::SUCCESS)
+    });
+    match outcome {
+        Ok(()) => Ok(ExitCode::SUCCESS),
+        Err(error) if has_json_log && tracing::enabled!(tracing::Level::ERROR) => {
+            tracing::error!("{error}");
+            Ok(ExitCode::FAILURE)
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 fn execute(session: &mut Session, script: &str, layout: Layout) -> firesteel::Result<()> {

@@ -37,6 +37,8 @@ pub enum Event {
     StatementStart(StatementId, Arc<str>, Arc<str>),
     /// A statement ended, with the cause if it failed.
     StatementEnd(StatementId, Option<String>),
+    /// The statement that starts next gives a setting this value, or takes its value away.
+    SettingChanged(String, Option<String>),
     /// The job that starts next is a part of a statement.
     JobPlanned(JobId, Plan),
 }

@@ -69,11 +69,10 @@ impl Session {
             let mut last = Rows::none();
             for (source, statement) in &statements {
                 earlier(std::mem::replace(&mut last, Rows::none()))?;
-                // The text of a `SET` may hold a secret.
-                let text = if let Statement::Set(key, Some(_)) = statement {
-                    &format!("SET {key} = …")
-                } else {
-                    source.text
+                self.configure(statement);
+                let text = match statement {
+                    Statement::Set(key, Some(value)) => &format!("SET {key} = {}", shown(key, value)),
+                    _ => source.text,
                 };
                 let id = self
                     .driver
@@ -90,13 +89,25 @@ impl Session {
         })
     }
 
+    /// Listeners hear of a value before any text that may hold it, so that they can hide a secret one.
+    fn configure(&mut self, statement: &Statement) {
+        if !matches!(statement, Statement::Set(..) | Statement::Reset(_)) {
+            return;
+        }
+        let before = self.conf.clone();
+        check::apply(statement, &mut self.conf, self.driver.settings());
+        let taken_away = before.keys().filter(|key| !self.conf.contains_key(*key));
+        for key in self.conf.keys().chain(taken_away).filter(|key| before.get(*key) != self.conf.get(*key)) {
+            self.driver.announce_setting(key, self.conf.get(key).map(String::as_str));
+        }
+    }
+
     fn warn(&mut self, warning: String) {
         tracing::warn!("{warning}");
         self.warnings.push(warning);
     }
 
     fn execute(&mut self, id: StatementId, source: &Source<'_>, statement: &Statement) -> Result<Rows> {
-        check::apply(statement, &mut self.conf, self.driver.settings());
         let settings = self.driver.settings().sql(&self.conf)?;
         let jobs =
             Arc::new(Jobs::new(self.driver.clone(), settings, id, source.number, statement, self.group.clone())?);

@@ -21,9 +21,13 @@ pub struct Finding {
 /// Those of the whole application, and then those of its stages, longest stage first.
 pub fn of_application(model: &Model) -> Vec<Finding> {
     let mut stages: Vec<_> = model.stages.iter().collect();
-    stages.sort_by_key(|(_, stage)| std::cmp::Reverse(stage.span().map(|span| span.millis(model.now))));
+    stages.sort_by_key(|(_, stage)| std::cmp::Reverse(stage.span(model.now).map(|span| span.millis(model.now))));
     let of_stages = stages.into_iter().flat_map(|(&id, stage)| of_stage(model, id, stage));
-    [losses(model), cross_zone(model)].into_iter().flatten().chain(of_stages).collect()
+    of_executors(model).into_iter().chain(of_stages).collect()
+}
+
+pub fn of_executors(model: &Model) -> Vec<Finding> {
+    [losses(model), cross_zone(model)].into_iter().flatten().collect()
 }
 
 pub fn of_stage(model: &Model, id: u32, stage: &Stage) -> Vec<Finding> {
@@ -71,7 +75,7 @@ fn spill(id: u32, stage: &Stage) -> Option<Finding> {
 }
 
 fn locality(model: &Model, id: u32, stage: &Stage) -> Option<Finding> {
-    let (wait, whole) = (stage.locality_wait, stage.span()?.millis(model.now));
+    let (wait, whole) = (stage.locality_wait, stage.span(model.now)?.millis(model.now));
     (wait >= WAIT_FLOOR_MILLIS.max(whole / 10)).then(|| Finding {
         title: format!("Stage {id} waited for locality"),
         detail: format!(
@@ -108,7 +112,7 @@ fn losses(model: &Model) -> Option<Finding> {
             counted(interrupted, "task")
         ),
         advice: advice
-            .unwrap_or("Give executors a longer grace period, or set spark.firesteel.shuffle.backupPath.")
+            .unwrap_or("Set spark.firesteel.shuffle.backupPath. If they were drained, give them a longer grace period.")
             .into(),
         link: "executors".into(),
     })

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::Read;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use firesteel_runtime::{Error, Result, Retention};
 use firesteel_storage::files::{self, Entry, FileInfo, FileSystem};
@@ -22,12 +22,15 @@ const OPEN_LOGS: usize = 4;
 /// A log's last line is within this much of its end, and its first three usually within this much of its start.
 const EDGE_BYTES: u64 = 32 << 10;
 
+/// Those who ask for one log wait for each other, and for nobody else.
+type Loaded = OnceLock<Result<Arc<Model>, String>>;
+
 struct History {
     store: Arc<dyn FileSystem>,
     folder: String,
     retention: Retention,
     /// The one that was used last comes last.
-    open: Mutex<VecDeque<(FileInfo, Arc<Model>)>>,
+    open: Mutex<VecDeque<(FileInfo, Arc<Loaded>)>>,
 }
 
 /// Serves the logs in `folder`. Each request sees the folder as it is then.
@@ -60,7 +63,7 @@ impl History {
         if path.is_empty() {
             return self.list(&Query::parse(query)?);
         }
-        let (name, page) = path.split_once('/').unwrap_or_default();
+        let Some((name, page)) = path.split_once('/') else { return Ok(Reply::redirect(format!("./{path}/"))) };
         let name = percent_decode_str(name).decode_utf8_lossy();
         // The name only picks among the folder's files, and never becomes a path.
         Ok(match self.logs(&|other| other.trim_end_matches(UNFINISHED) == name)?.first() {
@@ -124,22 +127,23 @@ impl History {
     fn load(&self, file: &FileInfo) -> Result<Arc<Model>, String> {
         let mut open = self.open.lock();
         let kept = open.iter().position(|(read, _)| read.path == file.path).and_then(|at| open.remove(at));
-        let model = match kept.filter(|(read, _)| read == file) {
-            Some((_, model)) => model,
-            None => {
-                let mut model = Model::new(self.retention, false);
-                let input = self.store.open(file, 0, file.bytes).map_err(|error| error.to_string())?;
-                model.flaw = reader::read(input, |record| {
-                    model.apply(record);
-                    true
-                })?;
-                Arc::new(model)
-            }
-        };
+        let is_good = |(read, loaded): &(FileInfo, Arc<Loaded>)| read == file && !matches!(loaded.get(), Some(Err(_)));
+        let loaded = kept.filter(is_good).map(|(_, loaded)| loaded).unwrap_or_default();
         if open.len() == OPEN_LOGS {
             open.pop_front();
         }
-        open.push_back((file.clone(), Arc::clone(&model)));
+        open.push_back((file.clone(), Arc::clone(&loaded)));
+        drop(open);
+        loaded.get_or_init(|| self.read(file).map(Arc::new)).clone()
+    }
+
+    fn read(&self, file: &FileInfo) -> Result<Model, String> {
+        let mut model = Model::new(self.retention, false);
+        let input = self.store.open(file, 0, file.bytes).map_err(|error| error.to_string())?;
+        model.flaw = reader::read(input, |record| {
+            model.apply(record);
+            true
+        })?;
         Ok(model)
     }
 }

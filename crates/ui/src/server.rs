@@ -33,6 +33,10 @@ impl Reply {
         Self { status: StatusCode::OK, kind, body: body.into() }
     }
 
+    pub fn redirect(target: String) -> Self {
+        Self { status: StatusCode::SEE_OTHER, kind: "text/plain; charset=utf-8", body: target }
+    }
+
     pub fn refusal(status: StatusCode, cause: &str) -> Self {
         Self { status, kind: "text/plain; charset=utf-8", body: format!("{cause}\n") }
     }
@@ -129,8 +133,11 @@ async fn answer(request: Request<Incoming>, routes: Routes, is_private: bool) ->
         let reply = tokio::task::spawn_blocking(move || routes(uri.path(), uri.query().unwrap_or_default())).await;
         reply.unwrap_or_else(|_| Reply::refusal(StatusCode::INTERNAL_SERVER_ERROR, "this page could not be made"))
     };
-    Response::builder()
-        .status(reply.status)
+    let mut response = Response::builder().status(reply.status);
+    if reply.status.is_redirection() {
+        response = response.header(header::LOCATION, &reply.body);
+    }
+    response
         .header(header::CONTENT_TYPE, reply.kind)
         .header(header::CONTENT_SECURITY_POLICY, POLICY)
         .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff")

@@ -40,7 +40,19 @@ fn every_page(model: &Model) -> String {
 
 #[test]
 fn version_1_opens_whole() {
-    for (log, summary, pieces) in [(LOST_POD, "@1", &["@2"][..]), (SQL, "@3", &["@4"])] {
+    let lost_pod = (
+        LOST_POD,
+        "finished in 9.0 s: 4 jobs, 21 tasks (1 failed, 3 recomputed); locality 17 PROCESS_LOCAL, 3 NODE_LOCAL, 1 ANY; \
+         shuffle 37.2 MiB written, 29.8 MiB read (39% across zones); 1 executor lost",
+        &["3 map outputs recomputed, 1 task interrupted", "To zone-b", "8.3 MiB", "152.9 MiB", "300,007", "node-3"][..],
+    );
+    let sql = (
+        SQL,
+        "finished in 433 ms: 4 jobs, 4 tasks (0 failed, 0 recomputed); locality 3 PROCESS_LOCAL, 1 NODE_LOCAL; \
+         shuffle 281 B written, 281 B read (0% across zones)",
+        &["FROM orders JOIN customers ON", "HashJoinExec", "examples/data/shop"][..],
+    );
+    for (log, summary, pieces) in [lost_pod, sql] {
         assert!(log.lines().all(|line| Record::parse(line.as_bytes()).unwrap().is_some()));
         let model = open(log).unwrap();
         assert_eq!(terminal::summary(&model, false).unwrap(), summary);
@@ -103,6 +115,46 @@ proptest! {
             lines.insert(1 + target.index(lines.len() - 1), line);
         }
         prop_assert!(every_page(&open(lines.join("\n")).unwrap()).contains("<h1"));
+    }
+}
+
+#[test]
+fn a_stage_takes_as_long_as_its_attempts_and_is_not_skipped_when_its_job_fails_first() {
+    let stage = |id, attempt| StageInfo {
+        id,
+        attempt,
+        tasks: 2,
+        own: StageFacts { missing: 2, shuffle: None },
+        ..StageInfo::default()
+    };
+    let mut model = empty();
+    model.apply(
+        JobStart { stages: vec![stage(0, 0), stage(1, 0)], stage_ids: vec![0, 1], ..JobStart::default() }.into(),
+    );
+    for (attempt, start) in [(0, 0), (1, 60_000)] {
+        let stage = StageInfo {
+            submitted: Some(start),
+            completed: Some(start + 100),
+            failure: Some("no".into()),
+            ..stage(0, attempt)
+        };
+        model.apply(StageSubmitted { stage: stage.clone() }.into());
+        model.apply(StageCompleted { stage }.into());
+    }
+    let result = JobResult { exception: Some(Exception::default()), ..JobResult::default() };
+    model.apply(JobEnd { job: 0, time: 60_100, result }.into());
+
+    let (stages, jobs) = (pages::route(&model, "stages", "").body, pages::route(&model, "jobs", "").body);
+    assert!(stages.contains(">200 ms<") && stages.contains(">unstarted<"), "{stages}");
+    assert!(jobs.contains("0/4") && !jobs.contains("skipped"), "{jobs}");
+}
+
+#[test]
+fn the_settings_page_follows_set_and_reset() {
+    let mut model = open(SQL).unwrap();
+    for (value, times) in [(Some("Asia/Tokyo".into()), 1), (None, 0)] {
+        model.apply(SettingChanged { key: "spark.sql.session.timeZone".into(), value }.into());
+        assert_eq!(pages::route(&model, "settings", "").body.matches("Asia/Tokyo").count(), times);
     }
 }
 

@@ -53,7 +53,9 @@ pub async fn all(client: &Client, mut objects: Vec<Object>, replace: bool) -> Re
     let namespace = |object: &Object| object.1.namespace().unwrap_or_else(|| client.default_namespace().into());
     let work = async {
         let api = jobs(client, &namespace(&job));
-        make_way(&api, &job, replace).await?;
+        if let Some(running) = make_way(&api, &job, replace).await? {
+            return Ok(running);
+        }
         for object in &objects {
             let found = discovery::pinned_kind(client, &object.0).await.map_err(plain);
             let (resource, abilities) = found.with_context(|| format!("cannot apply {}", object.title()))?;
@@ -68,16 +70,16 @@ pub async fn all(client: &Client, mut objects: Vec<Object>, replace: bool) -> Re
     timeout(TIMEOUT, work).await.ok().with_context(|| format!("{} was not applied within {TIMEOUT:?}", job.title()))?
 }
 
-/// An earlier run's outcome must never pass for this one's.
-async fn make_way(api: &Api<DynamicObject>, job: &Object, replace: bool) -> Result<()> {
-    let (Some(name), title) = (&job.1.metadata.name, job.title()) else { return Ok(()) };
+/// An earlier run's outcome must never pass for this one's. Gives the job if it is still running.
+async fn make_way(api: &Api<DynamicObject>, job: &Object, replace: bool) -> Result<Option<DynamicObject>> {
+    let (Some(name), title) = (&job.1.metadata.name, job.title()) else { return Ok(None) };
     let Some(old) = api.get_opt(name).await.map_err(plain).with_context(|| format!("cannot read {title}"))? else {
-        return Ok(());
+        return Ok(None);
     };
     if old.metadata.deletion_timestamp.is_none() {
         if !status_of(&old).is_some_and(|status| status.is_finished()) {
-            eprintln!("{title} exists and has not ended, so it is followed and not started again");
-            return Ok(());
+            eprintln!("{title} exists and has not ended, so it is followed and not started again; nothing is applied");
+            return Ok(Some(old));
         }
         if !replace {
             bail!("{title} has run already; add --replace to run it again, or use metadata.generateName");
@@ -88,7 +90,7 @@ async fn make_way(api: &Api<DynamicObject>, job: &Object, replace: bool) -> Resu
     }
     eprintln!("waiting for the earlier {title} to go");
     await_condition(api.clone(), name, conditions::is_deleted(&old.uid().unwrap_or_default())).await?;
-    Ok(())
+    Ok(None)
 }
 
 async fn send(api: &Api<DynamicObject>, object: &Object) -> Result<DynamicObject> {

@@ -43,8 +43,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let objects = apply::objects(&text, arguments.namespace.as_deref())?;
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let client = connect(arguments).await.context("cannot find a cluster; set KUBECONFIG")?;
-        let job = apply::all(&client, objects, arguments.replace).await?;
+        let config = configure(arguments).await?;
+        let server = config.cluster_url.to_string();
+        let client = Client::try_from(config).with_context(|| format!("cannot use the credentials for {server}"))?;
+        let job = apply::all(&client, objects, arguments.replace).await.map_err(|error| {
+            let is_far = matches!(error.downcast_ref(), Some(kube::Error::Service(_) | kube::Error::HyperError(_)));
+            if is_far { error.context(format!("cannot reach the cluster at {server}")) } else { error }
+        })?;
         let (name, namespace) = (job.name_any(), job.namespace().unwrap_or_default());
         tokio::select! {
             outcome = follow::to_the_end(&client, &job) => outcome.map(|()| ExitCode::SUCCESS),
@@ -56,13 +61,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     })
 }
 
-async fn connect(arguments: &Arguments) -> Result<Client> {
-    let mut config = match arguments.context.clone() {
-        None => Config::infer().await?,
-        context => Config::from_kubeconfig(&KubeConfigOptions { context, ..KubeConfigOptions::default() }).await?,
+async fn configure(arguments: &Arguments) -> Result<Config> {
+    let mut config = match &arguments.context {
+        None => Config::infer().await.context("cannot find a cluster; set KUBECONFIG")?,
+        Some(name) => {
+            let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
+            Config::from_kubeconfig(&options).await.with_context(|| format!("cannot use the context {name}"))?
+        }
     };
     config.default_namespace = arguments.namespace.clone().unwrap_or(config.default_namespace);
-    Ok(config.try_into()?)
+    Ok(config)
 }
 
 /// Jobs are read loosely, so that one with fields from a later release can still be followed.

@@ -40,3 +40,16 @@ fn a_file_that_cannot_be_read_is_named() {
     let (code, _, error) = sql(&["-f", "/no/such.sql"]);
     assert!(code == Some(1) && error.contains("cannot read /no/such.sql"), "{error}");
 }
+
+#[test]
+fn a_secret_that_a_script_sets_stays_out_of_the_event_log() {
+    let logs = tempfile::tempdir().unwrap();
+    let script = "SET api.token = 'hunter22'; SET join.key = customer; RESET api.token; SET api.token = 'hunter223';
+        SELECT id AS ${join.key} FROM range(3) WHERE CAST(id AS STRING) <> ${api.token}";
+    let folder = format!("--conf=spark.eventLog.dir={}", logs.path().display());
+    assert_eq!(sql(&["-e", script, "--conf=spark.eventLog.enabled=true", &folder]).0, Some(0));
+
+    let log = std::fs::read_to_string(std::fs::read_dir(&logs).unwrap().next().unwrap().unwrap().path()).unwrap();
+    assert!(!log.contains("hunter") && !log.contains("*3") && log.contains("!= *********"), "{log}");
+    assert!(log.contains("SET join.key = customer") && log.contains(r#""Key":"join.key","Value":"customer""#), "{log}");
+}

@@ -53,6 +53,10 @@ fn every_line_of_a_structured_log_is_json() {
             .any(|line| line["msg"].as_str().unwrap().starts_with("stage 0 started") && line["context"]["tasks"] == 4)
     );
     assert!(lines.last().unwrap()["msg"].as_str().unwrap().starts_with("finished in "), "{log}");
+
+    let log = stderr(&["sql", "-e", "SELECT raise_error('no luck')", settings[0]]);
+    let lines: Vec<serde_json::Value> = log.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
+    assert!(lines.iter().any(|line| line["level"] == "ERROR" && line["msg"].to_string().contains("no luck")), "{log}");
 }
 
 #[test]

@@ -112,6 +112,11 @@ impl Driver {
         self.0.inbox.send(Message::Announce(Event::StatementEnd(statement, failure)));
     }
 
+    /// Tells the listeners of a `SET` or a `RESET`.
+    pub fn announce_setting(&self, key: &str, value: Option<&str>) {
+        self.0.inbox.send(Message::Announce(Event::SettingChanged(key.into(), value.map(Into::into))));
+    }
+
     /// Starts a job.
     pub fn submit(&self, job: Job) -> JobHandle {
         let (sender, updates) = mpsc::channel();

@@ -77,7 +77,14 @@ pub(super) fn read(read: &Reader<'_>, in_cluster: bool) -> Result<UiSettings> {
     })
 }
 
-const SECRET_WORDS: [&str; 10] = [
+const SECRET_WORDS: [&str; 17] = [
+    "pwd",
+    "signature",
+    "bearer",
+    "authorization",
+    "encryptionkey",
+    "signingkey",
+    "sharedkey",
     "secret",
     "password",
     "passwd",
@@ -97,8 +104,13 @@ pub fn is_secret(key: &str, value: &str) -> bool {
         SECRET_WORDS.iter().any(|word| plain.contains(word))
     };
     let login = value.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    let is_in_url = login.is_some_and(|(login, _)| login.contains(':')) || value.contains("sig=");
-    has_word(key) || key.to_lowercase().ends_with(".key") || has_word(value) || is_in_url
+    let is_oracle = value.starts_with("jdbc:") && value.split_once('@').is_some_and(|(login, _)| login.contains('/'));
+    let is_in_url = login.is_some_and(|(login, _)| login.contains(':')) || is_oracle || value.contains("sig=");
+    let key = key.to_lowercase();
+    // A variable such as `join.key` names a column.
+    let is_store_key = key.ends_with(".key") && (key.starts_with("spark.") || key.starts_with("fs."));
+    let is_pass = key.rsplit(['.', '_', '-', ':']).next() == Some("pass");
+    has_word(&key) || is_store_key || is_pass || has_word(value) || is_in_url
 }
 
 /// A setting's value as people may see it.
@@ -117,6 +129,11 @@ mod tests {
             ("spark.executorEnv.DB_PASSWORD", "x"),
             ("fs.azure.account.key.store.dfs.core.windows.net", "x"),
             ("my.Api-Key", "x"),
+            ("DB_PASS", "x"),
+            ("header", "Bearer abc"),
+            ("url", "Server=db;Uid=app;Pwd=x"),
+            ("url", "jdbc:oracle:thin:app/x@db:1521/shop"),
+            ("url", "https://store/box?X-Amz-Signature=abc"),
             ("url", "postgres://app:p/w@db/shop"),
             ("url", "jdbc:mysql://db?user=app&password=x"),
             ("url", "https://store/box?sv=1&sig=abc"),
@@ -124,6 +141,7 @@ mod tests {
             assert!(is_secret(key, value), "{key}={value}");
         }
         assert!(!is_secret("spark.eventLog.dir", "abfss://box@store.dfs.core.windows.net/logs"));
+        assert!(!is_secret("join.key", "customer") && !is_secret("cache.bypass", "true"));
         assert!(keys::ALL.iter().all(|key| !is_secret(key.name, key.default)));
     }
 }

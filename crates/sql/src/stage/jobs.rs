@@ -298,7 +298,7 @@ impl Jobs {
         // A dataset is made after its parents.
         lineage.sort_by_key(|dataset| dataset.id);
         self.driver.submit(Job {
-            name: Arc::clone(&self.name),
+            name: Arc::clone(&last.dataset.name),
             lineage,
             target,
             group: self.group.clone(),

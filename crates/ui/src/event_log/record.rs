@@ -116,6 +116,7 @@ records! {
     "FiresteelCacheReleased" CacheReleased,
     "FiresteelStatementStart" StatementStart,
     "FiresteelStatementEnd" StatementEnd,
+    "FiresteelSettingChanged" SettingChanged,
     "FiresteelEventsDropped" EventsDropped,
 }
 
@@ -354,6 +355,10 @@ objects! {
         "Statement ID" statement: u32,
         "Timestamp" time: Moment,
         "Failure" failure: Option<Text>,
+    }
+    SettingChanged {
+        "Key" key: Text,
+        "Value" value: Option<Text>,
     }
     EventsDropped {
         "Count" count: u64,

@@ -1,6 +1,6 @@
 //! Turns the runtime's events into records.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use firesteel_runtime::event::{self, Event, Plan, SchedulerEvent};
 use firesteel_runtime::{Settings, is_secret, shown};
@@ -23,7 +23,7 @@ const SHORTEST_SECRET: usize = 6;
 #[derive(Default)]
 pub struct Recorder {
     /// The values of secret settings, which a variable or a message may have put into other text.
-    secrets: Vec<String>,
+    secrets: BTreeSet<String>,
     /// Each executor's node and zone.
     places: HashMap<ExecutorId, (Text, Option<Text>)>,
     launched: HashMap<TaskId, Moment>,
@@ -40,10 +40,9 @@ pub struct Recorder {
 impl Recorder {
     /// A recorder, and the records that a log starts with.
     pub fn start(settings: &Settings, id: &str, time: Moment) -> (Self, [Record; 3]) {
-        let secrets =
-            settings.given.iter().filter(|(key, value)| value.len() >= SHORTEST_SECRET && is_secret(key, value));
-        let secrets = secrets.filter(|(key, _)| *key != "spark.app.name").map(|(_, value)| value.clone()).collect();
-        let recorder = Self { secrets, ..Self::default() };
+        let mut recorder = Self::default();
+        let given = settings.given.iter().filter(|(key, _)| *key != "spark.app.name");
+        given.for_each(|(key, value)| recorder.learn(key, value));
         let release = concat!("Firesteel ", env!("CARGO_PKG_VERSION")).into();
         let environment = Environment {
             settings: settings.given.iter().map(|(key, value)| (key.clone(), shown(key, value).to_owned())).collect(),
@@ -65,8 +64,17 @@ impl Recorder {
         ApplicationEnd { time, code: failure.is_some().into(), own }.into()
     }
 
+    fn learn(&mut self, key: &str, value: &str) {
+        // A variable's quotes are SQL's, and a plan shows its value without them.
+        let bare = value.trim_matches(['\'', '"']);
+        if bare.len() >= SHORTEST_SECRET && is_secret(key, value) {
+            self.secrets.insert(bare.into());
+        }
+    }
+
     fn text(&self, text: &str, most: usize) -> Text {
-        clipped(&self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "*********")), most)
+        // Of two secrets that start alike, the longer goes first.
+        clipped(&self.secrets.iter().rfold(text.to_owned(), |text, secret| text.replace(secret, "*********")), most)
             .into()
     }
 
@@ -104,6 +112,11 @@ impl Recorder {
             Event::CacheReleased(dataset) => CacheReleased { dataset: dataset.0 }.into(),
             Event::StatementStart(statement, name, text) => {
                 StatementStart { statement: statement.0, time, name, text: self.text(&text, STATEMENT_BYTES) }.into()
+            }
+            Event::SettingChanged(key, value) => {
+                value.iter().for_each(|value| self.learn(&key, value));
+                let value = value.map(|value| self.message(shown(&key, &value)));
+                SettingChanged { key: self.message(&key), value }.into()
             }
             Event::StatementEnd(statement, failure) => {
                 self.parts.retain(|(owner, _), _| *owner != statement.0);

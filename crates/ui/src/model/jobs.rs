@@ -48,7 +48,9 @@ impl Model {
         *if failure.is_some() { &mut self.counts.jobs_failed } else { &mut self.counts.jobs_succeeded } += 1;
         let Some(mut job) = self.jobs.remove(&end.job) else { return };
         for id in &job.stages {
-            self.stages.entry(*id).and_modify(|stage| stage.active_jobs = stage.active_jobs.saturating_sub(1));
+            self.stages.entry(*id).and_modify(|stage| {
+                (stage.active_jobs, stage.was_abandoned) = (stage.active_jobs.saturating_sub(1), failure.is_some())
+            });
         }
         (job.span.end, job.span.failure, job.tally) = (Some(time), failure, Some(self.tally(&job)));
         self.jobs.insert(end.job, job);

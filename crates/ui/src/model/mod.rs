@@ -10,13 +10,15 @@ use std::collections::BTreeMap;
 
 use firesteel_runtime::Retention;
 
-use crate::event_log::record::{ApplicationStart, Environment, Moment, Record, Text};
+use crate::event_log::record::{ApplicationStart, Environment, Moment, Record, SettingChanged, Text};
 pub use caches::Cache;
 pub use executors::Executor;
 pub use jobs::{Job, Statement};
 pub use stages::{Attempt, Stage};
 use tasks::TaskQueue;
 pub use tasks::{LOCALITIES, Task, TaskState, Totals};
+
+const MAX_SETTINGS: usize = 2000;
 
 /// When something started, and how it ended.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +35,8 @@ pub enum State {
     Succeeded,
     Failed,
     Skipped,
+    /// Its job ended before its turn came.
+    NotRun,
 }
 
 impl Span {
@@ -114,6 +118,7 @@ impl Model {
             Record::ExecutorRemoved(removed) => self.remove_executor(removed),
             Record::ExecutorZone(told) => self.with_executor(told.executor, |executor| executor.zone = told.zone),
             Record::PeakMemory(peak) => self.with_executor(peak.executor, |executor| executor.peak_memory = peak.bytes),
+            Record::SettingChanged(change) => self.change_setting(change),
             Record::JobStart(start) => self.start_job(start),
             Record::JobEnd(end) => self.end_job(end),
             Record::StatementStart(start) => self.start_statement(start),
@@ -126,6 +131,16 @@ impl Model {
             Record::CacheUsed(used) => self.use_cache(used),
             Record::CacheChanged(change) => self.change_cache(&change),
             Record::CacheReleased(released) => self.release_cache(released.dataset),
+        }
+    }
+
+    fn change_setting(&mut self, SettingChanged { key, value }: SettingChanged) {
+        let Environment { settings, .. } = &mut self.environment;
+        match value {
+            Some(value) if settings.len() < MAX_SETTINGS || settings.contains_key(&*key) => {
+                settings.insert(key.to_string(), value.to_string());
+            }
+            _ => _ = settings.remove(&*key),
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Stage {
     pub operators: BTreeMap<u32, (u64, u64)>,
     missing: u32,
     pub(super) active_jobs: u32,
+    /// Whether the last job that needed it failed.
+    pub(super) was_abandoned: bool,
 }
 
 #[derive(Default)]
@@ -47,9 +49,21 @@ pub struct Skew {
 impl Stage {
     pub(super) fn new(info: StageInfo, job: u32, statement: Option<u32>) -> Self {
         let StageInfo { name, parents, own, .. } = info;
-        let (attempts, locality_wait, operators, active_jobs) = Default::default();
+        let (attempts, locality_wait, operators, active_jobs, was_abandoned) = Default::default();
         let (shuffle, missing) = (own.shuffle, own.missing);
-        Self { name, parents, shuffle, job, statement, attempts, locality_wait, operators, missing, active_jobs }
+        Self {
+            name,
+            parents,
+            shuffle,
+            job,
+            statement,
+            attempts,
+            locality_wait,
+            operators,
+            missing,
+            active_jobs,
+            was_abandoned,
+        }
     }
 
     pub fn latest(&self) -> Option<&Attempt> {
@@ -58,7 +72,9 @@ impl Stage {
 
     pub fn state(&self) -> State {
         match self.latest().map(|attempt| attempt.span.state()) {
-            None if self.missing == 0 || self.active_jobs == 0 => State::Skipped,
+            None if self.missing == 0 => State::Skipped,
+            None if self.active_jobs == 0 && self.was_abandoned => State::NotRun,
+            None if self.active_jobs == 0 => State::Skipped,
             None => State::Pending,
             Some(State::Failed) if self.active_jobs > 0 => State::Pending,
             Some(state) => state,
@@ -82,9 +98,11 @@ impl Stage {
         })
     }
 
-    /// From its first attempt's start to its last one's end.
-    pub fn span(&self) -> Option<Span> {
-        Some(Span { start: self.attempts.values().next()?.span.start, ..self.latest()?.span.clone() })
+    /// From its first attempt's start, and as long as all of its attempts together.
+    pub fn span(&self, now: Moment) -> Option<Span> {
+        let start = self.attempts.values().next()?.span.start;
+        let end = self.attempts.values().map(|attempt| attempt.span.millis(now)).fold(start, u64::saturating_add);
+        Some(Span { start, end: Some(end), failure: None })
     }
 }
 

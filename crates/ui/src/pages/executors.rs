@@ -7,6 +7,7 @@ use maud::{Markup, html};
 use super::frame::Page;
 use super::{Query, parts};
 use crate::figures::{bytes, counted, duration, percent};
+use crate::findings;
 use crate::model::{Executor, Model, State};
 
 pub fn page(model: &Model, query: &Query) -> Page {
@@ -29,6 +30,7 @@ pub fn page(model: &Model, query: &Query) -> Page {
         ">Outputs recomputed",
     ];
     let content = html! {
+        (parts::findings(&findings::of_executors(model)))
         h1 #rows { "Executors" }
         @if model.executors.is_empty() { p.faint { "None has registered. In a cluster, the SparkJob's PodsReady condition says why." } }
         @else { (parts::table(&titles, &rows)) (query.pager(model.executors.len())) }
@@ -44,7 +46,7 @@ fn row(model: &Model, id: u32, executor: &Executor) -> Markup {
     html! {
         tr {
             td.number { (id) }
-            td { (executor.name) }
+            td { (executor.name.trim_start_matches("pod ")) }
             td.whole { (executor.node) }
             td.whole { (parts::zone(executor.zone.as_deref())) }
             td {

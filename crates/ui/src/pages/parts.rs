@@ -20,6 +20,7 @@ pub fn state_name(model: &Model, state: State) -> &'static str {
         State::Succeeded => "succeeded",
         State::Failed => "failed",
         State::Skipped => "skipped",
+        State::NotRun => "unstarted",
     }
 }
 

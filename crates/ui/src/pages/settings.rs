@@ -14,12 +14,14 @@ pub fn page(model: &Model) -> Page {
             html! { @for (key, value) in settings { tr { td { code { (key) } } td.text { code { (value) } } } } };
         parts::table(&["Setting", "Value"], &rows)
     };
+    let (given, mut defaults) = (&model.environment.settings, model.environment.own.defaults.clone());
+    defaults.retain(|key, _| !given.contains_key(key));
     let content = html! {
         h1 { "Settings" }
         p { code { (model.application.id) } ", started at " (moment(model.span.start, "%F %T UTC")) " on " (model.release) "." }
-        (table(&model.environment.settings))
+        (table(given))
         h2 { "Left at their defaults" }
-        (table(&model.environment.own.defaults))
+        (table(&defaults))
     };
     Page { tab: "settings", title: "Settings".into(), content }
 }

@@ -28,7 +28,7 @@ pub fn table<'a>(model: &Model, stages: impl Iterator<Item = (&'a u32, &'a Stage
                     (parts::state(model, stage.state()))
                     @if stage.attempts.len() > 1 { " " (parts::badge("retried", &counted(stage.attempts.len() as u64, "attempt"))) }
                 }
-                (parts::times(model, stage.span().as_ref()))
+                (parts::times(model, stage.span(model.now).as_ref()))
                 @if stage.state() == State::Skipped { td {} } @else { (parts::progress(done, all, totals.failed)) }
                 @for amount in [totals.bytes.input, totals.bytes.shuffle_read, totals.bytes.shuffle_write, totals.bytes.spill] {
                     (parts::size(amount))
