@@ -104,6 +104,17 @@ tests! {
         assert_eq!(read(content, 4, |sc, path| sc.whole_text_files(path).values()).unwrap(), ["caf\u{FFFD}\r\n\r\nend"]);
     }
 
+    fn binary_records_are_whole_wherever_a_file_is_cut() {
+        let content: Vec<u8> = (0..=251).collect();
+        for split_bytes in [3, 7, 10, 1000] {
+            assert_eq!(read(&content, split_bytes, |sc, path| sc.binary_records(path, 7)).unwrap(), Vec::from_iter(content.chunks(7)));
+        }
+        assert!(read([], 4, |sc, path| sc.binary_records(path, 7)).unwrap().is_empty());
+        for (length, cause) in [(5, "252 bytes are not a multiple of 5"), (0, "their length is 0"), (usize::MAX, "must be from 1 to")] {
+            assert_contains(read(&content, 100, |sc, path| sc.binary_records(path, length)).unwrap_err(), &[cause]);
+        }
+    }
+
     fn compressed_files_are_read_whole_and_a_cut_one_is_an_error() {
         let compressions: [fn(Output) -> Output; 2] = [Output::gzip, Output::zstd];
         for (compress, name) in compressions.into_iter().zip(["part-00000.json.gz", "part-00000.json.zst"]) {

@@ -1,4 +1,4 @@
-//! Datasets read from text files.
+//! Datasets read from files.
 
 use firesteel_runtime::shipping::Code;
 use firesteel_runtime::{Task, TaskError, TaskResult};
@@ -71,6 +71,25 @@ impl SparkContext {
                 let record = (!line.trim_ascii().is_empty()).then(|| serde_json::from_slice(line)).transpose();
                 record.map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))
             })
+        })
+    }
+
+    /// The records of files in which each takes `length` bytes. A compressed file, or one with bytes left over, fails the job.
+    ///
+    /// ```
+    /// # firesteel::run(|sc| {
+    /// # let scratch = tempfile::tempdir()?;
+    /// # let dir = scratch.path().display();
+    /// std::fs::write(format!("{dir}/pairs.bin"), [1, 2, 3, 4])?;
+    /// assert_eq!(sc.binary_records(format!("{dir}/pairs.bin"), 2).collect()?, [[1, 2], [3, 4]]);
+    /// # Ok(()) }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn binary_records(&self, path: impl AsRef<str>, length: usize) -> Rdd<Vec<u8>> {
+        self.files(&Site::of("binary_records"), path.as_ref(), true, length, |&length, task, split| {
+            let records = input::fixed_records(split, length, task.max_record_bytes())?;
+            task.metrics().input_bytes += split.end - split.start;
+            Ok(batches::from_results(task, records.map(|record| Ok(record?))))
         })
     }
 

@@ -1,9 +1,11 @@
-//! Input files: finding them, cutting them into splits, and reading a split's lines.
+//! Input files: finding them, cutting them into splits, and reading a split's records.
 
+mod fixed;
 mod lines;
 mod listing;
 mod splits;
 
+pub use fixed::fixed_records;
 pub use lines::Lines;
 pub use listing::{list, list_tree};
 pub use splits::{Split, SplitSizes, plan_splits};
