@@ -1,4 +1,5 @@
-//! The unit that is stored and sent: a CRC-32 of the rest, the raw length, and the LZ4 form of the bytes.
+//! The unit that is stored and sent: a CRC-32 of the rest, the raw length, and the bytes.
+//! They are in LZ4 form exactly if there are fewer than that length.
 
 use bytes::Bytes;
 
@@ -9,16 +10,25 @@ const HEADER: usize = 8;
 pub const TARGET_BYTES: usize = 60 << 10;
 /// The most that one block can hold, and so the most that one record can take.
 pub const MAX_RAW: usize = 1 << 30;
+/// Setting up to compress a smaller block takes longer than sending it.
+const LEAST_COMPRESSED: usize = 128;
 
 /// Compresses and checksums `raw`.
 pub fn seal(raw: &[u8]) -> Result<Bytes> {
     if raw.len() > MAX_RAW {
         return Err(Error::Refused(format!("a record takes {} bytes, and the limit is 1 GiB", raw.len())));
     }
-    let mut sealed = vec![0; HEADER + lz4_flex::block::get_maximum_output_size(raw.len())];
-    let stored = lz4_flex::block::compress_into(raw, &mut sealed[HEADER..])
-        .map_err(|error| Error::Refused(format!("cannot compress a block: {error}")))?;
-    sealed.truncate(HEADER + stored);
+    let mut sealed = vec![0; HEADER];
+    if raw.len() >= LEAST_COMPRESSED {
+        sealed.resize(HEADER + lz4_flex::block::get_maximum_output_size(raw.len()), 0);
+        let stored = lz4_flex::block::compress_into(raw, &mut sealed[HEADER..])
+            .map_err(|error| Error::Refused(format!("cannot compress a block: {error}")))?;
+        // Saving less than an eighth is not worth the time of each reader.
+        sealed.truncate(HEADER + if stored < raw.len() / 8 * 7 { stored } else { 0 });
+    }
+    if sealed.len() == HEADER {
+        sealed.extend_from_slice(raw);
+    }
     sealed[4..HEADER].copy_from_slice(&(raw.len() as u32).to_le_bytes());
     let checksum = crc32fast::hash(&sealed[4..]);
     sealed[..4].copy_from_slice(&checksum.to_le_bytes());
@@ -34,6 +44,9 @@ pub fn open(sealed: &[u8]) -> Result<Vec<u8>> {
         return Err(Error::Corrupt("its checksum does not match"));
     }
     let length = u32::from_le_bytes(*length) as usize;
+    if stored.len() == length {
+        return Ok(stored.to_vec());
+    }
     match (length <= MAX_RAW).then(|| lz4_flex::block::decompress(stored, length)) {
         Some(Ok(raw)) if raw.len() == length => Ok(raw),
         _ => Err(Error::Corrupt("it does not decompress to its stated length")),
@@ -46,14 +59,17 @@ mod tests {
 
     #[test]
     fn what_is_sealed_opens_the_same() {
-        for raw in [&b""[..], b"a", &[7; 100_000]] {
+        let noise: Vec<u8> = (0..1000u32).flat_map(|n| crc32fast::hash(&n.to_le_bytes()).to_le_bytes()).collect();
+        assert_eq!(seal(&noise).unwrap().len(), HEADER + noise.len());
+        assert!(seal(&[7; 100_000]).unwrap().len() < 1000);
+        for raw in [&b""[..], b"a", &[7; 100_000], &noise] {
             assert_eq!(open(&seal(raw).unwrap()).unwrap(), raw);
         }
     }
 
     #[test]
     fn every_flipped_bit_and_every_cut_is_noticed() {
-        let sealed = seal(b"to be, or not to be, that is the question").unwrap();
+        let sealed = seal(&b"to be, or not to be, that is the question".repeat(5)).unwrap();
         for bit in 0..sealed.len() * 8 {
             let mut damaged = sealed.to_vec();
             damaged[bit / 8] ^= 1 << (bit % 8);

@@ -264,7 +264,7 @@ mod tests {
             let parts = write(&scratch, &budget, residence);
             assert_eq!(parts.in_memory(), in_memory);
             assert_eq!([0, 1, 2].map(|part| text(&parts, part).unwrap()), ["bd", "", "ace"]);
-            assert_eq!(parts.sizes(3), [20, 0, 30]);
+            assert_eq!(parts.sizes(3), [18, 0, 27]);
             drop(parts);
             assert_eq!(budget.free(), total);
             assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
@@ -276,7 +276,7 @@ mod tests {
         let scratch = Scratch::create(&std::env::temp_dir()).unwrap();
         let parts = write(&scratch, &MemoryBudget::new(0), Residence::Disk);
         let Home::File { path, .. } = &parts.home else { panic!("not on disk") };
-        File::options().write(true).open(path).unwrap().set_len(40).unwrap();
+        File::options().write(true).open(path).unwrap().set_len(36).unwrap();
         assert!(text(&parts, 2).is_err());
     }
 }

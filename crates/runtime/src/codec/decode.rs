@@ -58,6 +58,14 @@ impl<'de> Decoder<'de> {
         found
     }
 
+    /// Consumes `tag` and the bytes after it, if they come next.
+    #[inline]
+    fn tagged<const N: usize>(&mut self, tag: u8) -> Option<[u8; N]> {
+        let (bytes, rest) = self.rest.strip_prefix(&[tag])?.split_first_chunk()?;
+        self.rest = rest;
+        Some(*bytes)
+    }
+
     /// The unsigned number that `first` begins.
     #[inline]
     fn unsigned(&mut self, first: u8) -> Result<u64, Error> {
@@ -87,12 +95,70 @@ impl<'de> Decoder<'de> {
         let value = visitor.visit_seq(Members { decoder: self, hint })?;
         self.close(value)
     }
+
+    #[inline]
+    fn octets<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Error> {
+        let length = self.count()?;
+        let mut octets = de::value::SeqDeserializer::new(self.slice(length)?.iter().copied());
+        let value = visitor.visit_seq(&mut octets)?;
+        octets.end().map(|()| value)
+    }
+}
+
+/// Methods that try the likeliest form of their type in line, and leave the rest to `deserialize_any`.
+macro_rules! likely {
+    ($($($method:ident)+ => |$decoder:ident, $visitor:ident| $attempt:block)*) => {$($(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, $visitor: V) -> Result<V::Value, Error> {
+            let $decoder = self;
+            $attempt
+            $decoder.deserialize_any($visitor)
+        }
+    )+)*};
 }
 
 impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     type Error = Error;
 
+    likely! {
+        deserialize_u8 => |decoder, visitor| {
+            if let Some([n]) = decoder.tagged(tag::U8) {
+                return visitor.visit_u8(n);
+            }
+        }
+        deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i32 deserialize_i64 => |decoder, visitor| {
+            if let [first @ (..tag::SHORT_STR | tag::U8..=tag::U64), rest @ ..] = decoder.rest {
+                decoder.rest = rest;
+                return visitor.visit_u64(decoder.unsigned(*first)?);
+            }
+        }
+        deserialize_f64 => |decoder, visitor| {
+            if let Some(bytes) = decoder.tagged(tag::F64) {
+                return visitor.visit_f64(f64::from_le_bytes(bytes));
+            }
+        }
+        deserialize_string => |decoder, visitor| {
+            if let [first @ tag::SHORT_STR..tag::NULL, rest @ ..] = decoder.rest {
+                decoder.rest = rest;
+                return visitor.visit_borrowed_str(decoder.text((first - tag::SHORT_STR).into())?);
+            }
+        }
+        deserialize_seq => |decoder, visitor| {
+            if decoder.eat(tag::OCTETS) {
+                return decoder.octets(visitor);
+            } else if decoder.eat(tag::SEQ) {
+                let hint = decoder.count()?;
+                return decoder.members(Some(hint), visitor);
+            }
+        }
+    }
+
     #[inline]
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        if self.eat(tag::TUPLE) { self.members(None, visitor) } else { self.deserialize_any(visitor) }
+    }
+
+    #[inline(never)]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let [first] = self.array()?;
         match first {
@@ -118,6 +184,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
                 let hint = if first == tag::SEQ { Some(self.count()?) } else { None };
                 self.members(hint, visitor)
             }
+            tag::OCTETS => self.octets(visitor),
             tag::MAP => {
                 let value = visitor.visit_map(Members { decoder: self, hint: None })?;
                 self.close(value)
@@ -155,8 +222,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
-        tuple_struct map struct identifier ignored_any
+        bool i8 i16 i128 u128 f32 char str bytes byte_buf unit unit_struct tuple_struct map struct identifier ignored_any
     }
 }
 

@@ -1,5 +1,7 @@
 //! Walks a value, to write it or to weigh it.
 
+use std::any::type_name;
+
 use serde::{Serialize, ser};
 
 use super::{Error, tag};
@@ -9,12 +11,18 @@ type Done = Result<(), Error>;
 /// Where a walk goes.
 pub trait Sink {
     fn put(&mut self, bytes: &[u8]);
+    #[inline]
+    fn put_each(&mut self, _: impl Iterator<Item = u8>) {}
     /// This piece of the value takes about this much memory.
-    fn takes(&mut self, bytes: usize);
+    #[inline]
+    fn takes(&mut self, _bytes: usize) {}
+    #[inline]
     fn float(&mut self, _is_finite: bool) {}
-    fn mark(&self) -> usize;
+    fn mark(&self) -> usize {
+        0
+    }
     /// What was put since `mark` is the content of a `Some`.
-    fn wrap_in_some(&mut self, mark: usize);
+    fn wrap_in_some(&mut self, _mark: usize) {}
 }
 
 impl Sink for Vec<u8> {
@@ -24,7 +32,9 @@ impl Sink for Vec<u8> {
     }
 
     #[inline]
-    fn takes(&mut self, _: usize) {}
+    fn put_each(&mut self, bytes: impl Iterator<Item = u8>) {
+        self.extend(bytes);
+    }
 
     #[inline]
     fn mark(&self) -> usize {
@@ -54,15 +64,20 @@ impl Sink for Survey {
         self.bytes += bytes;
     }
 
+    #[inline]
     fn float(&mut self, is_finite: bool) {
         self.has_non_finite |= !is_finite;
     }
+}
 
-    fn mark(&self) -> usize {
-        0
+/// Learns the value of a `u8` that is known only as something that can be serialized.
+struct LastByte(u8);
+
+impl Sink for LastByte {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.0 = bytes.last().copied().unwrap_or_default();
     }
-
-    fn wrap_in_some(&mut self, _: usize) {}
 }
 
 /// A string's or a vector's own three words, and what an allocator adds to a request.
@@ -77,8 +92,10 @@ pub struct Encoder<'a, S>(pub &'a mut S);
 impl<S: Sink> Encoder<'_, S> {
     #[inline]
     fn tagged<const N: usize>(&mut self, tag: u8, bytes: [u8; N]) -> Done {
-        self.0.put(&[tag]);
-        self.0.put(&bytes);
+        // In one piece, so that there is one check for room.
+        let mut joined = [tag; 17];
+        joined[1..N + 1].copy_from_slice(&bytes);
+        self.0.put(&joined[..=N]);
         Ok(())
     }
 
@@ -154,7 +171,6 @@ impl<S: Sink> ser::Serializer for &mut Encoder<'_, S> {
     type SerializeStructVariant = Self;
 
     numbers! {
-        serialize_u8(u8) => unsigned;
         serialize_u16(u16) => unsigned;
         serialize_u32(u32) => unsigned;
         serialize_u64(u64) => unsigned;
@@ -162,6 +178,13 @@ impl<S: Sink> ser::Serializer for &mut Encoder<'_, S> {
         serialize_i16(i16) => signed;
         serialize_i32(i32) => signed;
         serialize_i64(i64) => signed;
+    }
+
+    /// Always with its tag. In a hash or an id, a choice of two forms could not be predicted.
+    #[inline]
+    fn serialize_u8(self, n: u8) -> Done {
+        self.0.takes(1);
+        self.tagged(tag::U8, [n])
     }
 
     fn serialize_u128(self, n: u128) -> Done {
@@ -256,10 +279,30 @@ impl<S: Sink> ser::Serializer for &mut Encoder<'_, S> {
         self.tagged(tag::END, [])
     }
 
+    #[inline]
     fn serialize_seq(self, count: Option<usize>) -> Result<Self, Error> {
         self.0.takes(COLLECTION);
         self.counted(tag::SEQ, count.unwrap_or(0))?;
         Ok(self)
+    }
+
+    /// Serde hands over a `Vec<u8>` as it does any vector. Knowing it makes it half the size, and many times as fast.
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
+        let mut items = items.into_iter();
+        let (count, _) = items.size_hint();
+        if type_name::<I::IntoIter>() != type_name::<std::slice::Iter<'_, u8>>() {
+            let encoder = self.serialize_seq(Some(count))?;
+            items.try_for_each(|item| item.serialize(&mut *encoder))?;
+            return encoder.tagged(tag::END, []);
+        }
+        self.0.takes(count + COLLECTION);
+        self.counted(tag::OCTETS, count)?;
+        self.0.put_each(items.map(|item| {
+            let mut last = LastByte(0);
+            item.serialize(&mut Encoder(&mut last)).map_or(0, |()| last.0)
+        }));
+        Ok(())
     }
 
     #[inline]

@@ -47,6 +47,8 @@ mod tag {
     /// Then keys and values in turn, and `END`. A struct is a map, and so is an enum variant that holds data.
     pub const MAP: u8 = 0xF2;
     pub const END: u8 = 0xF3;
+    /// Then a length and the bytes, which are read as a sequence of numbers.
+    pub const OCTETS: u8 = 0xF4;
 }
 
 /// A value could not be encoded or decoded.

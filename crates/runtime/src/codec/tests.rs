@@ -33,6 +33,16 @@ fn text_and_bytes_round_trip_at_every_length() {
 }
 
 #[test]
+fn a_vector_of_bytes_is_as_compact_as_bytes_and_still_a_sequence() {
+    let all: Vec<u8> = (0..=255).collect();
+    let bytes = encode(&all).unwrap();
+    assert_eq!(bytes.len(), encode(&bytes::Bytes::from(all.clone())).unwrap().len());
+    assert_eq!(decode::<serde_json::Value>(&bytes).unwrap(), json!(all));
+    assert!(decode::<[u8; 3]>(&bytes).is_err());
+    round_trip((Some(all.clone()), std::collections::VecDeque::from(all), [0u8, 127, 128, 255], vec![-1i8, 1]));
+}
+
+#[test]
 fn nested_options_stay_apart() {
     round_trip(vec![None, Some(None), Some(Some(None)), Some(Some(Some(0u8)))]);
     round_trip(vec![None, Some(())]);
