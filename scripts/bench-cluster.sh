@@ -46,6 +46,8 @@ trap clean_up EXIT
 chmod 777 "$shared"
 
 FIRESTEEL_BIN_DIR=$CARGO_TARGET_DIR/release scripts/build-image "$shared/product.tar" "$shared/tests.tar"
+# shellcheck disable=SC2034
+image_bytes=$(stat -c %s "$shared/product.tar")
 for archive in "$shared"/*.tar; do scripts/testcluster load "$archive" && rm "$archive"; done
 cluster helm uninstall firesteel -n firesteel --ignore-not-found --cascade=foreground --wait >/dev/null
 cluster kubectl delete deployment --all -n firesteel --cascade=foreground >/dev/null

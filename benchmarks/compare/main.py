@@ -1,0 +1,43 @@
+"""Runs Firesteel beside its peers, checks that the answers agree, and prints the tables of docs/benchmarks.md."""
+
+import argparse
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import pages
+import rdd
+import tpch
+from measuring import Bench
+
+SECTIONS: dict[str, Callable[[Bench], object]] = {
+    "rdd": rdd.compare,
+    "growth": rdd.growth,
+    "tpch-1": lambda bench: tpch.compare(bench, 1),
+    "tpch-10": lambda bench: tpch.compare(bench, 10),
+    "pages": pages.measure,
+    "start": lambda bench: subprocess.run([tpch.ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--tiny", action="store_true", help="one pass of the debug build over little data")
+    parser.add_argument("--passes", type=int, default=3, help="how many passes the median is taken of")
+    parser.add_argument("--warm-ups", type=int, default=1, help="how many passes come before those")
+    parser.add_argument("--peers", default=",".join(tpch.PEERS), help="which to run, as in the default: %(default)s")
+    for folder in ("programs", "tools", "data"):
+        parser.add_argument(f"--{folder}", type=Path, required=True, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    peers = given.peers.replace(",", " ").split()
+    for unknown in (set(given.sections) - set(SECTIONS)) | (set(peers) - set(tpch.PEERS)):
+        parser.error(f"there is no section or peer called {unknown}")
+    passes, warm_ups = (1, 0) if given.tiny else (given.passes, given.warm_ups)
+    bench = Bench(given.programs, given.tools, given.data, passes, warm_ups, given.tiny, peers)
+    for section in given.sections or (["rdd", "growth", "tpch-1", "pages"] if given.tiny else SECTIONS):
+        SECTIONS[section](bench)
+
+
+if __name__ == "__main__":
+    main()

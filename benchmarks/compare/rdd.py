@@ -1,0 +1,69 @@
+"""The RDD jobs: beside Spark, beside a hand-written program, and on ten times the data."""
+
+import subprocess
+from pathlib import Path
+
+from measuring import Bench, Command, check, print_table
+
+# Each job's title, and its size: bytes of text, or else records, tasks or jobs.
+JOBS = {
+    "wordcount": ("Word count and sort, 500 MB", 500_000_000),
+    "sort": ("Sort, 5M × 100 bytes", 5_000_000),
+    "pagerank": ("PageRank, 5M edges, 10 rounds", 5_000_000),
+    "kmeans": ("k-means, 2M × 10, 10 rounds", 2_000_000),
+    "tasks": ("20,000 empty tasks", 20_000),
+    "jobs": ("1,000 jobs of one task", 1_000),
+}
+
+
+def request(bench: Bench, job: str, times: int = 1) -> list[str]:
+    size = JOBS[job][1] * times // (500 if bench.is_tiny else 1)
+    if job in ("tasks", "jobs"):
+        return [f"{job} {size}"]
+    path = bench.data / f"{job}-{size}"
+    if not path.exists():
+        subprocess.run([bench.programs / "bench-rdd", "generate", job, str(size), f"{path}.part"], check=True)
+        Path(f"{path}.part").rename(path)
+    return [f"{job} {path}"]
+
+
+def spark(bench: Bench) -> Command:
+    return [
+        bench.tools / "spark/bin/spark-submit",
+        *("--master", "local[2]", "--driver-memory", "4g", "--driver-java-options", "-XX:+UseParallelGC"),
+        *("--conf", "spark.ui.enabled=false", "--conf", "spark.log.level=ERROR"),
+        *("--conf", "spark.serializer=org.apache.spark.serializer.KryoSerializer"),
+        *("--class", "RddJobs", bench.data / "jobs.jar"),
+    ]
+
+
+def compare(bench: Bench) -> None:
+    rows = []
+    for job, (title, _) in JOBS.items():
+        ours = bench.measure(bench.firesteel("bench-rdd"), request(bench, job))
+        peers = {"Spark": spark(bench)} if "spark" in bench.peers else {}
+        if job == "wordcount":
+            peers["By hand"] = [bench.programs / "bench-rdd", "by-hand"]
+        for name, command in peers.items():
+            theirs = bench.measure(command, request(bench, job))
+            check(f"{job} and {name}", ours.answers, theirs.answers)
+            rows.append([title, ours, name, theirs, f"{theirs.seconds / ours.seconds:.2f}"])
+        if not peers:
+            rows.append([title, ours, "", "", ""])
+    print_table(["Work", "Firesteel", "Peer", "Its figures", "Its time over ours"], rows)
+
+
+def growth(bench: Bench) -> None:
+    rows = []
+    for job in ("wordcount", "sort"):
+        small, large = (bench.measure(bench.firesteel("bench-rdd"), request(bench, job, times)) for times in (1, 10))
+        check(f"the order after {job}", large.answers[0][1], 0)
+        rows.append([JOBS[job][0], small, large, f"{large.seconds / small.seconds:.1f}"])
+    print_table(["Work", "As above", "Ten times the data", "Times as long"], rows)
+
+    width = 50 if bench.is_tiny else 2000
+    wide = bench.measure(bench.firesteel("bench-rdd"), [f"wide {width}"])
+    records, files = wide.answers[0]
+    check("the wide shuffle", records, width * width)
+    title = f"A {width:,} × {width:,} shuffle, one record in each block"
+    print_table(["Work", "Firesteel", "Most open files in an executor"], [[title, wide, files]])

@@ -1,0 +1,85 @@
+"""Runs each line of standard input as a query on another engine, and prints its time and its rows.
+
+sql_peer.py spark|sail|sail-cluster|datafusion|duckdb TABLES
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Engine = Callable[[str], list[Any]]
+
+
+def through_spark(session: Any, tables: list[Path]) -> Engine:
+    for table in tables:
+        session.read.parquet(str(table)).createTempView(table.stem)
+    return lambda sql: list(session.sql(sql).collect())
+
+
+def spark(tables: list[Path]) -> Engine:
+    from pyspark.sql import SparkSession
+
+    # With its defaults, which are for a large cluster, Spark would be slower here.
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "ERROR",
+        "spark.driver.memory": "4g",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.sql.autoBroadcastJoinThreshold": "32m",
+        "spark.sql.codegen.cache.maxEntries": "2000",
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+    }
+    return through_spark(SparkSession.builder.master("local[2]").config(map=dict(settings)).getOrCreate(), tables)
+
+
+def sail(mode: str, tables: list[Path]) -> Engine:
+    os.environ.update(SAIL_MODE=mode, SAIL_CLUSTER__WORKER_INITIAL_COUNT="2", RUST_LOG="error")
+    from pysail.spark import SparkConnectServer
+    from pyspark.sql import SparkSession
+
+    server = SparkConnectServer("127.0.0.1")
+    server.start()
+    session = SparkSession.builder.remote(f"sc://127.0.0.1:{server.listening_address[1]}").getOrCreate()
+    # The server stops when nothing refers to it.
+    session.server = server
+    return through_spark(session, tables)
+
+
+def datafusion(tables: list[Path]) -> Engine:
+    from datafusion import SessionContext
+
+    context = SessionContext()
+    for table in tables:
+        context.register_parquet(table.stem, str(table))
+    return lambda sql: [row for batch in context.sql(sql).collect() for row in zip(*(c.to_pylist() for c in batch))]
+
+
+def duckdb(tables: list[Path]) -> Engine:
+    from duckdb import connect
+
+    database = connect(config={"autoinstall_known_extensions": False, "threads": 2})
+    for table in tables:
+        database.read_parquet(str(table)).create_view(table.stem)
+    return lambda sql: list(database.execute(sql).fetchall())
+
+
+ENGINES: dict[str, Callable[[list[Path]], Engine]] = {
+    "spark": spark,
+    "sail": lambda tables: sail("local", tables),
+    "sail-cluster": lambda tables: sail("local-cluster", tables),
+    "datafusion": datafusion,
+    "duckdb": duckdb,
+}
+
+if __name__ == "__main__":
+    run = ENGINES[sys.argv[1]](list(Path(sys.argv[2]).glob("*.parquet")))
+    for query in sys.stdin:
+        start = time.perf_counter()
+        rows = run(query)
+        print(json.dumps({"seconds": time.perf_counter() - start, "answer": rows}, default=str), flush=True)
