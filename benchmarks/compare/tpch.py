@@ -35,7 +35,9 @@ def tables(bench: Bench, scale: float) -> Path:
 
 def in_one_order(rows: list[Any]) -> list[Any]:
     """Rows that tie in a query's ORDER BY may come either way round."""
-    return sorted(rows, key=lambda row: [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in plain(row)])
+    return sorted(
+        rows, key=lambda row: [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in plain(row)]
+    )
 
 
 def at_scale(bench: Bench, scale: float) -> dict[str, Measurement | None]:

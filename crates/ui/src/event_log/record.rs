@@ -28,6 +28,7 @@ macro_rules! records {
         /// Spark finds its events by how a line starts, so `Event` must be the first key.
         #[derive(Clone, Debug, PartialEq, Serialize)]
         #[serde(tag = "Event")]
+        #[expect(clippy::large_enum_variant, reason = "the largest, a task's end, is also the most common")]
         pub enum Record {
             $(#[serde(rename = $name)] $variant($variant),)*
         }
