@@ -6,7 +6,7 @@ use firesteel_runtime::shipping::Code;
 use firesteel_runtime::{Result, ShuffleReader, ShuffleWriter, TaskResult, codec};
 use firesteel_scheduler::{Rerun, Shuffle, ShuffleId};
 
-use crate::batches::{self, Batches, Decoded};
+use crate::batches::{self, Batches};
 use crate::graph::{Node, Parent, Shape, Site};
 use crate::partitioner::{Router, ShippedRouter};
 use crate::plan::{Recipe, Step};
@@ -41,7 +41,7 @@ impl<T: Data> Rdd<T> {
 
 fn read<T: Data>(shuffle: &Arc<ShuffleId>, step: &Step) -> TaskResult<Batches<T>> {
     let blocks = ShuffleReader::open(&step.task, **shuffle, step.partition)?;
-    Ok(batches::from_results(&step.task, Decoded::new(blocks)))
+    Ok(batches::decode(&step.task, blocks))
 }
 
 impl<K: Data, V: Data> Rdd<(K, V)> {

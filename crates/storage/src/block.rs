@@ -13,13 +13,34 @@ pub const MAX_RAW: usize = 1 << 30;
 /// Setting up to compress a smaller block takes longer than sending it.
 const LEAST_COMPRESSED: usize = 128;
 
-/// Compresses and checksums `raw`.
-pub fn seal(raw: &[u8]) -> Result<Bytes> {
+/// How many bytes go untried for each byte that would not shrink.
+const PAUSE: usize = 15;
+
+/// Compresses and checksums a run of blocks. After one that does not shrink, it stores the next few as they are.
+#[derive(Debug, Default)]
+pub struct Sealer {
+    untried: usize,
+}
+
+impl Sealer {
+    /// The block of these bytes.
+    pub fn seal(&mut self, raw: &[u8]) -> Result<Bytes> {
+        let is_tried = self.untried == 0 && raw.len() >= LEAST_COMPRESSED;
+        let sealed = seal(raw, is_tried)?;
+        self.untried = match is_tried && sealed.len() > raw.len() {
+            true => PAUSE * raw.len().min(TARGET_BYTES),
+            false => self.untried.saturating_sub(raw.len()),
+        };
+        Ok(sealed)
+    }
+}
+
+fn seal(raw: &[u8], compresses: bool) -> Result<Bytes> {
     if raw.len() > MAX_RAW {
         return Err(Error::Refused(format!("a record takes {} bytes, and the limit is 1 GiB", raw.len())));
     }
     let mut sealed = vec![0; HEADER];
-    if raw.len() >= LEAST_COMPRESSED {
+    if compresses {
         sealed.resize(HEADER + lz4_flex::block::get_maximum_output_size(raw.len()), 0);
         let stored = lz4_flex::block::compress_into(raw, &mut sealed[HEADER..])
             .map_err(|error| Error::Refused(format!("cannot compress a block: {error}")))?;
@@ -57,9 +78,25 @@ pub fn open(sealed: &[u8]) -> Result<Vec<u8>> {
 mod tests {
     use super::*;
 
+    fn seal(raw: &[u8]) -> Result<Bytes> {
+        Sealer::default().seal(raw)
+    }
+
+    fn noise() -> Vec<u8> {
+        (0..1000u32).flat_map(|n| crc32fast::hash(&n.to_le_bytes()).to_le_bytes()).collect()
+    }
+
+    #[test]
+    fn compression_pauses_after_noise_and_then_resumes() {
+        let mut sealer = Sealer::default();
+        sealer.seal(&noise()).unwrap();
+        let whole = (0..2 * PAUSE).map(|_| sealer.seal(&[7; 4000]).unwrap().len() > 4000);
+        assert!(whole.eq([true; PAUSE].into_iter().chain([false; PAUSE])));
+    }
+
     #[test]
     fn what_is_sealed_opens_the_same() {
-        let noise: Vec<u8> = (0..1000u32).flat_map(|n| crc32fast::hash(&n.to_le_bytes()).to_le_bytes()).collect();
+        let noise = noise();
         assert_eq!(seal(&noise).unwrap().len(), HEADER + noise.len());
         assert!(seal(&[7; 100_000]).unwrap().len() < 1000);
         for raw in [&b""[..], b"a", &[7; 100_000], &noise] {

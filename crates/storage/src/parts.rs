@@ -45,6 +45,7 @@ pub struct PartsWriter {
     memory_limit: usize,
     reservation: Reservation,
     make_room: Box<dyn Fn() -> bool>,
+    sealer: block::Sealer,
     sink: Sink,
     index: Vec<Extent>,
     bytes: u64,
@@ -61,6 +62,7 @@ impl PartsWriter {
             },
             reservation: budget.reserve(),
             make_room: Box::new(|| false),
+            sealer: block::Sealer::default(),
             sink: Sink::Memory(Vec::new()),
             index: Vec::new(),
             bytes: 0,
@@ -74,7 +76,8 @@ impl PartsWriter {
 
     /// Seals `raw` and adds it to the end of a part.
     pub fn append(&mut self, part: u32, raw: &[u8]) -> Result<()> {
-        self.append_sealed(part, block::seal(raw)?)
+        let sealed = self.sealer.seal(raw)?;
+        self.append_sealed(part, sealed)
     }
 
     fn keep(&mut self, bytes: usize) -> bool {
@@ -190,8 +193,13 @@ impl Parts {
 
     /// The sealed blocks of one part, in the order written.
     pub fn read(self: &Arc<Self>, part: u32) -> PartReader {
-        let start = self.index.partition_point(|extent| extent.part < part);
-        let end = self.index.partition_point(|extent| extent.part <= part);
+        // In a wide shuffle, each part is mostly one block. A search of many cold indexes is then worth avoiding.
+        let is_at = |at: usize| self.index.get(at).is_some_and(|extent| extent.part == part);
+        let start = match part as usize {
+            guess if is_at(guess) && !is_at(guess.wrapping_sub(1)) => guess,
+            _ => self.index.partition_point(|extent| extent.part < part),
+        };
+        let end = start + (start..).take_while(|&at| is_at(at)).count();
         PartReader { parts: Arc::clone(self), extents: start..end, file: None }
     }
 }

@@ -4,7 +4,7 @@ use firesteel_runtime::Result;
 use firesteel_storage::block_file::{self, TemporaryFolder};
 use firesteel_storage::{Residence, Sweeper};
 
-use crate::batches::{self, BlockWriter, Decoded};
+use crate::batches::{self, BlockWriter};
 use crate::graph::{Shape, Site};
 use crate::job::Scope;
 use crate::{Data, Rdd};
@@ -44,7 +44,7 @@ impl<T: Data> Rdd<T> {
         let shape = Shape { leases: vec![Box::new((folder, sweeper))], ..Shape::source(files.len()) };
         let stored = Rdd::new(&self.driver, &site, Ok((shape, files)), |files, step| {
             let blocks = block_file::read(&files[step.partition as usize])?.map(|block| Ok(block?));
-            Ok(batches::from_results(&step.task, Decoded::new(blocks)))
+            Ok(batches::decode(&step.task, blocks))
         });
         Ok(stored.partitioned_like(self))
     }

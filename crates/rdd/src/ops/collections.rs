@@ -6,7 +6,7 @@ use bytes::Bytes;
 use firesteel_runtime::{BlobId, Result, codec};
 use serde::{Deserialize, Serialize};
 
-use crate::batches::{self, Decoded};
+use crate::batches;
 use crate::graph::{Shape, Site};
 use crate::{Data, Rdd, SparkContext, broadcast};
 
@@ -143,7 +143,7 @@ impl SparkContext {
                 Slice::Inline(bytes) => bytes.clone(),
                 Slice::OnDriver(blob) => step.task.blob(*blob)?,
             };
-            Ok(batches::from_results(&step.task, Decoded::new(std::iter::once(Ok(bytes.into())))))
+            Ok(batches::decode(&step.task, std::iter::once(Ok(bytes.into()))))
         })
     }
 }

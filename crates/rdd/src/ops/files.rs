@@ -27,7 +27,10 @@ impl SparkContext {
     #[track_caller]
     pub fn text_file(&self, path: impl AsRef<str>) -> Rdd<String> {
         self.files(&Site::of("text_file"), path.as_ref(), true, (), |(), task, split| {
-            parse_lines(task, split, |line| Ok(Some(String::from_utf8_lossy(line).into_owned())))
+            // The lossy reader is several times slower, even on sound text.
+            parse_lines(task, split, |line| {
+                Ok(Some(str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line).into_owned(), str::to_owned)))
+            })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use firesteel_runtime::StorageLevel;
 
-use crate::batches::{self, BlockWriter, Decoded};
+use crate::batches::{self, BlockWriter};
 use crate::plan::Recipe;
 use crate::{Data, Rdd};
 
@@ -40,7 +40,7 @@ impl<T: Data> Rdd<T> {
                     writer.write_all::<T>(step.input(0)?)?;
                     writer.finish()
                 })?;
-                Ok(batches::from_results::<T>(&step.task, Decoded::new(blocks)))
+                Ok(batches::decode::<T>(&step.task, blocks))
             })?;
             node.persist(&self.driver, recipe);
             Ok(node)

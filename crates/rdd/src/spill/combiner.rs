@@ -3,19 +3,18 @@
 use std::hash::Hash;
 
 use firesteel_runtime::{Task, TaskResult};
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
 
+use super::key_table::{KeyTable, MAX_ENTRIES};
 use super::runs::Runs;
 use super::{Allowance, key_order, owned_bytes};
 use crate::Data;
 use crate::batches::{self, BATCH_RECORDS, Batches};
 
-/// How many entries are weighed to estimate them all. The table's order is random, so its first are a fair sample.
+/// How many entries are weighed to estimate them all.
 const SAMPLE: usize = 256;
 
 struct Table<K, C> {
-    entries: HashMap<K, C, foldhash::fast::RandomState>,
+    entries: KeyTable<K, C>,
     allowance: Allowance,
     /// What an entry owns, on average, when last weighed.
     average: usize,
@@ -25,7 +24,7 @@ struct Table<K, C> {
 
 impl<K: Data + Hash + Eq, C: Data> Table<K, C> {
     fn new(task: &Task) -> Self {
-        Self { entries: HashMap::default(), allowance: Allowance::new(task), average: 0, folded: 0, next_weighing: 0 }
+        Self { entries: KeyTable::default(), allowance: Allowance::new(task), average: 0, folded: 0, next_weighing: 0 }
     }
 
     /// Folds batches in. True if it stopped because memory is short, and false at the end of the input.
@@ -38,12 +37,7 @@ impl<K: Data + Hash + Eq, C: Data> Table<K, C> {
         for batch in input {
             let batch = batch?;
             self.folded += batch.len();
-            for (key, value) in batch {
-                match self.entries.entry(key) {
-                    Entry::Occupied(entry) => drop(entry.replace_entry_with(|_, sum| Some(fold(sum, value)))),
-                    Entry::Vacant(entry) => drop(entry.insert(create(value))),
-                }
-            }
+            self.entries.fold(batch, &create, &fold);
             if !self.fits() {
                 return Ok(true);
             }
@@ -53,20 +47,21 @@ impl<K: Data + Hash + Eq, C: Data> Table<K, C> {
 
     fn fits(&mut self) -> bool {
         if self.folded >= self.next_weighing {
-            let sample = self.entries.iter().take(SAMPLE);
-            let owned: usize = sample.map(|(key, sum)| owned_bytes(key) + owned_bytes(sum)).sum();
-            self.average = owned / self.entries.len().clamp(1, SAMPLE);
+            let sample = self.entries.sample(SAMPLE).map(|(key, sum)| owned_bytes(key) + owned_bytes(sum));
+            let (owned, count) = sample.fold((0, 0), |(owned, count), bytes| (owned + bytes, count + 1));
+            self.average = owned / count.max(1);
             self.next_weighing = self.folded + self.folded / 10;
         }
         // The table doubles when it is full, and both copies exist while it does. Sorting it takes one copy too.
         let may_grow = self.entries.len() + BATCH_RECORDS > self.entries.capacity();
-        let slots = self.entries.capacity() / 7 * 8 * if may_grow { 3 } else { 2 };
-        self.allowance.permits(slots * (size_of::<(K, C)>() + 1) + self.entries.len() * self.average)
+        let room = self.entries.capacity() * if may_grow { 3 } else { 2 };
+        self.allowance.permits(room * KeyTable::<K, C>::ENTRY_BYTES + self.entries.len() * self.average)
+            && self.entries.capacity() < MAX_ENTRIES
     }
 
     fn take(&mut self) -> impl Iterator<Item = (K, C)> + use<K, C> {
         (self.folded, self.next_weighing) = (0, 0);
-        std::mem::take(&mut self.entries).into_iter()
+        std::mem::take(&mut self.entries).into_entries()
     }
 
     fn take_sorted(&mut self) -> Vec<(u64, (K, C))> {

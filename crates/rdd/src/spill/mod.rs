@@ -2,6 +2,7 @@
 
 mod combiner;
 mod group;
+mod key_table;
 mod runs;
 mod sorter;
 
