@@ -132,6 +132,10 @@ keys! {
         "The partitions of a shuffle, before small ones are merged. By default they follow the size of its input.";
     BROADCAST_THRESHOLD "spark.sql.autoBroadcastJoinThreshold" "10m"
         "The largest side of a join, in memory, that is sent whole to every task. -1 turns that off.";
+    BLOOM_FILTER "spark.sql.optimizer.runtime.bloomFilter.enabled" "true"
+        "Whether the keys of a join's filtered side are used to drop rows of the other side early.";
+    BLOOM_BYTES "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold" "10m"
+        "The least size, in memory, of a side whose rows are dropped in that way.";
     HASH_JOIN_BYTES "spark.firesteel.sql.hashJoinMaxBytes" ""
         "The most memory for one task's hash table. A larger join sorts instead, and can spill. The default is a \
          third of a task's memory.";

@@ -14,16 +14,25 @@ use firesteel_dialect::Problem;
 
 use super::fragment::{columns, position};
 use super::shuffled::Shuffled;
-use super::{Fragment, Key, Plan, Planner, sorted_by, with_inputs};
+use super::{Fragment, Key, Plan, Planner, sieves, sorted_by, with_inputs};
 use crate::fault::Result;
 use crate::stage::{Deal, Read, row_bytes};
 
 /// Whether each of several tasks may get all the rows of a side. That is wrong if the join gives a row of that side
 /// for having, or lacking, a match, since each task sees only some of the matches.
-fn may_copy(kind: JoinType, side: usize) -> bool {
+pub fn may_copy(kind: JoinType, side: usize) -> bool {
     use JoinType::{Inner, Left, LeftAnti, LeftMark, LeftSemi, Right, RightAnti, RightMark, RightSemi};
     kind == Inner
         || [[Right, RightSemi, RightAnti, RightMark], [Left, LeftSemi, LeftAnti, LeftMark]][side].contains(&kind)
+}
+
+/// Whether the join's rows have the columns of both sides.
+pub fn gives_both(kind: JoinType) -> bool {
+    matches!(kind, JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full)
+}
+
+fn keys(join: &HashJoinExec) -> [Vec<Key>; 2] {
+    <(_, _)>::into(join.on().iter().cloned().unzip())
 }
 
 /// The join on other inputs. It holds the side `build` in memory, and streams the other.
@@ -52,7 +61,7 @@ fn joined(
     join: impl Fn([Plan; 2]) -> Result<Plan>,
 ) -> Result<Fragment> {
     let ((side, rows), held) = (streamed, &other.branches[0].plan);
-    let has_both = matches!(kind, JoinType::Inner | JoinType::Left | JoinType::Right | JoinType::Full);
+    let has_both = gives_both(kind);
     let mut result =
         rows.map(|plan| join(if side == 0 { [plan, Arc::clone(held)] } else { [Arc::clone(held), plan] }))?;
     let offset = if side == 1 && has_both { held.schema().fields().len() } else { 0 };
@@ -73,7 +82,7 @@ impl Planner<'_> {
     }
 
     /// Whether this many bytes can be sent to every task.
-    fn is_small(&self, bytes: u64, is_hinted: bool) -> bool {
+    pub(super) fn is_small(&self, bytes: u64, is_hinted: bool) -> bool {
         let settings = self.jobs.driver.settings();
         let result_limit = Some(settings.max_result_size).filter(|&limit| limit > 0).unwrap_or(u64::MAX);
         let threshold = if is_hinted { Some(u64::MAX) } else { self.jobs.settings.broadcast_bytes };
@@ -99,30 +108,70 @@ impl Planner<'_> {
         if join.null_aware {
             return Err(Problem::unsupported("a null-aware join").into());
         }
-        let mut result = self.equijoin(node, join, self.sides(node)?)?;
+        let mut result = match self.leader(join) {
+            Some(first) => self.led_join(node, join, first)?,
+            None => self.even_join(node, join)?,
+        };
         result.clusters.retain(|_| !join.contains_projection());
         Ok(result)
     }
 
-    fn equijoin(&self, node: &Plan, join: &HashJoinExec, sides: [Fragment; 2]) -> Result<Fragment> {
-        let kind = *join.join_type();
+    pub(super) fn is_hinted(&self, join: &HashJoinExec, side: usize) -> bool {
+        keys(join)[side].iter().flat_map(collect_columns).any(|column| self.hinted.contains(column.name()))
+    }
+
+    fn is_broadcast(&self, join: &HashJoinExec, side: usize, measured: &Shuffled) -> bool {
+        may_copy(*join.join_type(), side) && self.is_small(measured.tally.bytes, self.is_hinted(join, side))
+    }
+
+    /// Runs all of the side `first` before any of the other.
+    fn led_join(&self, node: &Plan, join: &HashJoinExec, first: usize) -> Result<Fragment> {
+        let (keys, leader, other) = (keys(join), self.cut(node.children()[first])?, node.children()[1 - first]);
+        let guess = Fragment::new(Arc::clone(other), 1, sieves::weight(other));
+        let measured = self.shuffle_by(&leader, &keys[first], self.reducers(&[&leader, &guess]), "a join")?;
+        let other = match self.sieve(&measured, &keys[first])? {
+            Some(sieve) => sieves::sunk(other, &keys[1 - first], &sieve)?,
+            None => Arc::clone(other),
+        };
+        self.equijoin(node, join, (first, measured), self.cut(&other)?)
+    }
+
+    /// Runs the earlier stages of both sides, and then measures the side that is likeliest to be small.
+    fn even_join(&self, node: &Plan, join: &HashJoinExec) -> Result<Fragment> {
+        let (kind, keys, sides) = (*join.join_type(), keys(join), self.sides(node)?);
         if let Some(result) = self.in_place(node, kind, &sides)? {
             return Ok(result);
         }
-        let keys: [Vec<Key>; 2] = <(_, _)>::into(join.on().iter().cloned().unzip());
-        let is_hinted =
-            |side: usize| keys[side].iter().flat_map(collect_columns).any(|column| self.hinted.contains(column.name()));
-        // The side that is likeliest to be small is measured first. If it is, the other need not move at all.
+        let thins = |side: usize| self.thins(join, side, sides[1 - side].bytes);
+        let is_useful = |side| may_copy(kind, side) || thins(side) && sides[side].bytes <= sides[1 - side].bytes / 2;
         let first =
-            (0..2).min_by_key(|&side| (!may_copy(kind, side), !is_hinted(side), sides[side].bytes)).unwrap_or(0);
-        let reducers = self.reducers(&sides.each_ref());
-        let measured = self.shuffle_by(&sides[first], &keys[first], reducers, "a join")?;
-        if may_copy(kind, first) && self.is_small(measured.tally.bytes, is_hinted(first)) {
-            return joined(kind, (1 - first, sides[1 - first].clone()), &self.broadcast(&measured)?, |inputs| {
-                rebuilt(node, inputs, first)
-            });
+            (0..2).min_by_key(|&side| (!is_useful(side), !self.is_hinted(join, side), sides[side].bytes)).unwrap_or(0);
+        let measured = self.shuffle_by(&sides[first], &keys[first], self.reducers(&sides.each_ref()), "a join")?;
+        let mut other = sides[1 - first].clone();
+        if thins(first)
+            && !self.is_broadcast(join, first, &measured)
+            && measured.tally.rows <= other.bytes / row_bytes(&other.schema()) / 2
+            && let Some(sieve) = self.sieve(&measured, &keys[first])?
+        {
+            other = other.map(|plan| sieves::filtered(plan, &keys[1 - first], &sieve))?;
         }
-        let mut shuffles = [&measured, &self.shuffle_by(&sides[1 - first], &keys[1 - first], reducers, "a join")?];
+        self.equijoin(node, join, (first, measured), other)
+    }
+
+    /// If the measured side is small, the other need not move at all.
+    fn equijoin(
+        &self,
+        node: &Plan,
+        join: &HashJoinExec,
+        (first, measured): (usize, Shuffled),
+        other: Fragment,
+    ) -> Result<Fragment> {
+        let (kind, keys) = (*join.join_type(), keys(join));
+        if self.is_broadcast(join, first, &measured) {
+            return joined(kind, (1 - first, other), &self.broadcast(&measured)?, |inputs| rebuilt(node, inputs, first));
+        }
+        let reducers = measured.sizes.len() as u32;
+        let mut shuffles = [&measured, &self.shuffle_by(&other, &keys[1 - first], reducers, "a join")?];
         shuffles.rotate_left(first);
 
         let reads = self.pair_up(kind, shuffles);

@@ -8,6 +8,7 @@ mod joins;
 mod ordering;
 mod rerun;
 mod shuffled;
+mod sieves;
 
 use std::collections::HashSet;
 use std::sync::Arc;

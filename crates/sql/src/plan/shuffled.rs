@@ -35,6 +35,10 @@ impl Shuffled {
         self.exchange.maps()
     }
 
+    pub fn may_differ(&self) -> bool {
+        self.exchange.stage.may_differ
+    }
+
     pub fn bytes_in(&self, reducers: &Range<u32>) -> u64 {
         self.sizes[reducers.start as usize..reducers.end as usize].iter().sum()
     }

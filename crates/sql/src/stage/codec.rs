@@ -14,10 +14,11 @@ use datafusion_proto::bytes::{
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use datafusion_proto::protobuf;
 use firesteel_dialect::{Functions, Problem};
+use firesteel_runtime::codec;
 use parking_lot::Mutex;
 use prost::Message;
 
-use super::{Origin, Source, SourceExec};
+use super::{Origin, Sieve, Source, SourceExec};
 
 pub fn encode_schema(schema: &Schema) -> Result<Vec<u8>> {
     Ok(protobuf::Schema::try_from(schema)?.encode_to_vec())
@@ -76,11 +77,17 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
-        self.functions.try_encode_udf(function, bytes)
+        match function.inner().downcast_ref::<Sieve>() {
+            Some(sieve) => Ok(codec::encode_into(bytes, &sieve.words).map_err(Problem::new)?),
+            None => self.functions.try_encode_udf(function, bytes),
+        }
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
-        self.functions.try_decode_udf(name, bytes)
+        match name {
+            Sieve::NAME => Ok(Arc::new(Sieve::new(codec::decode(bytes).map_err(Problem::new)?).into())),
+            _ => self.functions.try_decode_udf(name, bytes),
+        }
     }
 
     fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {

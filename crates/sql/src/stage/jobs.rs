@@ -104,6 +104,8 @@ pub struct Jobs {
     group: Option<Arc<str>>,
     /// Each stage so far, as text.
     pub stages: Mutex<Vec<String>>,
+    /// Keeps the sieves that its stages use.
+    pub sieves: Mutex<Vec<Lease>>,
     flaws: Mutex<BTreeMap<String, Accumulator>>,
 }
 
@@ -137,6 +139,7 @@ impl Jobs {
             identity,
             group,
             stages: Mutex::default(),
+            sieves: Mutex::default(),
             flaws: Mutex::default(),
         })
     }

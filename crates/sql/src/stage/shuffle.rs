@@ -55,6 +55,14 @@ fn comparable(keys: &[ArrayRef], orders: &[KeyOrder]) -> Result<Rows> {
     Ok(RowConverter::new(keys.iter().zip(orders).map(field).collect())?.convert_columns(&keys)?)
 }
 
+/// Equal keys have equal hashes, in every process.
+pub(super) fn hashes(keys: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
+    let mut hashes = vec![0; rows];
+    // The seed is not that of any hash table, in which all of a reducer's keys would then be neighbours.
+    create_hashes(keys.iter().map(normalize_floats), &RandomState::with_seed(0x5EED), &mut hashes)?;
+    Ok(hashes)
+}
+
 impl Deal {
     fn keys(&self) -> usize {
         match self {
@@ -68,15 +76,10 @@ impl Deal {
     fn targets(&self, keys: &[ArrayRef], rows: usize, reducers: u64, turn: u64) -> Result<Vec<u32>> {
         Ok(match self {
             Self::InTurn => (turn..).take(rows).map(|turn| (turn % reducers) as u32).collect(),
-            Self::Hash(_) => {
-                let mut hashes = vec![0; rows];
-                // The seed is not that of any hash table, in which all of a reducer's keys would then be neighbours.
-                create_hashes(keys.iter().map(normalize_floats), &RandomState::with_seed(0x5EED), &mut hashes)?;
-                hashes
-                    .into_iter()
-                    .map(|hash| (((hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * reducers) >> 32) as u32)
-                    .collect()
-            }
+            Self::Hash(_) => hashes(keys, rows)?
+                .into_iter()
+                .map(|hash| (((hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * reducers) >> 32) as u32)
+                .collect(),
             Self::Range(orders, bounds) => comparable(keys, orders)?
                 .iter()
                 .map(|key| bounds.partition_point(|bound| **bound < *key.data()) as u32)

@@ -6,7 +6,7 @@ use firesteel_scheduler::ShuffleId;
 use serde::{Deserialize, Serialize};
 
 use super::ipc::Encoder;
-use super::{Batches, Deal, KeyOrder, Sample, pages};
+use super::{Batches, Deal, KeyOrder, Sample, Sieve, pages};
 use crate::fault::Result;
 use crate::table::writer::Writer;
 
@@ -22,6 +22,8 @@ pub enum Sink {
     Collect,
     /// Nowhere, but for up to this many of their keys.
     Sample(Vec<KeyOrder>, usize),
+    /// Nowhere, but for their hashes, of which the driver builds a [`Sieve`].
+    Sieve,
     /// To pages that the driver fetches as it needs them.
     Pages {
         shuffle: ShuffleId,
@@ -46,6 +48,7 @@ impl Sink {
                 TaskOutput::Result(bytes.into())
             }
             Self::Sample(orders, size) => TaskOutput::Result(codec::encode(&Sample::take(batches, orders, *size)?)?),
+            Self::Sieve => TaskOutput::Result(Sieve::report(batches)?),
             Self::Pages { shuffle, contents } => pages::write(schema, batches, *shuffle, *contents, task)?,
             Self::Files(writer) => TaskOutput::Result(codec::encode(&writer.write(schema, batches, task)?)?),
         })

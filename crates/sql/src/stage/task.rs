@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
 use super::memory::TaskPool;
-use super::{BATCH_ROWS, Sink, Source, SourceExec, Work, operators};
+use super::{BATCH_ROWS, Sink, Source, SourceExec, Work, narrowing, operators};
 use crate::fault::Result;
 use crate::plan::with_inputs;
 
@@ -65,6 +65,7 @@ impl Work for PlanWork {
             functions: firesteel_dialect::Functions { partition: task.description().partition },
         };
         let plan = codec.decode(&self.branches[branch].2, &context)?.transform_up(show_filter_to_source)?.data;
+        let plan = plan.transform_up(narrowing::narrow)?.data;
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         let mut stream = runtime.block_on(async { execute_stream(Arc::clone(&plan), context) })?;
         let watched = task.clone();

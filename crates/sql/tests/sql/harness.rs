@@ -13,6 +13,7 @@ pub const SCATTERED: &str = "SET spark.sql.shuffle.partitions=5; SET spark.sql.a
     SET spark.sql.adaptive.advisoryPartitionSizeInBytes=1;";
 pub const NO_BROADCAST: &str = "SET spark.sql.autoBroadcastJoinThreshold=-1;";
 pub const ALL_BROADCAST: &str = "SET spark.sql.autoBroadcastJoinThreshold=1g;";
+pub const ALL_BLOOM: &str = "SET spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold=0;";
 pub const NO_HASH_JOIN: &str = "SET spark.firesteel.sql.hashJoinMaxBytes=0;";
 
 pub fn trial(name: String, body: impl FnOnce() + Send + 'static) -> Trial {

@@ -2,11 +2,12 @@
 
 use firesteel_sql::Session;
 
-use crate::harness::{Engine, NO_BROADCAST, assert_contains, read, run, text};
+use crate::harness::{ALL_BLOOM, Engine, NO_BROADCAST, assert_contains, read, run, text};
 
 trials! {
     a_side_that_turns_out_small_is_broadcast_and_the_other_never_moves,
     a_hint_broadcasts_a_side_that_the_threshold_would_not,
+    the_keys_of_a_filtered_side_thin_the_other_beneath_its_aggregate,
     small_partitions_are_merged,
     a_skewed_partition_is_shared_among_tasks,
     rows_that_are_together_already_are_not_shuffled_again,
@@ -50,6 +51,27 @@ fn a_hint_broadcasts_a_side_that_the_threshold_would_not() {
     let (count, stages) = planned(&mut Engine::start(&[]).session(NO_BROADCAST), query);
     assert_eq!(count, "90");
     assert_contains(&stages, &["Broadcast of", "in 2 tasks\n  ProjectionExec"]);
+}
+
+fn the_keys_of_a_filtered_side_thin_the_other_beneath_its_aggregate() {
+    let query = |kind: &str, filter: &str| {
+        format!(
+            "SELECT sum(n) FROM (SELECT id AS k, count(*) AS n FROM range(0, 9000, 1, 3) GROUP BY id) a \
+             {kind} JOIN (SELECT * FROM range(0, 500, 1, 2) WHERE {filter}) b ON a.k = b.id"
+        )
+    };
+    let engine = Engine::start(&[]);
+    let mut session = engine.session(ALL_BLOOM);
+    let (sum, stages) = planned(&mut session, &query("", "id % 100 = 0"));
+    let above_scan = stages.lines().zip(stages.lines().skip(1)).find(|(_, next)| next.contains("Range of 9000"));
+    assert!(sum == "5" && above_scan.unwrap().0.contains("may_match(id@0)"), "{sum} {stages}");
+    // Rows without a match are wanted, or a rerun might have other keys.
+    for (query, expected) in [(query("LEFT", "id % 100 = 0"), "9000"), (query("", "rand() < id + 1"), "500")] {
+        let (sum, stages) = planned(&mut session, &query);
+        assert!(sum == expected && !stages.contains("may_match"), "{sum} {stages}");
+    }
+    text(&mut session, "SET spark.sql.optimizer.runtime.bloomFilter.enabled=false");
+    assert!(!planned(&mut session, &query("", "id % 100 = 0")).1.contains("may_match"));
 }
 
 fn small_partitions_are_merged() {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use libtest_mimic::Trial;
 
-use crate::harness::{ALL_BROADCAST, Engine, NO_BROADCAST, NO_HASH_JOIN, SCATTERED, read, run, trial};
+use crate::harness::{ALL_BLOOM, ALL_BROADCAST, Engine, NO_BROADCAST, NO_HASH_JOIN, SCATTERED, read, run, trial};
 
 const SKEW: &str = "SET spark.sql.adaptive.skewJoin.skewedPartitionFactor=1; SET spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes=1;";
 
@@ -26,9 +26,10 @@ impl Dice {
     fn table(&mut self) -> String {
         let (rows, keys, salt, tasks) =
             ([0, 1, 9, 25, 40][self.below(5)], 1 + self.below(12), self.below(1000), 1 + self.below(3));
+        let filter = if salt % 3 == 0 { "" } else { "WHERE id <> 5" };
         let column = |at: usize, values: usize| format!("nullif(pmod(hash(id, {salt}, {at}), {}), 0)", values + 1);
         format!(
-            "SELECT {} AS k, chr(96 + {}) AS s, {} AS v FROM range(0, {rows}, 1, {tasks})",
+            "SELECT {} AS k, chr(96 + {}) AS s, {} AS v FROM range(0, {rows}, 1, {tasks}) {filter}",
             column(0, keys),
             column(1, 3),
             column(2, 20)
@@ -123,13 +124,14 @@ fn compare(settings: &str, must_see: &[&str]) {
 }
 
 pub fn trials() -> Vec<Trial> {
-    let ways: [(_, _, &[&str]); 4] = [
+    let ways: [(_, _, &[&str]); 5] = [
         ("by_default", String::new(), &["NestedLoopJoinExec", "CrossJoinExec", "WindowAggExec", "GlobalLimitExec"]),
         (
             "with_broadcast",
             format!("{SCATTERED}{ALL_BROADCAST}"),
             &["Broadcast of stage", "shuffle by range", "join_type=Full"],
         ),
+        ("with_bloom_filters", format!("{SCATTERED}{NO_BROADCAST}{ALL_BLOOM}"), &["may_match"]),
         ("with_skew", format!("{SCATTERED}{NO_BROADCAST}{SKEW}"), &["share skewed partitions", "Mark", "Anti", "Semi"]),
         (
             "by_sorting",

@@ -9,7 +9,7 @@ use libtest_mimic::Trial;
 use tpchgen::generators as make;
 
 use crate::harness::{
-    ALL_BROADCAST, Engine, NO_BROADCAST, NO_HASH_JOIN, Table, crate_folder, difference, read, rows, run, trial,
+    ALL_BLOOM, ALL_BROADCAST, Engine, NO_BROADCAST, NO_HASH_JOIN, Table, crate_folder, difference, read, rows, run, trial,
 };
 
 const SCALE: f64 = 0.02;
@@ -81,6 +81,7 @@ pub fn trials() -> Vec<Trial> {
     let ways = [
         ("by_default", String::new(), "HashJoinExec", "SortMergeJoinExec"),
         ("with_broadcast", format!("{MANY_PARTITIONS}{ALL_BROADCAST}"), "Broadcast of stage", "SortMergeJoinExec"),
+        ("with_bloom_filters", format!("{MANY_PARTITIONS}{ALL_BLOOM}"), "may_match", "SortMergeJoinExec"),
         ("without_broadcast", format!("{MANY_PARTITIONS}{NO_BROADCAST}"), "in 7 tasks", "Broadcast of stage"),
         (
             "by_sorting",
