@@ -13,7 +13,8 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     cargo build --release --locked --bin firesteel --bin firesteel-operator --bin firesteel-examples \
     && mkdir /out \
-    && cp target/release/firesteel target/release/firesteel-operator target/release/firesteel-examples /out/
+    && cp target/release/firesteel target/release/firesteel-operator target/release/firesteel-examples /out/ \
+    && strip /out/*
 
 FROM scratch AS binaries
 COPY --from=builder /out/ /
