@@ -1,6 +1,7 @@
 """Runs Firesteel beside its peers, checks that the answers agree, and prints the tables of docs/benchmarks.md."""
 
 import argparse
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -33,6 +34,8 @@ def main() -> None:
     peers = given.peers.replace(",", " ").split()
     for unknown in (set(given.sections) - set(SECTIONS)) | (set(peers) - set(tpch.PEERS)):
         parser.error(f"there is no section or peer called {unknown}")
+    # Some peers take every core that they see.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     passes, warm_ups = (1, 0) if given.tiny else (given.passes, given.warm_ups)
     bench = Bench(given.programs, given.tools, given.data, passes, warm_ups, given.tiny, peers)
     for section in given.sections or (["rdd", "growth", "tpch-1", "pages"] if given.tiny else SECTIONS):

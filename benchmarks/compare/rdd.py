@@ -33,6 +33,7 @@ def spark(bench: Bench) -> Command:
         *("--master", "local[2]", "--driver-memory", "4g", "--driver-java-options", "-XX:+UseParallelGC"),
         *("--conf", "spark.ui.enabled=false", "--conf", "spark.log.level=ERROR"),
         *("--conf", "spark.serializer=org.apache.spark.serializer.KryoSerializer"),
+        *("--conf", f"spark.hadoop.fs.local.block.size={128 << 20}"),
         *("--class", "RddJobs", bench.data / "jobs.jar"),
     ]
 
@@ -58,6 +59,9 @@ def growth(bench: Bench) -> None:
     for job in ("wordcount", "sort"):
         small, large = (bench.measure(bench.firesteel("bench-rdd"), request(bench, job, times)) for times in (1, 10))
         check(f"the order after {job}", large.answers[0][1], 0)
+        # Records are counted by the sort's first figure, and words by the count's third.
+        figure, digits = (0, 9) if job == "sort" else (2, 1)
+        check(f"the amount after {job}", round(large.answers[0][figure] / small.answers[0][figure], digits), 10)
         rows.append([JOBS[job][0], small, large, f"{large.seconds / small.seconds:.1f}"])
     print_table(["Work", "As above", "Ten times the data", "Times as long"], rows)
 

@@ -4,9 +4,8 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
-from measuring import Bench, Failure, Measurement, check, plain, print_table
+from measuring import Bench, Failure, Measurement, check, print_table
 
 ROOT = Path(__file__).parents[2]
 # Each peer's title, and the folder of the Python that has it.
@@ -19,8 +18,10 @@ PEERS = {
 }
 
 
-def queries() -> list[str]:
+def queries(scale: float) -> list[str]:
     script = re.sub(r"--.*", "", (ROOT / "crates/sql/tests/tpch/queries.sql").read_text())
+    # The specification scales the fraction in Q11, which is also the one query whose order has ties.
+    script = script.replace("* 0.0001", f"* {0.0001 / scale:.7f}").replace("by value desc", "by value desc, ps_partkey")
     return [" ".join(query.split()) for query in script.split(";")[:-1]]
 
 
@@ -33,37 +34,33 @@ def tables(bench: Bench, scale: float) -> Path:
     return folder
 
 
-def in_one_order(rows: list[Any]) -> list[Any]:
-    """Rows that tie in a query's ORDER BY may come either way round."""
-    return sorted(
-        rows, key=lambda row: [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in plain(row)]
-    )
-
-
 def at_scale(bench: Bench, scale: float) -> dict[str, Measurement | None]:
     folder = tables(bench, scale)
     views = "".join(
         f"CREATE TEMP VIEW {table.stem} USING parquet OPTIONS (path '{table}');" for table in folder.glob("*.parquet")
     )
-    ours = bench.measure(bench.firesteel("bench-sql"), queries(), views)
+    ours = bench.measure(bench.firesteel("bench-sql"), queries(scale), views)
     results: dict[str, Measurement | None] = {
         "Firesteel, two executor processes": ours,
-        "Firesteel, `local[2]`": bench.measure(bench.firesteel("bench-sql", "local[2]"), queries(), views),
+        "Firesteel, `local[2]`": bench.measure(bench.firesteel("bench-sql", "local[2]"), queries(scale), views),
     }
     for peer in filter(bench.peers.__contains__, PEERS):
         title, python = PEERS[peer]
         try:
             results[title] = bench.measure(
-                [bench.tools / python / "bin/python", ROOT / "benchmarks/peers/sql_peer.py", peer, folder], queries()
+                [bench.tools / python / "bin/python", ROOT / "benchmarks/peers/sql_peer.py", peer, folder],
+                queries(scale),
             )
         except Failure as failure:
             if bench.is_tiny:
                 raise
             print(failure, file=sys.stderr)
             results[title] = None
+    if bench.peers and not any(list(results.values())[2:]):
+        raise SystemExit("no peer finished, so the answers are unchecked")
     for title, theirs in results.items():
         for number, answers in enumerate(zip(ours.answers, theirs.answers if theirs else []), 1):
-            check(f"Q{number} at scale {scale:g} and {title}", *map(in_one_order, answers))
+            check(f"Q{number} at scale {scale:g} and {title}", *answers)
     return results
 
 

@@ -15,16 +15,26 @@ public class RddJobs {
   interface Order<K> extends Comparator<K>, Serializable {}
 
   static <K> String survey(JavaPairRDD<K, Long> sorted, Order<K> order) {
-    return Arrays.toString(sorted.mapPartitions(pairs -> {
-      long[] figures = new long[3];
+    List<long[]> runs = sorted.mapPartitions(pairs -> {
+      long[] figures = new long[5];
       for (K last = null; pairs.hasNext(); figures[0]++) {
         Tuple2<K, Long> pair = pairs.next();
         if (last != null && order.compare(last, pair._1()) > 0) figures[1]++;
-        figures[2] += pair._2();
         last = pair._1();
+        long mark = pair._2() * 256
+            + (last instanceof String word ? word.charAt(word.length() - 1) : ((byte[]) last)[9] & 255);
+        figures[2] += pair._2();
+        figures[3] += mark;
+        figures[4] += mark * figures[0];
       }
       return List.of(figures).iterator();
-    }).reduce((a, b) -> new long[] {a[0] + b[0], a[1] + b[1], a[2] + b[2]}));
+    }).collect();
+    long[] all = new long[4];
+    for (long[] run : runs) {
+      all[3] = (all[3] + run[4] + run[3] * all[0]) & 0xFFFFFFFFL;
+      for (int figure = 0; figure < 3; figure++) all[figure] += run[figure];
+    }
+    return Arrays.toString(all);
   }
 
   static Object wordCount(String path) {

@@ -32,6 +32,7 @@ def spark(tables: list[Path]) -> Engine:
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.autoBroadcastJoinThreshold": "32m",
+        "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold": "10m",
         "spark.sql.codegen.cache.maxEntries": "2000",
         "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
     }

@@ -5,7 +5,9 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 
 use firesteel::Result;
 use foldhash::HashMap;
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use crate::jobs::{answer, figures};
 
 /// Counts the words of the lines that start after `start` and no later than `end`, or at the very beginning.
 fn count(path: &str, start: u64, end: u64) -> io::Result<HashMap<Vec<u8>, u64>> {
@@ -37,6 +39,5 @@ pub fn word_count(path: &str) -> Result<Value> {
     second?.into_iter().for_each(|(word, count)| *counts.entry(word).or_default() += count);
     let mut sorted = Vec::from_iter(counts);
     sorted.sort_unstable();
-    let descents = sorted.windows(2).filter(|pair| pair[0].0 > pair[1].0).count();
-    Ok(json!([sorted.len(), descents, sorted.iter().map(|(_, count)| count).sum::<u64>()]))
+    Ok(answer(&[figures(sorted.into_iter())]))
 }

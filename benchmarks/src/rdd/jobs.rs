@@ -10,17 +10,32 @@ pub const DIMENSIONS: usize = 10;
 
 type Point = [f64; DIMENSIONS];
 
-/// How many pairs there are, how many come before a lesser key in their partition, and the sum of their values.
-fn survey<K: Data + Ord>(sorted: &Rdd<(K, u64)>) -> Result<Value> {
-    let surveys = sorted.map_partitions(|_, pairs| {
-        let (mut figures, mut last) = ([0u64; 3], None);
-        for (key, value) in pairs {
-            figures = [figures[0] + 1, figures[1] + u64::from(last.is_some_and(|last| last > key)), figures[2] + value];
-            last = Some(key);
-        }
-        [figures]
+/// Of a run of pairs: how many there are, how many follow a greater key, the sum of their values, the sum of their
+/// marks, and that of each mark times its place. A mark is made of the value and the key's last byte.
+type Figures = [u64; 5];
+
+pub fn figures<K: AsRef<[u8]> + Ord>(pairs: impl Iterator<Item = (K, u64)>) -> Figures {
+    let ([mut count, mut descents, mut sum, mut marks, mut placed], mut last) = ([0u64; 5], None);
+    for (key, value) in pairs {
+        let mark = value * 256 + u64::from(*key.as_ref().last().unwrap_or(&0));
+        descents += u64::from(last.is_some_and(|last| last > key));
+        placed = placed.wrapping_add(mark.wrapping_mul(count));
+        (count, sum, marks, last) = (count + 1, sum + value, marks + mark, Some(key));
+    }
+    [count, descents, sum, marks, placed]
+}
+
+/// The first three figures of all runs, and a checksum that depends on the place of each pair among all.
+pub fn answer(runs: &[Figures]) -> Value {
+    let all = runs.iter().fold([0u64; 4], |all, run| {
+        let placed = run[4].wrapping_add(run[3].wrapping_mul(all[0]));
+        [all[0] + run[0], all[1] + run[1], all[2] + run[2], all[3].wrapping_add(placed) % (1 << 32)]
     });
-    Ok(json!(surveys.fold([0; 3], |a, b| [a[0] + b[0], a[1] + b[1], a[2] + b[2]])?))
+    json!(all)
+}
+
+fn survey<K: Data + AsRef<[u8]> + Ord>(sorted: &Rdd<(K, u64)>) -> Result<Value> {
+    Ok(answer(&sorted.map_partitions(|_, pairs| [figures(pairs)]).collect()?))
 }
 
 pub fn word_count(sc: &SparkContext, path: &str) -> Result<Value> {

@@ -29,7 +29,9 @@ impl SparkContext {
         self.files(&Site::of("text_file"), path.as_ref(), true, (), |(), task, split| {
             // The lossy reader is several times slower, even on sound text.
             parse_lines(task, split, |line| {
-                Ok(Some(str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line).into_owned(), str::to_owned)))
+                Ok(Some(
+                    str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line).into_owned(), str::to_owned),
+                ))
             })
         })
     }

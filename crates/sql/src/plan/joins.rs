@@ -168,7 +168,9 @@ impl Planner<'_> {
     ) -> Result<Fragment> {
         let (kind, keys) = (*join.join_type(), keys(join));
         if self.is_broadcast(join, first, &measured) {
-            return joined(kind, (1 - first, other), &self.broadcast(&measured)?, |inputs| rebuilt(node, inputs, first));
+            return joined(kind, (1 - first, other), &self.broadcast(&measured)?, |inputs| {
+                rebuilt(node, inputs, first)
+            });
         }
         let reducers = measured.sizes.len() as u32;
         let mut shuffles = [&measured, &self.shuffle_by(&other, &keys[1 - first], reducers, "a join")?];

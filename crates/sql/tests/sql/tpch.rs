@@ -9,7 +9,8 @@ use libtest_mimic::Trial;
 use tpchgen::generators as make;
 
 use crate::harness::{
-    ALL_BLOOM, ALL_BROADCAST, Engine, NO_BROADCAST, NO_HASH_JOIN, Table, crate_folder, difference, read, rows, run, trial,
+    ALL_BLOOM, ALL_BROADCAST, Engine, NO_BROADCAST, NO_HASH_JOIN, Table, crate_folder, difference, read, rows, run,
+    trial,
 };
 
 const SCALE: f64 = 0.02;
