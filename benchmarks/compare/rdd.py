@@ -63,7 +63,7 @@ def growth(bench: Bench) -> None:
         figure, digits = (0, 9) if job == "sort" else (2, 1)
         check(f"the amount after {job}", round(large.answers[0][figure] / small.answers[0][figure], digits), 10)
         rows.append([JOBS[job][0], small, large, f"{large.seconds / small.seconds:.1f}"])
-    print_table(["Work", "As above", "Ten times the data", "Times as long"], rows)
+    print_table(["Work", "Once", "Ten times the data", "Times as long"], rows)
 
     width = 50 if bench.is_tiny else 2000
     wide = bench.measure(bench.firesteel("bench-rdd"), [f"wide {width}"])
