@@ -77,6 +77,8 @@ enum State {
     Stopped {
         end: End,
         deadline: Time,
+        /// If so, it has a replacement already.
+        was_draining: bool,
     },
 }
 
@@ -254,7 +256,8 @@ impl Allocator {
             PodState::Running => *state = State::Running,
             PodState::Ended(end) if awaits_reason(&end) && !deleted => {
                 if !matches!(state, State::Stopped { .. }) {
-                    *state = State::Stopped { end, deadline: now + REASON_TIMEOUT };
+                    let was_draining = matches!(state, State::Draining);
+                    *state = State::Stopped { end, deadline: now + REASON_TIMEOUT, was_draining };
                 }
             }
             PodState::Ended(end) => {
@@ -350,7 +353,7 @@ impl Allocator {
 impl State {
     /// Whether it counts toward those wanted.
     fn counts(&self) -> bool {
-        !matches!(self, Self::Draining)
+        !matches!(self, Self::Draining | Self::Stopped { was_draining: true, .. })
     }
 
     fn deadline(&self) -> Option<Time> {

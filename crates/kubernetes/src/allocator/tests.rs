@@ -304,6 +304,17 @@ fn a_draining_executor_that_is_killed_waits_for_the_kubelets_reason() {
 }
 
 #[test]
+fn a_stuck_replacement_is_kept_when_the_draining_executor_stops() {
+    let mut driver = Driver::with_running(1);
+    assert_eq!(driver.send(Input::Draining(ExecutorId(1))), "create 2");
+    driver.see(2, PodState::Starting(Some(Obstacle::new("Unschedulable", "no room"))));
+
+    assert_eq!(driver.see(1, ended(Cause::Exited, 137, false)), "");
+    assert_eq!(driver.wait(), "crashed 1, delete 1");
+    assert_eq!((driver.obstacle(), driver.allocator.deadline()), (Some("Unschedulable"), None));
+}
+
+#[test]
 fn no_more_pods_wait_to_start_than_are_allowed_to() {
     let mut driver = Driver::new();
     driver.allocator.limit_pending(Some(2));
