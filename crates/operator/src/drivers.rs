@@ -3,21 +3,22 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use firesteel_api::names::{Attempt, OUTCOME_FINALIZER};
+use firesteel_api::names::{Attempt, OUTCOME_FINALIZER, ROLE_LABEL, Role};
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use k8s_openapi::api::rbac::v1::RoleBinding;
-use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::runtime::controller::Action;
 use kube::runtime::reflector::ObjectRef;
+use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use crate::Context;
+use crate::plan::HALTING_DEADLINE_SECONDS;
 use crate::release::{self, Release};
 use crate::stored_job::StoredJob;
 
 pub async fn reconcile(pod: Arc<Pod>, context: Arc<Context>) -> anyhow::Result<Action> {
-    let Some(attempt) = Attempt::from_labels(&pod.metadata).filter(|_| release::is_held(&pod)) else {
+    let Some(attempt) = Attempt::from_labels(&pod.metadata).filter(|_| release::is_held(&*pod)) else {
         return Ok(Action::await_change());
     };
     let namespace = &attempt.namespace;
@@ -30,28 +31,37 @@ pub async fn reconcile(pod: Arc<Pod>, context: Arc<Context>) -> anyhow::Result<A
         decision = release::decide(&pod, &attempt, job.as_ref());
     }
 
-    let mut patch = json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [OUTCOME_FINALIZER]}});
-    match decision {
+    let (pods, name) = (context.api::<Pod>(namespace), pod.name_any());
+    let halt = match decision {
         Release::NotYet => return Ok(Action::await_change()),
-        Release::Now => {}
+        Release::Now => false,
         Release::AfterDeleting => {
-            let pods = context.api::<Pod>(namespace);
-            pods.delete_opt(&pod.name_any(), &DeleteParams::default()).await.context("cannot delete the driver")?;
+            pods.delete_opt(&name, &DeleteParams::default()).await.context("cannot delete the driver")?;
             return Ok(Action::await_change());
         }
         Release::AfterTidying { stop_sidecars } => {
             tidy(&context, &attempt).await.context("cannot delete what the driver left")?;
-            if stop_sidecars {
-                // A deadline that has passed is the one way to stop a pod's containers and keep their logs.
-                patch["spec"] = json!({"activeDeadlineSeconds": 1});
-            }
+            stop_sidecars
         }
+    };
+    let_go(&pods, &name, halt).await.context("cannot remove the driver's finalizer")?;
+    Ok(Action::await_change())
+}
+
+/// The label selector for every driver pod.
+pub fn selector() -> String {
+    format!("{ROLE_LABEL}={}", Role::Driver)
+}
+
+/// Removes a driver's finalizer, if its pod still exists. With `halt`, the same write stops its containers.
+pub async fn let_go(pods: &Api<Pod>, name: &str, halt: bool) -> kube::Result<()> {
+    let mut patch = json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [OUTCOME_FINALIZER]}});
+    if halt {
+        patch["spec"] = json!({"activeDeadlineSeconds": HALTING_DEADLINE_SECONDS});
     }
-    match context.api::<Pod>(namespace).patch(&pod.name_any(), &PatchParams::default(), &Patch::Strategic(patch)).await
-    {
-        Ok(_) => Ok(Action::await_change()),
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(Action::await_change()),
-        Err(error) => Err(error).context("cannot remove the driver's finalizer"),
+    match pods.patch(name, &PatchParams::default(), &Patch::Strategic(patch)).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        result => result.map(drop),
     }
 }
 

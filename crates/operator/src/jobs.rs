@@ -89,7 +89,7 @@ async fn send(context: &Context, attempt: &Attempt, signal: Signal) -> kube::Res
     match signal {
         Signal::Delete => pods.delete_opt(&name, &DeleteParams::default()).await.map(drop),
         Signal::Halt => {
-            let patch = Patch::Merge(json!({"spec": {"activeDeadlineSeconds": 1}}));
+            let patch = Patch::Merge(json!({"spec": {"activeDeadlineSeconds": plan::HALTING_DEADLINE_SECONDS}}));
             pods.patch(&name, &PatchParams::default(), &patch).await.map(drop)
         }
     }

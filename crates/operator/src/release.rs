@@ -23,7 +23,7 @@ pub enum Release {
     },
 }
 
-pub fn is_held(pod: &Pod) -> bool {
+pub fn is_held(pod: &impl ResourceExt) -> bool {
     pod.finalizers().iter().any(|finalizer| finalizer == OUTCOME_FINALIZER)
 }
 
@@ -35,12 +35,9 @@ pub fn decide(pod: &Pod, attempt: &Attempt, job: Option<&StoredJob>) -> Release 
         Some(job)
             if job.status().is_ok_and(|status| status.is_finished() || attempt.number <= status.closed_attempts()) =>
         {
-            if !matches!(PodState::of(pod, Role::Driver), PodState::Ended(_)) {
-                return Release::AfterDeleting;
-            }
+            let PodState::Ended(end) = PodState::of(pod, Role::Driver) else { return Release::AfterDeleting };
             let has_sidecars = pod.spec.as_ref().is_some_and(|spec| spec.containers.len() > 1);
-            let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-            Release::AfterTidying { stop_sidecars: has_sidecars && !matches!(phase, Some("Succeeded" | "Failed")) }
+            Release::AfterTidying { stop_sidecars: has_sidecars && !end.settled }
         }
         Some(_) => Release::NotYet,
     }

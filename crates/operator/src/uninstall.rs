@@ -1,18 +1,17 @@
 //! Runs once the operator is gone, and removes what would otherwise wait for it: finalizers and the Lease.
 
 use anyhow::Context as _;
-use firesteel_api::names::{OUTCOME_FINALIZER, ROLE_LABEL, Role};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
+use kube::api::{DeleteParams, ListParams};
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, ResourceExt};
-use serde_json::json;
 use tracing::info;
 
-use crate::CONCURRENCY;
+use crate::release::is_held;
 use crate::scope::Scope;
+use crate::{CONCURRENCY, drivers};
 
 const PAGE_SIZE: u32 = 500;
 
@@ -27,10 +26,10 @@ pub async fn clean_up(client: &Client, scopes: &[Scope], lease: &str) -> anyhow:
 }
 
 async fn release_drivers(client: &Client, scope: &Scope) -> kube::Result<()> {
-    let mut params = ListParams::default().labels(&format!("{ROLE_LABEL}={}", Role::Driver)).limit(PAGE_SIZE);
+    let mut params = ListParams::default().labels(&drivers::selector()).limit(PAGE_SIZE);
     loop {
         let page = scope.api::<Pod>(client).list_metadata(&params).await?;
-        let held = page.items.iter().filter(|pod| pod.finalizers().iter().any(|name| name == OUTCOME_FINALIZER));
+        let held = page.items.iter().filter(|pod| is_held(*pod));
         let releases = stream::iter(held).map(|pod| release(client, pod));
         releases.buffer_unordered(CONCURRENCY.into()).try_collect::<()>().await?;
 
@@ -43,11 +42,7 @@ async fn release_drivers(client: &Client, scope: &Scope) -> kube::Result<()> {
 
 async fn release(client: &Client, pod: &PartialObjectMeta<Pod>) -> kube::Result<()> {
     let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
-    let patch = Patch::Strategic(json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [OUTCOME_FINALIZER]}}));
-    match Api::<Pod>::namespaced(client.clone(), &namespace).patch(&name, &PatchParams::default(), &patch).await {
-        Ok(_) => info!("released pod {namespace}/{name}"),
-        Err(kube::Error::Api(status)) if status.is_not_found() => {}
-        Err(error) => return Err(error),
-    }
+    drivers::let_go(&Api::namespaced(client.clone(), &namespace), &name, false).await?;
+    info!("released pod {namespace}/{name}");
     Ok(())
 }

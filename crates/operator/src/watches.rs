@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use firesteel_api::names::{Attempt, ROLE_LABEL, Role, ZONES_CONFIG_MAP};
+use firesteel_api::names::{Attempt, ZONES_CONFIG_MAP};
 use firesteel_api::protocol::{Message, Zones};
 use futures::channel::mpsc;
 use futures::{Stream, StreamExt};
@@ -87,7 +87,7 @@ pub fn start(client: &Client, scope: &Scope, zones: ZoneFeed, watches: &mut Join
     let events = watch_all::<StoredJob>(scope.api(client), Config::default()).reflect(job_writer);
     watches.spawn(router.clone().route(events, |router, job| router.wake(job.attempt())));
 
-    let config = Config::default().labels(&format!("{ROLE_LABEL}={}", Role::Driver));
+    let config = Config::default().labels(&crate::drivers::selector());
     let events = watch_all::<Pod>(scope.api(client), config).modify(forget_environment).reflect(driver_writer);
     watches.spawn(router.clone().route(events, |router, pod| router.wake(Attempt::from_labels(&pod.metadata))));
 

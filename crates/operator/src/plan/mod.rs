@@ -24,6 +24,8 @@ use policy::Policy;
 
 /// How long a driver that is not known to have ended must have been deleted before another starts.
 pub const DEFAULT_FENCE_DELAY: Duration = Duration::from_secs(60);
+/// A pod deadline that has passed is the one way to stop a pod's containers and keep their logs.
+pub const HALTING_DEADLINE_SECONDS: i64 = 1;
 /// How long the kubelet gets to report on a container that it has stopped, or should have.
 const KUBELET_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a driver that is past the deadline gets to stop, before the job fails without its last word.
@@ -191,7 +193,8 @@ impl<'a> Job<'a> {
             (StopReason::Suspended, _) => Standing { signal: Some(Signal::Delete), ..stopping },
             (StopReason::DeadlineExceeded, None) => Standing::new(Phase::Failed(self.deadline_exceeded())),
             (StopReason::DeadlineExceeded, look_again) => {
-                let halted = pod.spec.as_ref().is_some_and(|spec| spec.active_deadline_seconds == Some(1));
+                let halted =
+                    pod.spec.as_ref().and_then(|spec| spec.active_deadline_seconds) == Some(HALTING_DEADLINE_SECONDS);
                 Standing { signal: (!halted).then_some(Signal::Halt), look_again, ..stopping }
             }
         }
