@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DatasetId, ExecutorId, Holder, JobId, JobSpec, NodeName, ShuffleId, StageId, TaskId, ZoneName};
+use crate::{DatasetId, ExecutorId, Holder, JobId, JobSpec, NodeName, ShuffleId, TaskId, ZoneName};
 
 /// Something that happened outside the scheduler. Inputs about things that it does not know, or knows to be over,
 /// change nothing.
@@ -14,8 +14,6 @@ pub enum Input {
     Submit(JobSpec),
     /// Fail a job as cancelled.
     CancelJob(JobId),
-    /// Cancel every job that needs a stage.
-    CancelStage(StageId),
     /// Cancel every job of a group.
     CancelGroup {
         /// The group.

@@ -104,8 +104,6 @@ pub enum Rerun {
     /// Only as its input does.
     #[default]
     LikeInput,
-    /// Not at all, given the same records in any order.
-    Sorted,
     /// In the order of its records.
     Unordered,
     /// In content, if its input comes in another order: sampling, or dealing records out in turn.

@@ -23,7 +23,6 @@ impl Determinism {
             (_, Self::Indeterminate) | (Rerun::Volatile, _) | (Rerun::OrderSensitive, Self::Unordered) => {
                 Self::Indeterminate
             }
-            (Rerun::Sorted, _) => Self::Determinate,
             (Rerun::Unordered, _) => Self::Unordered,
             (Rerun::LikeInput | Rerun::OrderSensitive, input) => input,
         }

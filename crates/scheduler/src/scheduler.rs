@@ -4,8 +4,8 @@ use crate::allocation::Allocator;
 use crate::context::Context;
 use crate::dag::DagScheduler;
 use crate::{
-    Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Footprint, Holder, Input, MapBlock, NodeName,
-    ShuffleId, StageId, TaskId, Time, ZoneName,
+    Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Footprint, Holder, Input, MapBlock, ShuffleId,
+    StageId, TaskId, Time,
 };
 
 /// The scheduler. After each call to [`handle`](Self::handle), drain its commands and events and read its deadline.
@@ -31,7 +31,6 @@ impl Scheduler {
         match input {
             Input::Submit(spec) => dag.submit(cx, spec),
             Input::CancelJob(job) => dag.cancel_job(cx, job),
-            Input::CancelStage(stage) => dag.cancel_stage(cx, stage),
             Input::CancelGroup { group, future_jobs } => dag.cancel_group(cx, group, future_jobs),
             Input::AbortAll(reason) => dag.abort_all(cx, &reason),
             Input::ExecutorAdded { executor, name, node, cores } => {
@@ -114,11 +113,6 @@ impl Scheduler {
     /// The executors that hold a cached partition.
     pub fn cache_locations(&self, dataset: DatasetId, partition: u32) -> &[ExecutorId] {
         self.dag.caches.locations(dataset, partition)
-    }
-
-    /// The node and zone of a live executor.
-    pub fn placement(&self, executor: ExecutorId) -> Option<(&NodeName, Option<&ZoneName>)> {
-        self.cx.cluster.placement(executor)
     }
 
     /// The work that waits for executors, including tasks that are being held.

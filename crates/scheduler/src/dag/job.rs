@@ -32,12 +32,6 @@ impl DagScheduler {
         self.end_job(cx, id, Err(JobError::Cancelled(format!("job {id} was asked to stop"))));
     }
 
-    pub fn cancel_stage(&mut self, cx: &mut Context, id: StageId) {
-        let Some(stage) = self.stages.get(&id) else { return };
-        let error = JobError::Cancelled(format!("{stage} was asked to stop"));
-        self.fail_jobs(cx, stage.jobs.clone(), &error);
-    }
-
     pub fn cancel_group(&mut self, cx: &mut Context, group: Arc<str>, future_jobs: bool) {
         let members = self.jobs.iter().filter(|(_, job)| job.group.as_ref() == Some(&group));
         let error = JobError::Cancelled(format!("its group, {group}, was asked to stop"));

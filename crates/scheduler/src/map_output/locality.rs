@@ -68,7 +68,7 @@ fn reaches(part: u64, total: u64, percent: u128) -> bool {
 impl MapOutputTracker {
     /// The preference of each of `reducers`, which read all of `shuffles`.
     ///
-    /// This reads each size once, a map output at a time, so it costs less than registering them did.
+    /// This reads each size once, a map output at a time.
     pub fn reducer_preferences(
         &self,
         shuffles: impl Iterator<Item = ShuffleId>,

@@ -113,7 +113,6 @@ fn a_disconnected_executor_loses_its_outputs_and_offers_but_keeps_its_tasks_unti
     cluster.disconnect("a");
     assert_eq!(cluster.end_reasons(), [EndReason::Resubmitted]);
     assert_eq!(cluster.launched(), NONE);
-    assert_eq!(cluster.scheduler.placement(cluster.id("a")), None);
     cluster.add("b*2");
     assert_eq!(cluster.launched(), [map_task(0)]);
 

@@ -24,16 +24,15 @@ fn reruns_whole(steps: impl FnOnce(Rdd) -> Rdd) -> bool {
 
 #[test]
 fn only_output_whose_content_can_differ_is_rolled_back() {
-    use Rerun::{OrderSensitive, Sorted, Unordered};
+    use Rerun::{OrderSensitive, Unordered};
     assert!(!reruns_whole(|input| input.step(OrderSensitive)));
     assert!(!reruns_whole(|input| input.step(Unordered)));
     assert!(!reruns_whole(|input| input.shuffle(2).map()));
-    assert!(!reruns_whole(|input| input.shuffle(2).step(Sorted).step(OrderSensitive)));
 
     assert!(reruns_whole(|input| input.volatile()));
     assert!(reruns_whole(|input| input.step(Unordered).step(OrderSensitive)));
     assert!(reruns_whole(|input| input.shuffle(2).step(OrderSensitive)));
-    assert!(reruns_whole(|input| input.volatile().shuffle(2).step(Sorted)));
+    assert!(reruns_whole(|input| input.volatile().shuffle(2).step(Unordered)));
 }
 
 #[test]

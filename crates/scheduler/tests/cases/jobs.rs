@@ -176,18 +176,6 @@ fn a_job_cancelled_during_the_pause_after_a_fetch_failure_leaves_nothing_behind(
 }
 
 #[test]
-fn cancelling_a_stage_cancels_every_job_that_uses_it() {
-    let mut cluster = Sim::with_executors(["a"]);
-    let reduced = source(1).shuffle(1);
-    let jobs = [cluster.submit(&reduced), cluster.submit(&reduced), cluster.submit(&source(1))];
-
-    cluster.send(Input::CancelStage(StageId(0)));
-
-    let cancelled = jobs.map(|job| matches!(cluster.outcome(job), Some(Err(JobError::Cancelled(_)))));
-    assert_eq!(cancelled, [true, true, false]);
-}
-
-#[test]
 fn cancelling_a_group_fails_exactly_its_active_jobs() {
     let mut cluster = Sim::with_executors(["a"]);
     let rdd = source(1);
@@ -252,7 +240,6 @@ fn inputs_about_unknown_things_change_nothing() {
 
     for input in [
         Input::CancelJob(JobId(99)),
-        Input::CancelStage(StageId(99)),
         Input::ExecutorDisconnected(executor),
         Input::ExecutorLost(executor, loss(Crashed)),
         Input::TaskRunning(task),

@@ -114,7 +114,6 @@ fn zones_that_arrive_late_add_the_rack_rung() {
         cluster.send(Input::NodeZone(node.into(), Some("z1".into())));
     }
 
-    assert_eq!(cluster.scheduler.placement(cluster.id("b")), Some((&"b".into(), Some(&"z1".into()))));
     launches_after(&mut cluster, 3000, result_task(1).on("b").at(RackLocal));
     launches_after(&mut cluster, 3000, result_task(2).on("c").at(Any));
 }

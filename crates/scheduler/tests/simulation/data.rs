@@ -43,7 +43,6 @@ impl Records {
     pub fn transform(&mut self, rerun: Rerun, random: &mut Random) {
         match rerun {
             Rerun::LikeInput => {}
-            Rerun::Sorted => self.order = 0,
             Rerun::Unordered => self.scramble(random),
             Rerun::OrderSensitive => self.content = mix(self.content, self.order),
             Rerun::Volatile => self.content = random.bits(),

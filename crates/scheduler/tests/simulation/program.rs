@@ -98,7 +98,7 @@ impl Program {
         let rerun = if random.chance(scenario.volatility) {
             random.one_of([Rerun::Volatile, Rerun::OrderSensitive])
         } else {
-            random.one_of([Rerun::LikeInput, Rerun::LikeInput, Rerun::Sorted, Rerun::Unordered])
+            random.one_of([Rerun::LikeInput, Rerun::LikeInput, Rerun::LikeInput, Rerun::Unordered])
         };
         let hinted = random.chance(if dependencies.is_empty() { 0.5 } else { 0.1 });
         let hints = (0..partitions).filter(|_| hinted).map(|_| hints(random)).collect();
@@ -167,7 +167,6 @@ impl Program {
         }
         match dataset.rerun {
             Rerun::LikeInput => {}
-            Rerun::Sorted => unordered = false,
             Rerun::Unordered => unordered = true,
             Rerun::OrderSensitive => indeterminate |= unordered,
             Rerun::Volatile => indeterminate = true,

@@ -102,7 +102,7 @@ impl World {
                     let group = self.random.one_of(GROUPS).into();
                     Input::CancelGroup { group, future_jobs: self.random.chance(0.3) }
                 }
-                3..=5 if let Some(stage) = self.random.pick(self.referee.active_stages()) => Input::CancelStage(stage),
+                3..=5 if let Some(job) = self.random.pick(self.referee.active_jobs()) => Input::CancelJob(job),
                 _ => Input::CancelJob(JobId(self.user.submitted.saturating_sub(self.random.within(1..=3)))),
             };
             self.feed(input)?;

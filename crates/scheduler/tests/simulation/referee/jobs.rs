@@ -62,7 +62,7 @@ impl Referee {
         self.jobs.keys().copied()
     }
 
-    pub fn active_stages(&self) -> impl Iterator<Item = StageId> {
+    fn active_stages(&self) -> impl Iterator<Item = StageId> {
         self.jobs.values().flat_map(|job| &job.stages).copied()
     }
 
@@ -111,7 +111,6 @@ impl Referee {
         for (id, job) in &mut self.jobs {
             job.doom = match input {
                 Input::CancelJob(named) if named == id => Some(Doom::Cancelled),
-                Input::CancelStage(stage) if job.stages.contains(stage) => Some(Doom::Cancelled),
                 Input::CancelGroup { group, .. } if job.group.as_ref() == Some(group) => Some(Doom::Cancelled),
                 Input::AbortAll(_) => Some(Doom::Aborted),
                 _ => None,

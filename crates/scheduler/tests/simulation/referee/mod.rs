@@ -152,7 +152,7 @@ impl Referee {
     fn note_input(&mut self, program: &Program, input: &Input, events: &[Event]) {
         match input {
             Input::Submit(spec) => self.note_submission(program, spec),
-            Input::CancelJob(_) | Input::CancelStage(_) | Input::CancelGroup { .. } | Input::AbortAll(_) => {
+            Input::CancelJob(_) | Input::CancelGroup { .. } | Input::AbortAll(_) => {
                 self.note_cancellation(input);
             }
             Input::ExecutorAdded { executor, node, cores, .. } => {
