@@ -78,11 +78,11 @@ impl Planner<'_> {
     fn value(&self, plan: LogicalPlan) -> Result<Expr> {
         let ty = plan.schema().field(0).data_type().clone();
         let rows = self.prepare(LogicalPlanBuilder::from(plan).limit(0, Some(2))?.build()?)?;
-        let stage = self.jobs.plan_stage("value of a subquery", &rows.branches, Sink::Collect)?;
+        let blocks = self.results("value of a subquery", &rows.branches, Sink::Collect)?;
         if self.is_dry {
             return Ok(optimizer::unknown_value(ty)?);
         }
-        let batches = stage::decode_all(&rows.schema(), self.jobs.run(&stage)?)?.collect::<Result<Vec<_>>>()?;
+        let batches = stage::decode_all(&rows.schema(), blocks)?.collect::<Result<Vec<_>>>()?;
         let mut values = batches
             .iter()
             .flat_map(|batch| (0..batch.num_rows()).map(|row| ScalarValue::try_from_array(batch.column(0), row)));

@@ -35,6 +35,11 @@ pub fn columns(schema: &Schema) -> impl Iterator<Item = (Key, String)> {
         .map(|(at, field)| (Arc::new(Column::new(field.name(), at)) as Key, field.name().clone()))
 }
 
+/// Keys as the outputs of a projection.
+pub fn key_columns(keys: &[Key]) -> impl Iterator<Item = (Key, String)> {
+    keys.iter().enumerate().map(|(at, key)| (Arc::clone(key), format!("key {at}")))
+}
+
 impl Fragment {
     pub fn new(plan: Plan, tasks: usize, bytes: u64) -> Self {
         Self {
@@ -125,8 +130,7 @@ impl Fragment {
     /// Its branches, with some more columns at the end of their rows.
     pub fn with_keys(&self, keys: &[Key]) -> Result<Vec<Branch>> {
         let extended = |plan: Plan| {
-            let more = keys.iter().enumerate().map(|(at, key)| (Arc::clone(key), format!("key {at}")));
-            let all: Vec<_> = columns(&plan.schema()).chain(more).collect();
+            let all: Vec<_> = columns(&plan.schema()).chain(key_columns(keys)).collect();
             Ok(if keys.is_empty() { plan } else { Arc::new(ProjectionExec::try_new(all, plan)?) as Plan })
         };
         Ok(self.clone().map(extended)?.branches)

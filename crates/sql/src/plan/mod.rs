@@ -89,7 +89,7 @@ impl Planner<'_> {
             return self.gather(input, purpose);
         }
         let shuffled = self.shuffle_by(&input, keys, self.reducers(&[&input]), purpose)?;
-        Ok(shuffled.read(self.merged(&[&shuffled]).into_iter().map(Read::whole).collect()).clustered_by(keys))
+        Ok(self.read_merged(&shuffled).clustered_by(keys))
     }
 
     /// Brings all rows into one task, in their order if they have one.
@@ -134,12 +134,10 @@ impl Planner<'_> {
             Partitioning::Hash(keys, _) => self.shuffle_by(&input, keys, reducers, "a repartitioning")?,
             _ => self.shuffle(&input, &[], Deal::InTurn, reducers, "shuffle in turn")?,
         };
-        let groups = if count.is_some() {
-            (0..reducers).map(|reducer| reducer..reducer + 1).collect()
-        } else {
-            self.merged(&[&shuffled])
-        };
-        Ok(shuffled.read(groups.into_iter().map(Read::whole).collect()))
+        Ok(match count {
+            Some(_) => shuffled.read((0..reducers).map(|reducer| Read::whole(reducer..reducer + 1)).collect()),
+            None => self.read_merged(&shuffled),
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use firesteel_runtime::codec;
 
 use super::{Fragment, Key, Plan, Planner, with_inputs};
 use crate::fault::Result;
-use crate::stage::{Deal, KeyOrder, Read, Sample, Sink, row_bytes};
+use crate::stage::{Deal, KeyOrder, Sample, Sink, row_bytes};
 
 /// The most rows for which a sort keeps only the best so far. That cannot spill.
 const MAX_TOP_ROWS: usize = 10_000;
@@ -59,18 +59,14 @@ impl Planner<'_> {
             ordering.iter().map(|key| (key.options.descending, key.options.nulls_first)).collect();
         let size =
             (KEYS_PER_PARTITION * u64::from(self.reducers(&[input])) / input.tasks() as u64).max(KEYS_PER_PARTITION);
-        let stage = self.jobs.plan_stage(
-            "sample for a sort",
-            &input.with_keys(&keys)?,
-            Sink::Sample(orders.clone(), size as usize),
-        )?;
-        let results = if self.is_dry { Vec::new() } else { self.jobs.run(&stage)? };
+        let sink = Sink::Sample(orders.clone(), size as usize);
+        let results = self.results("sample for a sort", &input.with_keys(&keys)?, sink)?;
         let samples = results.iter().map(|result| codec::decode(result)).collect::<Result<Vec<Sample>, _>>()?;
         let bytes = if self.is_dry { input.bytes } else { samples.iter().map(|sample| sample.bytes).sum() };
         let reducers = self.reducers(&[&Fragment { bytes, is_bounded: true, ..input.clone() }]);
         let deal = Deal::Range(orders, bounds(&samples, reducers));
         let shuffled = self.shuffle(input, &keys, deal, reducers, "shuffle by range for a sort")?;
-        Ok(shuffled.read(self.merged(&[&shuffled]).into_iter().map(Read::whole).collect()))
+        Ok(self.read_merged(&shuffled))
     }
 
     pub(super) fn limit(&self, mut input: Fragment, skip: usize, fetch: Option<usize>) -> Result<Fragment> {

@@ -21,22 +21,23 @@ fn is_order_sensitive(node: &Plan) -> bool {
     })
 }
 
+/// Whether the operator itself computes a value that differs from run to run.
+pub fn is_random(node: &Plan) -> datafusion::error::Result<bool> {
+    let mut is_random = false;
+    node.apply_expressions(&mut |expr| {
+        is_random |= is_volatile(expr);
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(is_random)
+}
+
 pub fn rerun(branches: &[Branch], deals_in_turn: bool) -> Result<Rerun> {
-    let (mut is_random, mut is_sensitive) = (false, deals_in_turn);
-    for branch in branches {
-        branch.plan.apply(|node| {
-            is_sensitive |= is_order_sensitive(node);
-            node.apply_expressions(&mut |expr| {
-                is_random |= is_volatile(expr);
-                Ok(TreeNodeRecursion::Continue)
-            })
-        })?;
+    let mut is_sensitive = deals_in_turn;
+    for Branch { plan, .. } in branches {
+        if plan.exists(is_random)? {
+            return Ok(Rerun::Volatile);
+        }
+        is_sensitive |= plan.exists(|node| Ok(is_order_sensitive(node)))?;
     }
-    Ok(if is_random {
-        Rerun::Volatile
-    } else if is_sensitive {
-        Rerun::OrderSensitive
-    } else {
-        Rerun::LikeInput
-    })
+    Ok(if is_sensitive { Rerun::OrderSensitive } else { Rerun::LikeInput })
 }

@@ -3,14 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use datafusion::arrow::datatypes::SchemaRef;
 use firesteel_runtime::codec;
 
 use super::{Fragment, Key, Planner};
 use crate::fault::Result;
-use crate::stage::{Deal, Exchange, Origin, Read, Sink, Source, SourceExec, Tally, row_bytes, total};
+use crate::stage::{Branch, Deal, Exchange, Origin, Read, Sink, Source, SourceExec, Tally, row_bytes, total};
 
 const MAX_REDUCERS: u64 = 4096;
+/// A guess that stands for a measured size is cut to this, so that sums of sizes cannot overflow.
+const MAX_GUESSED_BYTES: u64 = 1 << 56;
 
 pub struct Shuffled {
     exchange: Arc<Exchange>,
@@ -20,7 +23,7 @@ pub struct Shuffled {
     pub sizes: Vec<u64>,
 }
 
-pub fn size(bytes: u64) -> String {
+fn size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     format!(
         "{:.*} {}",
@@ -92,8 +95,9 @@ impl Planner<'_> {
             deal,
             tally,
         })?;
+        let guess = input.bytes.min(MAX_GUESSED_BYTES);
         let (stored, tally) = match self.is_dry {
-            true => (vec![1; reducers as usize], Tally { rows: input.bytes / row_bytes(&schema), bytes: input.bytes }),
+            true => (vec![1; reducers as usize], Tally { rows: guess / row_bytes(&schema), bytes: guess }),
             false => (self.jobs.fill(&exchange)?, total(&ledger)?),
         };
         let growth = tally.bytes as f64 / stored.iter().sum::<u64>().max(1) as f64;
@@ -133,11 +137,21 @@ impl Planner<'_> {
         runs
     }
 
+    /// The start of a stage that reads all of a shuffle, with a task for each run of reducers.
+    pub(super) fn read_merged(&self, shuffled: &Shuffled) -> Fragment {
+        shuffled.read(self.merged(&[shuffled]).into_iter().map(Read::whole).collect())
+    }
+
+    /// Plans a stage and runs it, and gives each task's result. A dry run has none.
+    pub fn results(&self, title: &str, branches: &[Branch], sink: Sink) -> Result<Vec<Bytes>> {
+        let stage = self.jobs.plan_stage(title, branches, sink)?;
+        if self.is_dry { Ok(Vec::new()) } else { self.jobs.run(&stage) }
+    }
+
     /// A leaf that gives every task all of a shuffle's rows. They pass through the driver, and each executor keeps them.
     pub(super) fn broadcast(&self, shuffled: &Shuffled) -> Result<Fragment> {
-        let whole = shuffled.read(self.merged(&[shuffled]).into_iter().map(Read::whole).collect());
-        let stage = self.jobs.plan_stage("broadcast", &whole.branches, Sink::Collect)?;
-        let blocks = if self.is_dry { Vec::new() } else { self.jobs.run(&stage)? };
+        let whole = self.read_merged(shuffled);
+        let blocks = self.results("broadcast", &whole.branches, Sink::Collect)?;
         let (blob, lease) = self.jobs.driver.new_broadcast(codec::encode(&blocks)?);
         let label = format!("Broadcast of stage {} ({})", self.jobs.stages.lock().len(), size(whole.bytes));
         let origin = Origin { label, _lease: Some(Arc::new(lease)), ..Origin::default() };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::common::JoinType;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::filter::FilterExec;
@@ -11,12 +11,13 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use firesteel_runtime::codec;
 
-use super::fragment::{columns, position};
+use super::fragment::{columns, key_columns, position};
 use super::joins::{gives_both, may_copy};
+use super::rerun::is_random;
 use super::shuffled::Shuffled;
 use super::{Key, Plan, Planner, with_inputs};
 use crate::fault::Result;
-use crate::stage::{Read, Sieve, Sink, SourceExec};
+use crate::stage::{Sieve, Sink, SourceExec};
 
 /// The driver builds a sieve on one thread, and every executor holds it.
 const MAX_KEYS: u64 = 4_000_000;
@@ -48,15 +49,10 @@ pub fn filtered(plan: Plan, keys: &[Key], sieve: &Sieve) -> Result<Plan> {
 /// The plan with the sieve as near its tables as it can be. All the rows of a key are still kept or dropped together,
 /// so no operator on the way sees a part of a group.
 pub fn sunk(plan: &Plan, keys: &[Key], sieve: &Sieve) -> Result<Plan> {
-    let mut is_random = false;
-    plan.apply_expressions(&mut |expr| {
-        is_random |= is_volatile(expr);
-        Ok(TreeNodeRecursion::Continue)
-    })?;
     let places: Option<Vec<usize>> = keys.iter().map(position).collect();
-    let passed = match places.filter(|_| !is_random && plan.fetch().is_none()) {
-        Some(places) => through(plan, &places, sieve)?,
-        None => None,
+    let passed = match places {
+        Some(places) if !is_random(plan)? && plan.fetch().is_none() => through(plan, &places, sieve)?,
+        _ => None,
     };
     passed.map_or_else(|| filtered(Arc::clone(plan), keys, sieve), Ok)
 }
@@ -143,11 +139,9 @@ impl Planner<'_> {
         if rows > MAX_KEYS || !self.is_small(rows * Sieve::KEY_BYTES, true) || measured.may_differ() {
             return Ok(None);
         }
-        let named: Vec<_> = keys.iter().enumerate().map(|(at, key)| (Arc::clone(key), format!("key {at}"))).collect();
-        let whole = measured.read(self.merged(&[measured]).into_iter().map(Read::whole).collect());
-        let whole = whole.map(|plan| Ok(Arc::new(ProjectionExec::try_new(named.clone(), plan)?)))?;
-        let stage = self.jobs.plan_stage("collect keys for a Bloom filter", &whole.branches, Sink::Sieve)?;
-        let reports = if self.is_dry { Vec::new() } else { self.jobs.run(&stage)? };
+        let whole =
+            self.read_merged(measured).map(|plan| Ok(Arc::new(ProjectionExec::try_new(key_columns(keys), plan)?)))?;
+        let reports = self.results("collect keys for a Bloom filter", &whole.branches, Sink::Sieve)?;
         let (words, lease) = self.jobs.driver.new_broadcast(codec::encode(&Sieve::build(&reports))?);
         self.jobs.sieves.lock().push(lease);
         Ok(Some(Sieve::new(words)))

@@ -15,7 +15,8 @@ use super::Batches;
 use super::shuffle::hashes;
 use crate::fault::{Fault, Result};
 
-/// About one row in fifty that has no match still passes.
+/// A word then holds a Poisson number of keys, with a mean of 64 / 12, and each sets four bits at random. So the chance
+/// that another key finds all four of its own set, and passes, is 1.2%.
 const BITS_PER_KEY: usize = 12;
 
 /// The part of a key's hash that the filter uses.

@@ -181,7 +181,7 @@ impl RangeTable {
         let distance = (i128::from(end) - i128::from(start)) * i128::from(step.signum());
         let count = (distance.max(0) as u64).div_ceil(step.unsigned_abs());
         let tasks =
-            tasks.map_or_else(|| (count >> 16).clamp(1, (count >> 24).clamp(slots.into(), 1_000_000)), u64::from);
+            tasks.map_or_else(|| (count >> 16).clamp(1, (count >> 24).max(slots.into()).min(1_000_000)), u64::from);
         Self { start, step, count, tasks }
     }
 
