@@ -252,6 +252,6 @@ pub fn scalar(ty: &DataType, value: &Value<'_>) -> Result<ScalarValue> {
 }
 
 /// DataFusion's constant as a value.
-pub fn value_of(scalar: &ScalarValue) -> Result<Value<'static>> {
+pub(crate) fn value_of(scalar: &ScalarValue) -> Result<Value<'static>> {
     Ok(Reader::new(&scalar.to_array()?)?.get(0).into_owned())
 }

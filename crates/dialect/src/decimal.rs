@@ -62,7 +62,13 @@ pub fn parse_big(text: &str) -> Option<BigDecimal> {
     let mantissa = text.split(['e', 'E']).next()?;
     let digits = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
     let is_plain = digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') && text.len() < 2000;
-    BigDecimal::from_str(text).ok().filter(|_| is_plain)
+    let number = is_plain.then(|| BigDecimal::from_str(text))?.ok()?;
+    i32::try_from(number.fractional_digit_count()).is_ok().then_some(number)
+}
+
+/// The shortest decimal that names a double, if that is finite.
+pub fn shortest(x: f64) -> Option<BigDecimal> {
+    parse_big(&format!("{x:e}"))
 }
 
 /// Text as a number at a scale.

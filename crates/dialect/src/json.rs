@@ -69,6 +69,7 @@ impl<'a> Visitor<'a> for Members<'a> {
 
 /// Starts a string that stands for a number which JSON cannot hold. Unicode keeps this character for such uses.
 const NOT_FINITE: char = '\u{FDD0}';
+const NOT_FINITE_WORDS: [&str; 4] = ["NaN", "Infinity", "-Infinity", "+Infinity"];
 
 /// Spark also reads strings in single quotes, and `NaN` and `Infinity` without any. This gives those standard quotes.
 pub fn standard(text: &str) -> Cow<'_, str> {
@@ -77,9 +78,7 @@ pub fn standard(text: &str) -> Cow<'_, str> {
     }
     let (mut result, mut rest, mut open) = (String::new(), text.chars(), None);
     loop {
-        let word = ["NaN", "Infinity", "-Infinity", "+Infinity"]
-            .into_iter()
-            .find(|word| open.is_none() && rest.as_str().starts_with(word));
+        let word = NOT_FINITE_WORDS.into_iter().find(|word| open.is_none() && rest.as_str().starts_with(word));
         if let Some(word) = word {
             result += &quoted(&format!("{NOT_FINITE}{word}"));
             rest.nth(word.len() - 1);
@@ -124,7 +123,12 @@ impl<'a> Json<'a> {
                 Self::Array(first::<Vec<&RawValue>>(text)?.into_iter().map(inner).collect::<Result<_>>()?, text)
             }
             Some(b'"') => match first::<Borrowed<'a>>(text)?.0 {
-                Cow::Borrowed(text) if let Some(word) = text.strip_prefix(NOT_FINITE) => Self::Number(word),
+                Cow::Borrowed(text)
+                    if let Some(word) =
+                        text.strip_prefix(NOT_FINITE).filter(|word| NOT_FINITE_WORDS.contains(word)) =>
+                {
+                    Self::Number(word)
+                }
                 text => Self::Text(text),
             },
             Some(b't' | b'f' | b'n') => first::<Option<bool>>(text)?.map_or(Self::Null, Self::Bool),

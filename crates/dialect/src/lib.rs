@@ -4,7 +4,7 @@
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
 mod analyzer;
-pub mod cast;
+mod cast;
 pub mod column;
 mod decimal;
 mod error;

@@ -78,7 +78,7 @@ fn show_interval(amount: i64, ty: &DataType) -> String {
 }
 
 /// The integer, if it fits the type.
-pub fn fitted(n: i64, ty: &DataType) -> Option<Value<'static>> {
+pub(crate) fn fitted(n: i64, ty: &DataType) -> Option<Value<'static>> {
     let spare_bits = 64 - 8 * ty.primitive_width()? as u32;
     (n << spare_bits >> spare_bits == n).then_some(Value::Int(n))
 }
@@ -94,7 +94,7 @@ pub fn parse_float(text: &str, ty: &DataType) -> Option<f64> {
 }
 
 /// A time on the clock, and maybe its zone, as a value of a date or timestamp type.
-pub fn datetime((local, written): (i64, Option<Zone>), ty: &DataType, zone: Zone) -> Option<Value<'static>> {
+pub(crate) fn datetime((local, written): (i64, Option<Zone>), ty: &DataType, zone: Zone) -> Option<Value<'static>> {
     Some(Value::Int(match ty {
         DataType::Date32 => local.div_euclid(DAY),
         DataType::Timestamp(_, None) => local,

@@ -8,11 +8,11 @@ use datafusion::arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUn
 /// `TIMESTAMP_NTZ`.
 pub const LOCAL_TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 /// An interval of years and months.
-pub const MONTHS: DataType = DataType::Interval(IntervalUnit::YearMonth);
+pub(crate) const MONTHS: DataType = DataType::Interval(IntervalUnit::YearMonth);
 /// An interval of whole days. It is a type apart because a date plus one of these is still a date.
-pub const DAYS: DataType = DataType::Duration(TimeUnit::Second);
+pub(crate) const DAYS: DataType = DataType::Duration(TimeUnit::Second);
 /// Any other interval of days and less.
-pub const DURATION: DataType = DataType::Duration(TimeUnit::Microsecond);
+pub(crate) const DURATION: DataType = DataType::Duration(TimeUnit::Microsecond);
 /// The key in a column's metadata for the length of a `VARCHAR`.
 pub const MAX_LENGTH: &str = "varchar";
 
@@ -60,6 +60,11 @@ pub fn with_parts(ty: &DataType, parts: Vec<DataType>) -> DataType {
 /// Whether a type, or anything in it, passes a test.
 pub fn holds(ty: &DataType, test: &dyn Fn(&DataType) -> bool) -> bool {
     test(ty) || parts(ty).into_iter().any(|part| holds(part, test))
+}
+
+/// Whether it is a map or has one in it. Such values cannot be compared.
+pub(crate) fn holds_map(ty: &DataType) -> bool {
+    holds(ty, &|ty| matches!(ty, DataType::Map(..)))
 }
 
 /// Whether two names are one, in Spark's eyes.
@@ -116,7 +121,7 @@ pub fn is_interval(ty: &DataType) -> bool {
 }
 
 /// The precision and scale of a decimal, or of the decimal that holds any value of an integer type.
-pub fn decimal_size(ty: &DataType) -> Option<(i32, i32)> {
+pub(crate) fn decimal_size(ty: &DataType) -> Option<(i32, i32)> {
     match *ty {
         DataType::Int8 => Some((3, 0)),
         DataType::Int16 => Some((5, 0)),

@@ -9,7 +9,7 @@ use sqlparser::ast::{self, AccessExpr, BinaryOperator, CastKind, Expr as Sql, Su
 use super::scope::{Scope, once};
 use super::{Analyzer, literals};
 use crate::functions::Typed;
-use crate::syntax::{start_of, type_names};
+use crate::syntax::{MAX_PARTS, start_of, too_many_parts, type_names};
 use crate::{Problem, Result, optimizer, refuse, types};
 
 /// An operator's name in the list of functions.
@@ -41,12 +41,11 @@ pub fn operator_function(operator: &BinaryOperator) -> Option<&'static str> {
 
 /// An alias, `BETWEEN` or `nullif` stands for a copy of an expression, so a short text can stand for a huge one.
 fn within_limit(value: Typed) -> Result<Typed> {
-    const MAX_PARTS: usize = 100_000;
     let parts = Cell::new(0);
     if optimizer::any(&value.expr, |part| {
         parts.replace(parts.get() + usize::from(!matches!(part, Expr::Literal(..)))) > MAX_PARTS
     }) {
-        refuse!("written out, this expression has more than {MAX_PARTS} parts, which is the limit");
+        return Err(too_many_parts());
     }
     Ok(value)
 }

@@ -15,7 +15,7 @@ use crate::{Problem, Result, column, refuse, types};
 
 /// A sort key. Unless it says otherwise, NULL is the least of values.
 pub fn sort_key(value: Typed, options: &ast::OrderByOptions) -> Result<SortExpr> {
-    if types::holds(&value.ty, &|ty| matches!(ty, DataType::Map(..))) {
+    if types::holds_map(&value.ty) {
         refuse!("rows cannot be ordered by a map");
     }
     let is_ascending = options.sort != Some(ast::OrderBySort::Desc);

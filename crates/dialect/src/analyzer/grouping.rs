@@ -40,7 +40,7 @@ impl Grouping {
         if any(&key.expr, |part| is_aggregate(part) || matches!(part, Expr::WindowFunction(_))) {
             refuse!("rows cannot be grouped by an aggregate or a window function");
         }
-        if types::holds(&key.ty, &|ty| matches!(ty, DataType::Map(..))) {
+        if types::holds_map(&key.ty) {
             return Err(Problem::unsupported("grouping by a map"));
         }
         Ok(self.keys.iter().position(|known| *known == key).unwrap_or_else(|| (self.keys.len(), self.keys.push(key)).0))

@@ -144,9 +144,7 @@ impl Analyzer<'_> {
     }
 
     pub(super) fn distinct(&mut self, rows: Rows) -> Result<Rows> {
-        if let Some(column) =
-            rows.columns.iter().find(|column| types::holds(&column.ty, &|ty| matches!(ty, DataType::Map(..))))
-        {
+        if let Some(column) = rows.columns.iter().find(|column| types::holds_map(&column.ty)) {
             refuse!("rows cannot be compared while {} holds a map", column.name);
         }
         let keys = rows.columns.clone();

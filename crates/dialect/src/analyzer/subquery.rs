@@ -124,7 +124,7 @@ impl Analyzer<'_> {
                 pair =
                     pair.into_iter().map(|side| self.context.cast(side, &DataType::Boolean)).collect::<Result<_>>()?;
             }
-            if types::holds(&pair[0].ty, &|ty| matches!(ty, DataType::Map(..))) {
+            if types::holds_map(&pair[0].ty) {
                 refuse!("maps cannot be compared");
             }
             right.push((column.name.clone(), pair.remove(1)));

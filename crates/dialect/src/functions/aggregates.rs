@@ -139,7 +139,7 @@ impl Call<'_> {
     }
 
     fn extreme(&self, name: &str, value: Typed) -> Result<Typed> {
-        if self.args.last().is_some_and(|key| types::holds(&key.ty, &|ty| matches!(ty, DataType::Map(..)))) {
+        if self.args.last().is_some_and(|key| types::holds_map(&key.ty)) {
             return Err(self.mismatch());
         }
         let returns = value.ty.clone();

@@ -54,7 +54,7 @@ fn compare(mut call: Call<'_>, operator: Operator) -> Result<Typed> {
         let renamed = types::with_parts(left, types::parts(right).into_iter().cloned().collect());
         call.args[1] = call.context.cast(call.arg(1), &renamed)?;
     }
-    if call.args.iter().any(|arg| types::holds(&arg.ty, &|ty| matches!(ty, DataType::Map(..)))) {
+    if call.args.iter().any(|arg| types::holds_map(&arg.ty)) {
         return Err(call.mismatch());
     }
     let mut sides = call.context.unify(call.name(), call.args.clone())?;

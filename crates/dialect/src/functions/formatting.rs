@@ -3,6 +3,7 @@
 use bigdecimal::{BigDecimal, RoundingMode};
 
 use super::{Function, Row, planned, rows, rows_with_nulls};
+use crate::decimal::shortest;
 use crate::{Problem, Result, Value, decimal, refuse, text, types};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -28,11 +29,6 @@ pub const FUNCTIONS: &[Function] = &[
 fn grouped(mut digits: String) -> String {
     (1..digits.find('.').unwrap_or(digits.len())).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
     digits
-}
-
-/// The shortest decimal that names a double.
-fn shortest(x: f64) -> Option<BigDecimal> {
-    decimal::parse_big(&format!("{x:e}"))
 }
 
 fn format_number<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {

@@ -51,7 +51,13 @@ pub const FUNCTIONS: &[Function] = &[
     ),
     higher(
         "aggregate|reduce(array<T>, any, lambda, lambda?)",
-        |args| args.get(1).map(|start| start.ty.clone()).into_iter().chain(parts(&args[..1])).collect(),
+        |args| {
+            args.get(1)
+                .map(|start| start.ty.clone())
+                .into_iter()
+                .chain(parts(args.get(..1).unwrap_or_default()))
+                .collect()
+        },
         fold,
         |mut call| {
             let state = call.arg(1).ty;

@@ -31,9 +31,9 @@ pub const FUNCTIONS: &[Function] = &[
     rows("map_from_entries(array<any>)", |a| {
         if a[0].list().iter().any(Value::is_null) { Ok(Value::Null) } else { map(a.kernel, a[0].list().to_vec()) }
     })
-    .plan(|call| match types::parts(types::parts(&call.returns)[0])[..] {
-        [key, value] => {
-            let returns = types::map(key.clone(), value.clone());
+    .plan(|call| match types::parts(&call.returns)[0] {
+        DataType::Struct(fields) if let [key, value] = &fields[..] => {
+            let returns = types::map(key.data_type().clone(), value.data_type().clone());
             call.giving(returns)
         }
         _ => Err(call.mismatch()),

@@ -139,7 +139,7 @@ fn round<'r>(a: &Row<'_>, mode: RoundingMode) -> Result<Value<'r>> {
         }
         Value::Float(x) => {
             // Spark rounds the shortest decimal that names the number, and not the binary fraction itself.
-            let rounded = decimal::parse_big(&format!("{x:e}")).map(|exact| exact.with_scale_round(places, mode));
+            let rounded = decimal::shortest(x).map(|exact| exact.with_scale_round(places, mode));
             Ok(rounded
                 .and_then(|exact| exact.to_scientific_notation().parse().ok().or(exact.to_f64()))
                 .unwrap_or(x)

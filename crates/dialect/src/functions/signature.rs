@@ -1,8 +1,8 @@
 //! Signatures such as `lpad(string, int, string?) -> string`, and the implicit casts that they call for.
 //!
 //! `?` marks an argument that may be left out, and `*` one that may be repeated. A capital letter stands for the widest
-//! of the types in its places. `number`, `integer`, `moment` and `any` keep an argument's type where they can, and the
-//! result `same` is the first argument's type.
+//! of the types in its places. `number`, `integer`, `moment` and `any` keep an argument's type where they can. With no
+//! `->`, the result has the first argument's type.
 
 use std::collections::HashMap;
 
@@ -78,7 +78,6 @@ impl Param {
             "number" => Self::Number,
             "integer" => Self::Integer,
             "moment" => Self::Moment,
-            "same" => Self::Same,
             "months" => Self::Exact(types::MONTHS),
             "duration" => Self::Exact(types::DURATION),
             _ if text.len() == 1 => Self::Variable(text),

@@ -212,7 +212,7 @@ pub fn shift(start: i64, ty: &DataType, amount: i64, interval: &DataType, zone: 
 
 fn scale_interval<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let factor = match a[1] {
-        Value::Float(x) => decimal::parse_big(&format!("{x:e}")).ok_or_else(|| overflow(&a.types[0]))?,
+        Value::Float(x) => decimal::shortest(x).ok_or_else(|| overflow(&a.types[0]))?,
         _ => decimal::big(a[1].unscaled(), types::scale(&a.types[1])),
     };
     let exact = match (decimal::big(a[0].unscaled(), 0), a[2].bool()) {

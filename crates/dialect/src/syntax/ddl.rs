@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use sqlparser::ast::{Query, With};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
+use super::grammar::{ahead, keyword};
 use super::type_names::column;
 use super::{Definition, Insert, Name, Options, Statement, Target};
 use crate::{Problem, Result, refuse};
@@ -279,14 +281,8 @@ fn create(parser: &mut Parser) -> Result<Definition> {
 
 fn query_or_insert(parser: &mut Parser) -> Result<Statement> {
     // `WITH` may stand before `INSERT`, which sqlparser would then read in its own way.
-    let mut depth = 0;
-    let is_insert =
-        (0..).map(|at| parser.peek_nth_token_ref(at)).take_while(|next| next.token != Token::EOF).any(|next| {
-            depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
-            depth == 0
-                && matches!(&next.token, Token::Word(word) if word.keyword == sqlparser::keywords::Keyword::INSERT)
-        });
-    if !is_insert || !peek(parser, "WITH|INSERT") {
+    let is_insert = |(depth, token): (i32, &Token)| depth == 0 && keyword(token) == Keyword::INSERT;
+    if !peek(parser, "WITH|INSERT") || !ahead(parser).any(is_insert) {
         return Ok(Statement::Query(parser.parse_query()?.into()));
     }
     let with_token = parser.peek_token().into();

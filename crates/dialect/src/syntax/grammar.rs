@@ -1,15 +1,18 @@
 //! sqlparser's Spark dialect, with what it lacks. Forms with a syntax of their own become plain calls.
 
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+
 use sqlparser::ast::{
     BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
-    ObjectName, UnaryOperator, Value,
+    ObjectName, UnaryOperator, Value, visit_expressions,
 };
 use sqlparser::dialect::{Dialect, Precedence, SparkSqlDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token};
 
-use super::{MAX_NESTING, interval, tokens};
+use super::{MAX_NESTING, MAX_PARTS, interval, tokens, too_many_parts};
 
 pub type Parsed<T> = Result<T, ParserError>;
 
@@ -26,6 +29,24 @@ pub fn parser(text: &str, start: Location) -> crate::Result<Parser<'static>> {
     Ok(Parser::new(&Spark)
         .with_recursion_limit(3 * MAX_NESTING)
         .with_tokens_with_locations(tokens::tokenize(text, start)?))
+}
+
+/// The tokens to come, each with the number of brackets that are open after it. `peek_nth_token` would walk to each anew.
+pub fn ahead<'p>(parser: &'p Parser) -> impl Iterator<Item = (i32, &'p Token)> {
+    let tokens = (parser.index()..).map(|at| &parser.token_at(at).token).take_while(|token| **token != Token::EOF);
+    tokens.filter(|token| !matches!(token, Token::Whitespace(_))).scan(0, |depth, token| {
+        *depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+        Some((*depth, token))
+    })
+}
+
+/// The tokens in the brackets that come next, without those in inner ones.
+fn in_brackets<'p>(parser: &'p Parser) -> impl Iterator<Item = &'p Token> {
+    ahead(parser).take_while(|(depth, _)| *depth > 0).filter(|(depth, _)| *depth == 1).map(|(_, token)| token)
+}
+
+pub fn keyword(token: &Token) -> Keyword {
+    if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword }
 }
 
 macro_rules! supports {
@@ -128,7 +149,6 @@ impl Dialect for Spark {
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Parsed<Expr>> {
         let [first, second, third] = [0, 1, 2].map(|n| parser.peek_nth_token(n).token);
-        let keyword = |token: &Token| if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
         let negated = keyword(&first) == Keyword::NOT;
         let (like, quantifier) = if negated { (&second, &third) } else { (&first, &second) };
         if matches!(keyword(like), Keyword::LIKE | Keyword::ILIKE)
@@ -216,17 +236,7 @@ fn trim(parser: &mut Parser, mut name: Ident) -> Parsed<Expr> {
 
 /// Whether the call ahead has three arguments, of which the first is a bare word.
 fn has_unit(parser: &Parser) -> bool {
-    let (mut depth, mut commas) = (0, 0);
-    for at in 0.. {
-        match parser.peek_nth_token_ref(at).token {
-            Token::LParen => depth += 1,
-            Token::RParen if depth > 1 => depth -= 1,
-            Token::Comma if depth == 1 => commas += 1,
-            Token::RParen | Token::EOF => break,
-            _ => {}
-        }
-    }
-    commas == 2
+    in_brackets(parser).filter(|token| **token == Token::Comma).count() == 2
 }
 
 /// `extract(UNIT FROM x)` or `timestampadd(UNIT, n, x)`.
@@ -245,13 +255,14 @@ fn unit_call(parser: &mut Parser, mut name: Ident) -> Parsed<Expr> {
 
 /// `first(x IGNORE NULLS)`, which is `first(x, true)`.
 fn picking_call(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
-    let inner = parser.maybe_parse(|parser| {
-        parser.expect_token(&Token::LParen)?;
-        let value = parser.parse_expr()?;
-        parser.expect_keywords(&[Keyword::IGNORE, Keyword::NULLS])?;
-        parser.expect_token(&Token::RParen).map(|_| value)
-    })?;
-    let Some(value) = inner else { return plain_call(parser, name) };
+    // To try one form and then the other would double the work at each level of nesting.
+    if !in_brackets(parser).map(keyword).collect::<Vec<_>>().ends_with(&[Keyword::IGNORE, Keyword::NULLS]) {
+        return plain_call(parser, name);
+    }
+    parser.expect_token(&Token::LParen)?;
+    let value = parser.parse_expr()?;
+    parser.expect_keywords(&[Keyword::IGNORE, Keyword::NULLS])?;
+    parser.expect_token(&Token::RParen)?;
     let mut picked = call(name, vec![value, Expr::value(Value::Boolean(true))]);
     if let (Expr::Function(function), true) = (&mut picked, parser.parse_keyword(Keyword::OVER)) {
         function.over = Some(match parser.consume_token(&Token::LParen) {
@@ -267,16 +278,25 @@ fn like_each(parser: &mut Parser, left: &Expr, like: Keyword, negated: bool, all
     parser.expect_token(&Token::LParen)?;
     let patterns = parser.parse_comma_separated(Parser::parse_expr)?;
     parser.expect_token(&Token::RParen)?;
-    let mut tests: Vec<Expr> = (patterns.into_iter().map(Box::new))
+    // Each test has a copy of `left`, which may itself be made of such copies.
+    let mut parts = 0;
+    let counted = visit_expressions(left, |_| {
+        parts += patterns.len();
+        if parts > MAX_PARTS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    if counted.is_break() {
+        return Err(ParserError::ParserError(too_many_parts().message));
+    }
+    let mut tests: VecDeque<Expr> = (patterns.into_iter().map(Box::new))
         .map(|pattern| match (like, Box::new(left.clone())) {
             (Keyword::LIKE, expr) => Expr::Like { negated, any: false, expr, pattern, escape_char: None },
             (_, expr) => Expr::ILike { negated, any: false, expr, pattern, escape_char: None },
         })
         .collect();
     // In pairs, so that the tree stays shallow.
-    while tests.len() > 1 {
-        let (left, right) = (Box::new(tests.remove(0)), Box::new(tests.remove(0)));
-        tests.push(Expr::BinaryOp { left, op: if all { BinaryOperator::And } else { BinaryOperator::Or }, right });
+    while let Some(left) = tests.pop_front().map(Box::new) {
+        let Some(right) = tests.pop_front().map(Box::new) else { return Ok(Expr::Nested(left)) };
+        tests.push_back(Expr::BinaryOp { left, op: if all { BinaryOperator::And } else { BinaryOperator::Or }, right });
     }
-    Ok(Expr::Nested(Box::new(tests.remove(0))))
+    parser.expected("a pattern", parser.peek_token())
 }

@@ -4,7 +4,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use super::grammar::Spark;
-use super::{MAX_CHAIN, MAX_NESTING, too_deep};
+use super::{MAX_CHAIN, MAX_NESTING, too_deep, too_long_a_chain};
 use crate::{Problem, Result};
 
 /// The tokens of a text that starts at `start` in its script. Of the blanks, only hints are kept.
@@ -113,10 +113,7 @@ fn unescape(raw: &str, quote: char) -> String {
 }
 
 fn keyword(token: &TokenWithSpan) -> Keyword {
-    match &token.token {
-        Token::Word(word) => word.keyword,
-        _ => Keyword::NoKeyword,
-    }
+    super::grammar::keyword(&token.token)
 }
 
 /// The parser builds a chain of operators in a loop, but whatever walks or drops the tree recurses. So the depth of
@@ -159,8 +156,7 @@ fn check_size(tokens: &[TokenWithSpan]) -> Result<()> {
             return Err(too_deep().at(token.span.start));
         }
         if outer.iter().chain([&chain]).map(|chain| chain.operators + chain.relations).sum::<usize>() > MAX_CHAIN {
-            let limit = format_args!("the statement chains more than {MAX_CHAIN} operators, which is the limit");
-            return Err(Problem::new(limit).at(token.span.start));
+            return Err(too_long_a_chain().at(token.span.start));
         }
     }
     Ok(())

@@ -85,7 +85,7 @@ pub(super) fn column(parser: &mut Parser) -> Result<(String, Option<Field>)> {
 }
 
 /// Columns written as `a INT, b STRING`.
-pub fn parse_schema(text: &str) -> Result<Fields> {
+fn parse_schema(text: &str) -> Result<Fields> {
     let parser = &mut grammar::parser(text, Location::new(0, 1))?;
     let mut fields = Vec::new();
     while fields.is_empty() || parser.consume_token(&Token::Comma) {

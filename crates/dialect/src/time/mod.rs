@@ -7,7 +7,7 @@ mod zone;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime};
 
 use crate::{Problem, Result};
-pub use iso::{parse_date, parse_timestamp, show_date, show_timestamp};
+pub(crate) use iso::{parse_date, parse_timestamp, show_date, show_timestamp};
 pub use pattern::Pattern;
 pub(crate) use pattern::{DAY_NAMES, MONTH_NAMES};
 pub use zone::Zone;
@@ -16,7 +16,7 @@ pub(crate) const SECOND: i64 = 1_000_000;
 pub(crate) const MINUTE: i64 = 60 * SECOND;
 pub(crate) const HOUR: i64 = 60 * MINUTE;
 /// The microseconds in a day.
-pub const DAY: i64 = 24 * HOUR;
+pub(crate) const DAY: i64 = 24 * HOUR;
 
 pub(crate) fn out_of_range() -> Problem {
     Problem::new("a date or a timestamp is out of range")

@@ -71,12 +71,12 @@ impl Zone {
     }
 
     /// What its clocks show at an instant.
-    pub fn local(self, instant: i64) -> Result<i64> {
+    pub(crate) fn local(self, instant: i64) -> Result<i64> {
         instant.checked_add(i64::from(self.offset(instant)?) * SECOND).ok_or_else(out_of_range)
     }
 
     /// When its clocks show a time. Of two such instants it is the first, and a skipped time moves on by the gap.
-    pub fn instant(self, local: i64) -> Result<i64> {
+    pub(crate) fn instant(self, local: i64) -> Result<i64> {
         let offset = match self {
             Self::Fixed(seconds) => seconds,
             Self::Region(zone) => match zone.offset_from_local_datetime(&tabled(clock(local)?)) {
