@@ -22,16 +22,19 @@ pub fn placed(source: &Source<'_>, place: Option<Location>, message: impl Displa
     format!("statement {}, line {line}, column {column}: {message}", source.number)
 }
 
+/// The name under which `SET` keeps a key.
+pub fn bare(key: &str) -> &str {
+    ["hivevar:", "hiveconf:", "spark:"].iter().find_map(|prefix| key.strip_prefix(prefix)).unwrap_or(key)
+}
+
 /// Takes `SET` or `RESET`.
 pub fn apply(statement: &Statement, conf: &mut Conf, settings: &Settings) {
-    let bare = |key: &str| {
-        ["hivevar:", "hiveconf:", "spark:"].iter().find_map(|prefix| key.strip_prefix(prefix)).unwrap_or(key).to_owned()
-    };
     match statement {
-        Statement::Set(key, Some(value)) => _ = conf.insert(bare(key), value.clone()),
+        Statement::Set(key, Some(value)) => _ = conf.insert(bare(key).to_owned(), value.clone()),
         Statement::Reset(Some(key)) => {
+            let key = bare(key);
             conf.remove(key);
-            conf.extend(settings.given.get(key).map(|value| (key.clone(), value.clone())));
+            conf.extend(settings.given.get(key).map(|value| (key.to_owned(), value.clone())));
         }
         Statement::Reset(None) => conf.clone_from(&settings.given),
         _ => {}
@@ -55,7 +58,9 @@ fn problems(statement: &Statement, settings: &Settings) -> Vec<Problem> {
     let options = match statement {
         Statement::Create(definition) => definition.options.as_ref(),
         Statement::Insert(Insert { target: Target::Directory(_, options), .. }) => Some(options),
-        Statement::Set(key, Some(value)) => return check_setting(key, value, settings).err().into_iter().collect(),
+        Statement::Set(key, Some(value)) => {
+            return check_setting(bare(key), value, settings).err().into_iter().collect();
+        }
         _ => None,
     };
     problems.extend(options.and_then(|options| Format::new(options).err()).into_iter().flatten());

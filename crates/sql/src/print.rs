@@ -49,7 +49,7 @@ fn csv(rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
 fn table(rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
     let mut some = rows.next_text()?;
     // `EXPLAIN` gives lines of text, which a grid would only spoil.
-    if let Some([plan]) = some.as_deref().filter(|_| rows.fields.len() == 1 && rows.fields[0].name() == "plan") {
+    if let Some([plan]) = some.as_deref().filter(|_| rows.is_explanation) {
         return Ok(plan
             .iter()
             .flatten()

@@ -19,13 +19,15 @@ pub struct Rows {
     zone: Zone,
     at_hand: Vec<RecordBatch>,
     pages: Option<Pages>,
+    /// Whether its one value is the text of `EXPLAIN`.
+    pub(crate) is_explanation: bool,
     /// The stages that computed them, as `EXPLAIN` shows them.
     pub stages: Vec<String>,
 }
 
 impl Rows {
     pub(crate) fn new(fields: Vec<Field>, zone: Zone, pages: Pages, stages: Vec<String>) -> Self {
-        Self { fields: fields.into(), zone, at_hand: Vec::new(), pages: Some(pages), stages }
+        Self { fields: fields.into(), zone, pages: Some(pages), stages, ..Self::none() }
     }
 
     /// Rows that the driver has made. Each column is of strings, unless its values are booleans.
@@ -37,12 +39,26 @@ impl Rows {
         let columns =
             (0..names.len()).map(|at| array_of(&ty(at), rows.iter().map(|row| &row[at]))).collect::<Result<_, _>>()?;
         let at_hand = vec![stage::batch(&Arc::new(Schema::new(fields.clone())), columns, rows.len())?];
-        Ok(Self { fields, zone: Zone::UTC, at_hand, pages: None, stages: Vec::new() })
+        Ok(Self { fields, at_hand, ..Self::none() })
+    }
+
+    /// What `EXPLAIN` says of a query that has these stages.
+    pub(crate) fn explanation(stages: &[String]) -> Result<Self> {
+        let text =
+            stages.concat() + "Sizes are guesses. A run decides each stage from the measured sizes of those before it.";
+        Ok(Self { is_explanation: true, ..Self::of(&["plan"], vec![vec![text.into()]])? })
     }
 
     /// No rows and no columns.
     pub fn none() -> Self {
-        Self { fields: Fields::empty(), zone: Zone::UTC, at_hand: Vec::new(), pages: None, stages: Vec::new() }
+        Self {
+            fields: Fields::empty(),
+            zone: Zone::UTC,
+            at_hand: Vec::new(),
+            pages: None,
+            is_explanation: false,
+            stages: Vec::new(),
+        }
     }
 
     /// Each column's name, and its type as Spark writes it.

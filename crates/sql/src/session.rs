@@ -122,9 +122,8 @@ impl Session {
                 return self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, false);
             }
             Statement::Explain(query) => {
-                let plan =
-                    self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, true)?.stages.concat();
-                return Rows::of(&["plan"], vec![vec![format!("{plan}Sizes are guesses. A run decides each stage from the measured sizes of those before it.").into()]]);
+                let rows = self.query(self.analyze(jobs, |analyzer| analyzer.analyze(query))?, jobs, true)?;
+                return Rows::explanation(&rows.stages);
             }
             Statement::DescribeQuery(query) => {
                 return describe(&self.analyze(jobs, |analyzer| analyzer.analyze(query))?.fields, &[]);
@@ -140,7 +139,8 @@ impl Session {
                 );
             }
             Statement::Set(key, None) => {
-                let value = self.conf.get(key).map_or("<undefined>", |value| shown(key, value));
+                let value = self.conf.get(check::bare(key)).or(self.conf.get(key));
+                let value = value.map_or("<undefined>", |value| shown(key, value));
                 return Rows::of(&["key", "value"], vec![vec![key.as_str().into(), value.into()]]);
             }
             Statement::Set(key, Some(_)) => match Settings::warning(key) {
