@@ -1,6 +1,6 @@
 //! What the planner makes of measured sizes, and work that is larger than memory.
 
-use firesteel_sql::Session;
+use firesteel_sql::{Layout, Session};
 
 use crate::harness::{ALL_BLOOM, Engine, NO_BROADCAST, assert_contains, read, run, text};
 
@@ -13,6 +13,8 @@ trials! {
     rows_that_are_together_already_are_not_shuffled_again,
     a_join_a_sort_and_an_aggregate_that_do_not_fit_spill,
     explain_shows_the_stages_and_runs_none,
+    explain_takes_sizes_past_any_that_could_be_measured,
+    only_explain_is_printed_without_a_grid,
     a_result_many_times_the_drivers_limit_streams_in_order,
 }
 
@@ -133,6 +135,24 @@ fn explain_shows_the_stages_and_runs_none() {
             "Read stage 2",
         ],
     );
+}
+
+fn explain_takes_sizes_past_any_that_could_be_measured() {
+    let query = "EXPLAIN SELECT * FROM range(9000000000000000000) a JOIN range(9000000000000000000) b ON a.id = b.id";
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("SET spark.sql.shuffle.partitions=2");
+    assert_contains(&text(&mut session, query), &["Stage 3: result"]);
+}
+
+fn only_explain_is_printed_without_a_grid() {
+    let engine = Engine::start(&[]);
+    let printed = |query: &str| {
+        let mut out = Vec::new();
+        firesteel_sql::print(run(&mut engine.session(""), query).unwrap(), Layout::Table, &mut out).unwrap();
+        String::from_utf8(out).unwrap()
+    };
+    assert_eq!(printed("SELECT CAST(NULL AS STRING) AS plan"), "+------+\n| plan |\n+------+\n| NULL |\n+------+\n");
+    assert!(printed("EXPLAIN SELECT 1").starts_with("Stage 1: result"));
 }
 
 fn a_result_many_times_the_drivers_limit_streams_in_order() {

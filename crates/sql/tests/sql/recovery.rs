@@ -1,18 +1,20 @@
 //! Queries on executor processes, one of which is killed part-way.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use firesteel_sql::Rows;
 
-use crate::harness::{Engine, NO_BROADCAST, assert_contains, run};
+use crate::harness::{ALL_BLOOM, Engine, NO_BROADCAST, SCATTERED, assert_contains, read, run};
 use crate::tpch::{self, DATA, MANY_PARTITIONS};
 
 trials! {
     all_of_tpch_survives_an_executor_killed_in_each_query,
+    a_bloom_filter_outlives_the_executors_that_made_it_and_used_it,
     a_result_that_is_lost_while_it_is_read_goes_on_where_it_was,
     a_random_result_that_is_lost_while_it_is_read_is_an_error,
 }
@@ -81,6 +83,42 @@ fn all_of_tpch_survives_an_executor_killed_in_each_query() {
             tpch::check(&mut session, number)
         });
         assert!(!before.is_subset(&victims.executors()), "no executor died in Q{number}");
+    }
+}
+
+/// A log that kills both executors when the stage with this number has been planned, and before it runs.
+struct Trap(Arc<Victims>, usize);
+
+impl Write for Trap {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        if String::from_utf8_lossy(line).contains(&format!("Stage {}:", self.1)) {
+            self.0.kill(2);
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+fn a_bloom_filter_outlives_the_executors_that_made_it_and_used_it() {
+    let query = "SELECT k, n FROM (SELECT id % 3000 AS k, count(*) AS n FROM range(0, 9000, 1, 3) GROUP BY 1) a \
+        JOIN (SELECT * FROM range(0, 500, 1, 2) WHERE id % 100 = 0) b ON a.k = b.id ORDER BY k";
+    let expected = ["0", "100", "200", "300", "400"].map(|key| vec![Some(key.to_owned()), Some("3".to_owned())]);
+    // Stage 3 uses the filter. A loss before it takes the filter's keys, and one after it makes it run again.
+    for stage in [3, 4] {
+        let victims = Arc::new(Victims::start());
+        let mut session = victims.engine.session(&format!("{SCATTERED}{NO_BROADCAST}{ALL_BLOOM}"));
+        let before = victims.both();
+        let log = tracing_subscriber::fmt().with_writer(Mutex::new(Trap(Arc::clone(&victims), stage))).finish();
+
+        let rows = tracing::subscriber::with_default(log, || run(&mut session, query)).unwrap();
+
+        assert_contains(&rows.stages[1], &["collect keys for a Bloom filter"]);
+        assert_contains(&rows.stages[2], &["may_match"]);
+        assert_eq!(read(rows).unwrap(), expected);
+        assert!(before.is_disjoint(&victims.executors()), "an executor outlived stage {stage}");
     }
 }
 

@@ -12,6 +12,10 @@ trials! {
     nothing_is_written_before_a_later_statement_is_refused,
     an_error_names_its_statement_line_and_column,
     a_statement_past_a_limit_is_refused_and_one_within_it_runs,
+    a_long_or_deep_statement_is_checked_in_good_time,
+    a_check_looks_into_partition_values_and_prefixed_settings,
+    a_prefixed_variable_is_shown_and_reset,
+    odd_arguments_give_a_value_or_an_error,
     a_random_value_is_never_computed_twice,
     the_manual_lists_every_function,
 }
@@ -121,6 +125,9 @@ fn a_statement_past_a_limit_is_refused_and_one_within_it_runs() {
         (nested("CASE WHEN true THEN ", " END", 10_000), "nested more than 100 levels"),
         (nested("1 + ", "", 100_000), "more than 1000 operators"),
         (nested("1 = ", "", 100_000), "more than 1000 operators"),
+        (nested("'a' ILIKE ", "", 3000), "more than 1000 operators"),
+        (nested("CASE WHEN true THEN 1 END + ", "", 3000), "more than 1000 operators"),
+        (nested("", " LIKE ANY ('a', 'b')", 60), "more than 100000 parts"),
         (nested("nullif(", ", 1)", 90), "more than 100000 parts"),
         (format!("SELECT id AS a0{aliases} FROM range(1)"), "more than 100000 parts"),
         (format!("SELECT CAST(NULL AS {}INT{})", "ARRAY<".repeat(10_000), " >".repeat(10_000)), "which is the limit"),
@@ -136,6 +143,48 @@ fn a_statement_past_a_limit_is_refused_and_one_within_it_runs() {
         text(&mut session, &format!("SELECT count(*) FROM range(9) WHERE id IN ({}-1)", "-2, 3, ".repeat(2000))),
         "1"
     );
+}
+
+fn a_long_or_deep_statement_is_checked_in_good_time() {
+    let settings = Settings::new(BTreeMap::new(), false).unwrap();
+    let list = "1,".repeat(300_000);
+    for script in [
+        format!("WITH c AS (SELECT 1) SELECT * FROM t WHERE a IN ({list}1)"),
+        format!("SELECT datediff(a, if(b IN ({list}1), c, d)) FROM t"),
+        format!("SELECT {}a{} FROM t", "first(".repeat(60), ")".repeat(60)),
+    ] {
+        assert_eq!(firesteel_sql::check(&script, &settings), [""; 0]);
+    }
+}
+
+fn a_check_looks_into_partition_values_and_prefixed_settings() {
+    let settings = Settings::new(BTreeMap::new(), false).unwrap();
+    for (script, named) in [
+        ("INSERT INTO t PARTITION (p = true XOR true) SELECT 1", "the operator XOR is not supported"),
+        ("SET hiveconf:spark.sql.ansi.enabled=false", "spark.sql.ansi.enabled=false is not supported"),
+    ] {
+        assert_contains(&firesteel_sql::check(script, &settings).concat(), &[named]);
+    }
+}
+
+fn a_prefixed_variable_is_shown_and_reset() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("SET hivevar:day=7");
+    assert_eq!(text(&mut session, "SET hivevar:day"), "hivevar:day 7");
+    assert_contains(&error(&mut session, "RESET hivevar:day; SELECT ${day}"), &["the variable ${day} is not set"]);
+}
+
+fn odd_arguments_give_a_value_or_an_error() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    for (script, named) in [
+        ("SELECT map_from_entries(array(map(1, 2)))", "map_from_entries cannot be applied"),
+        ("SELECT /*+ REPARTITION(aggregate(x -> x)) */ 1", "can have at most 0"),
+        ("SELECT CAST('1e9223372036854775807' AS DECIMAL)", "cannot cast"),
+    ] {
+        assert_contains(&error(&mut session, script), &[named]);
+    }
+    assert_eq!(text(&mut session, "SELECT get_json_object('{\"a\": \"\u{FDD0}e\"}', '$.a')"), "\u{FDD0}e");
 }
 
 fn a_random_value_is_never_computed_twice() {
