@@ -5,6 +5,7 @@
 pub mod backup;
 pub mod block;
 pub mod block_file;
+mod blocking;
 mod compression;
 mod error;
 pub mod files;
@@ -14,6 +15,7 @@ pub mod output;
 mod parts;
 mod scratch;
 
+pub use blocking::block_on;
 pub use compression::Compression;
 pub use error::{Error, Result};
 pub use memory::{MemoryBudget, Reservation};

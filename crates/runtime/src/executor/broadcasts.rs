@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 
-use firesteel_storage::Reservation;
+use firesteel_storage::{Reservation, block_on};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -39,7 +39,7 @@ impl BroadcastSource {
         let shared = self.0.upgrade().ok_or(TaskError::Killed)?;
         let slot = Arc::clone(shared.broadcasts.0.lock().entry(blob).or_default());
         let fetched = slot.get_or_init(|| {
-            let answer = futures::executor::block_on(shared.ask(Question::Blob(blob))).or(Err(TaskError::Killed))?;
+            let answer = block_on(shared.ask(Question::Blob(blob))).or(Err(TaskError::Killed))?;
             let Answer::Blob(Some(bytes)) = &*answer else {
                 return Err(TaskError::Fatal("a broadcast value was dropped while a task still needed it".into()));
             };

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc as blocking};
 
-use firesteel_storage::{PartsWriter, Residence, backup, block};
+use firesteel_storage::{PartsWriter, Residence, backup, block, block_on};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -31,7 +31,7 @@ fn pull(shared: &Arc<Shared>, from: Peer, outputs: &[MapOutput]) -> Result<(), S
             .and_then(|_| copy.append_sealed(fetched.part, fetched.sealed))
             .map_err(|error| error.to_string())?;
     }
-    futures::executor::block_on(transfer).map_err(|error| error.to_string())?.map_err(|Unreadable(_, cause)| cause)?;
+    block_on(transfer).map_err(|error| error.to_string())?.map_err(|Unreadable(_, cause)| cause)?;
     for (output, copy) in outputs.iter().zip(copies) {
         shared.store.put_map_output(output.shuffle, output.task, copy.finish().map_err(|error| error.to_string())?);
     }

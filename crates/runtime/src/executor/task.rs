@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_scheduler::{FetchFailure, NodeName, TaskDescription};
-use firesteel_storage::{MemoryBudget, PartsWriter, Residence};
+use firesteel_storage::{MemoryBudget, PartsWriter, Residence, block_on};
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
@@ -165,7 +165,6 @@ impl Task {
 
     /// Waits for a future, unless the task is told to stop first.
     pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> TaskResult<T> {
-        // Not the runtime's own `block_on`, which panics if the user's code has entered a runtime.
-        futures::executor::block_on(self.0.killed.run_until_cancelled(future)).ok_or(TaskError::Killed)
+        block_on(self.0.killed.run_until_cancelled(future)).ok_or(TaskError::Killed)
     }
 }

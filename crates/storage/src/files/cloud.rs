@@ -7,7 +7,6 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use futures::executor::block_on;
 use futures::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
@@ -22,7 +21,7 @@ use tokio::task::JoinHandle;
 
 use super::{Entry, FileInfo, FileSystem, Upload, split_root};
 use crate::error::Context;
-use crate::{Error, Result};
+use crate::{Error, Result, block_on};
 
 /// A reader holds one chunk and fetches the next.
 const CHUNK_BYTES: u64 = 4 << 20;
@@ -244,7 +243,7 @@ impl Read for Download {
 }
 
 struct CloudUpload {
-    /// `None` once it has been finished.
+    /// `None` once it has been finished or aborted.
     writer: Option<BufWriter>,
     path: String,
 }
@@ -254,11 +253,19 @@ impl CloudUpload {
         let _context = RUNTIME.as_ref().map_err(io::Error::other)?.enter();
         block_on(call)
     }
+
+    /// A store charges for the parts of an upload until it is aborted.
+    fn abort(&mut self) {
+        if let Some(mut writer) = self.writer.take() {
+            let _ = start(async move { writer.abort().await });
+        }
+    }
 }
 
 impl Write for CloudUpload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Self::drive(self.writer.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write(bytes))
+        // Buffers and compressors write again as they are dropped, and a writer that has failed would panic at that.
+        Self::drive(self.writer.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write(bytes)).inspect_err(|_| self.abort())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -268,15 +275,48 @@ impl Write for CloudUpload {
 
 impl Upload for CloudUpload {
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.writer.take().map_or(Ok(()), |mut writer| Self::drive(writer.shutdown())).context("write", &self.path)
+        let mut writer = self.writer.take().ok_or(io::ErrorKind::BrokenPipe).context("write", &self.path)?;
+        Self::drive(writer.shutdown()).context("write", &self.path)
     }
 }
 
 impl Drop for CloudUpload {
-    /// A store charges for the parts of an upload until it is aborted.
     fn drop(&mut self) {
-        if let Some(mut writer) = self.writer.take() {
-            let _ = start(async move { writer.abort().await });
-        }
+        self.abort();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    /// A bucket whose server refuses one request.
+    fn forbidden() -> Bucket {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let store = AmazonS3Builder::new()
+            .with_endpoint(format!("http://{}", server.local_addr().unwrap()))
+            .with_allow_http(true)
+            .with_bucket_name("bucket")
+            .with_access_key_id("id")
+            .with_secret_access_key("key");
+        std::thread::spawn(move || {
+            let (mut client, _) = server.accept().unwrap();
+            io::BufReader::new(&client).lines().map(io::Result::unwrap).find(String::is_empty);
+            client.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 6\r\n\r\ndenied").unwrap();
+        });
+        Bucket { root: "s3://bucket".into(), store: Arc::new(store.build().unwrap()) }
+    }
+
+    #[test]
+    fn an_upload_that_was_refused_takes_no_more_and_cannot_be_finished() {
+        let mut upload = forbidden().create("s3://bucket/file").unwrap();
+
+        let refusal = upload.write_all(&vec![0; PART_BYTES]).unwrap_err().to_string();
+
+        assert!(refusal.contains("denied"), "{refusal}");
+        assert_eq!(upload.write(b"more").unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+        assert!(upload.finish().is_err());
     }
 }
