@@ -1,7 +1,7 @@
 //! Blocks in a file that outlives its executor: each is a length and then the sealed block. Only the application that
 //! wrote such a file reads it, so the format has no version.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 
 use bytes::Bytes;
 
@@ -72,21 +72,40 @@ pub(crate) fn append(file: &mut impl Write, path: &str, blocks: impl Iterator<It
 /// The raw blocks of a file. One that is shorter than it was written is an error.
 pub fn read(file: &FileInfo) -> Result<impl Iterator<Item = Result<Vec<u8>>> + use<>> {
     let path = file.path.clone();
-    Ok(read_sealed(file, 0)?
-        .map(move |sealed| block::open(&sealed?).map_err(std::io::Error::other).context("read", &path)))
+    Ok(read_sealed(file, 0)?.map(move |sealed| block::open(&sealed?).map_err(io::Error::other).context("read", &path)))
 }
 
 pub(crate) fn read_sealed(file: &FileInfo, start: u64) -> Result<impl Iterator<Item = Result<Bytes>> + use<>> {
     let path = file.path.clone();
     let mut rest = file_system(&path)?.open(file, start, file.bytes)?.take(file.bytes.saturating_sub(start));
     Ok(std::iter::from_fn(move || {
-        (rest.limit() > 0).then(|| {
-            let mut length = [0; PREFIX_BYTES as usize];
-            rest.read_exact(&mut length).context("read", &path)?;
-            let length = Some(u32::from_le_bytes(length)).filter(|&length| u64::from(length) <= rest.limit());
-            let mut sealed = vec![0; length.ok_or(ErrorKind::UnexpectedEof).context("read", &path)? as usize];
-            rest.read_exact(&mut sealed).context("read", &path)?;
-            Ok(sealed.into())
-        })
+        // Nothing follows an error, since the place of the next block is then not known.
+        (rest.limit() > 0).then(|| next_sealed(&mut rest).inspect_err(|_| rest.set_limit(0)).context("read", &path))
     }))
+}
+
+fn next_sealed(rest: &mut io::Take<impl Read>) -> io::Result<Bytes> {
+    let mut length = [0; PREFIX_BYTES as usize];
+    rest.read_exact(&mut length)?;
+    let length = Some(u32::from_le_bytes(length)).filter(|&length| u64::from(length) <= rest.limit());
+    let mut sealed = vec![0; length.ok_or(ErrorKind::UnexpectedEof)? as usize];
+    rest.read_exact(&mut sealed)?;
+    Ok(sealed.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_was_cut_ends_with_one_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let blocks = [b"a", b"b"].into_iter().map(|raw| block::Sealer::default().seal(raw));
+        let file = write(folder.path().to_str().unwrap(), "blocks", blocks).unwrap();
+        std::fs::File::options().write(true).open(&file.path).unwrap().set_len(file.bytes - 1).unwrap();
+
+        let blocks: Vec<_> = read(&file).unwrap().take(3).map(Result::ok).collect();
+
+        assert_eq!(blocks, [Some(b"a".to_vec()), None]);
+    }
 }

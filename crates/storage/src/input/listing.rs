@@ -30,7 +30,8 @@ pub fn list(patterns: &str) -> Result<Vec<FileInfo>> {
     Ok(found)
 }
 
-/// The files at any depth below what a path or a glob names, each with the folder that was named, in name order.
+/// The files at any depth below what a path or a glob names, in name order, each of them once and with the outermost
+/// folder that was named.
 pub fn list_tree(pattern: &str) -> Result<Vec<(String, FileInfo)>> {
     let (files, named) = matches(pattern)?;
     let root = |entry: &Entry| match entry {
@@ -48,7 +49,9 @@ pub fn list_tree(pattern: &str) -> Result<Vec<(String, FileInfo)>> {
             }
         }
         if folders.is_empty() {
-            found.sort_by(|a, b| a.1.cmp(&b.1));
+            // `**/*.parquet` can name both a folder and the files in it.
+            found.sort_by(|a, b| (&a.1.path, &a.0).cmp(&(&b.1.path, &b.0)));
+            found.dedup_by(|a, b| a.1.path == b.1.path);
             return Ok(found);
         }
         let inside = |(root, folder): &(String, String)| {
@@ -177,6 +180,18 @@ mod tests {
         ] {
             assert_eq!(listed(pattern).as_deref(), Ok(files), "{pattern}");
         }
+    }
+
+    #[test]
+    fn a_file_that_is_named_both_by_itself_and_by_its_folder_is_in_a_tree_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().to_str().unwrap();
+        let path = join(root, "t.parquet/day=1/0.parquet");
+        file_system(root).unwrap().put(&path, b"x").unwrap();
+
+        let found = list_tree(&join(root, "**/*.parquet")).unwrap();
+
+        assert_eq!(found, [(join(root, "t.parquet"), FileInfo { path, bytes: 1, version: None })]);
     }
 
     #[test]
