@@ -9,7 +9,7 @@ const HEADER: usize = 8;
 /// The size at which writers end a block. It leaves room for one more record in a 64 KiB buffer.
 pub const TARGET_BYTES: usize = 60 << 10;
 /// The most that one block can hold, and so the most that one record can take.
-pub const MAX_RAW: usize = 1 << 30;
+const MAX_RAW: usize = 1 << 30;
 /// Setting up to compress a smaller block takes longer than sending it.
 const LEAST_COMPRESSED: usize = 128;
 

@@ -29,7 +29,7 @@ impl MemoryBudget {
     }
 
     /// What is not reserved now.
-    pub fn free(&self) -> usize {
+    pub(crate) fn free(&self) -> usize {
         let used = *self.used.lock();
         self.total - used.working - used.kept
     }
@@ -55,7 +55,7 @@ impl Reservation {
     }
 
     /// Tries to hold `bytes` for longer than a task lasts. All such bytes together get at most half of the budget.
-    pub fn try_keep(&mut self, bytes: usize) -> bool {
+    pub(crate) fn try_keep(&mut self, bytes: usize) -> bool {
         let half = self.budget.total / 2;
         self.try_resize(Use { working: 0, kept: bytes }, |used, _| used.kept <= half)
     }
@@ -66,7 +66,7 @@ impl Reservation {
     }
 
     /// Gives everything back.
-    pub fn release(&mut self) {
+    pub(crate) fn release(&mut self) {
         self.try_resize(Use::default(), |_, _| true);
     }
 

@@ -193,13 +193,8 @@ impl Parts {
 
     /// The sealed blocks of one part, in the order written.
     pub fn read(self: &Arc<Self>, part: u32) -> PartReader {
-        // In a wide shuffle, each part is mostly one block. A search of many cold indexes is then worth avoiding.
-        let is_at = |at: usize| self.index.get(at).is_some_and(|extent| extent.part == part);
-        let start = match part as usize {
-            guess if is_at(guess) && !is_at(guess.wrapping_sub(1)) => guess,
-            _ => self.index.partition_point(|extent| extent.part < part),
-        };
-        let end = start + (start..).take_while(|&at| is_at(at)).count();
+        let start = self.index.partition_point(|extent| extent.part < part);
+        let end = self.index.partition_point(|extent| extent.part <= part);
         PartReader { parts: Arc::clone(self), extents: start..end, file: None }
     }
 }

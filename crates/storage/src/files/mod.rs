@@ -50,7 +50,7 @@ impl Entry {
     }
 
     /// Whether readers skip it.
-    pub fn is_hidden(&self) -> bool {
+    pub(crate) fn is_hidden(&self) -> bool {
         is_hidden(self.name())
     }
 }
