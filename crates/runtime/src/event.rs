@@ -6,7 +6,7 @@ use std::time::Duration;
 
 pub use firesteel_scheduler::Event as SchedulerEvent;
 use firesteel_scheduler::{
-    DatasetId, ExecutorId, Holder, JobId, NodeName, ShuffleId, StageId, TaskDescription, Time, ZoneName,
+    DatasetId, ExecutorId, Holder, JobId, NodeName, ShuffleId, StageId, TaskDescription, ZoneName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +70,7 @@ pub struct CachedBlock {
 /// Follows the events. It is called on the driver's loop, so it must not block.
 pub trait Listener: Send {
     /// Takes the next event.
-    fn on_event(&mut self, time: Time, event: &Event);
+    fn on_event(&mut self, event: &Event);
 }
 
 /// What a task attempt did.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use firesteel_scheduler::{EndReason, JobId, LossKind, StageInfo, TaskKind, Time};
+use firesteel_scheduler::{EndReason, JobId, LossKind, StageInfo, TaskKind};
 use tokio::sync::watch;
 
 use crate::event::{Event, Listener, SchedulerEvent};
@@ -79,7 +79,7 @@ impl ProgressListener {
 }
 
 impl Listener for ProgressListener {
-    fn on_event(&mut self, _: Time, event: &Event) {
+    fn on_event(&mut self, event: &Event) {
         match event {
             Event::Scheduler(SchedulerEvent::JobStart { job, stages, .. }) => {
                 for stage in stages.iter().filter(|stage| stage.tasks > 0) {

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use firesteel_runtime::event::{Event, Listener, SchedulerEvent};
 use firesteel_runtime::{Error, Result, Settings, UiSettings};
-use firesteel_scheduler::Time;
 use hyper::StatusCode;
 use parking_lot::{Mutex, RwLock};
 
@@ -55,7 +54,7 @@ struct Intake {
 }
 
 impl Listener for Intake {
-    fn on_event(&mut self, _: Time, event: &Event) {
+    fn on_event(&mut self, event: &Event) {
         match (event, &self.bars) {
             (Event::Scheduler(SchedulerEvent::JobStart { .. }), Some(bars)) => bars.lock().job_started(),
             (Event::Scheduler(SchedulerEvent::JobEnd(..)), Some(bars)) => bars.lock().job_ended(),

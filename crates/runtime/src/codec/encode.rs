@@ -286,7 +286,7 @@ impl<S: Sink> ser::Serializer for &mut Encoder<'_, S> {
         Ok(self)
     }
 
-    /// Serde hands over a `Vec<u8>` as it does any vector. Knowing it makes it half the size, and many times as fast.
+    /// Serde hands over a `Vec<u8>` as it does any vector. Knowing it saves a tag on each byte.
     #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
         let mut items = items.into_iter();

@@ -87,7 +87,11 @@ impl Inbox {
             match arrival {
                 Some(Arrival::Message(ToDriver::Heartbeat) | Arrival::Piece) => {}
                 Some(Arrival::Message(message)) => self.send(Message::From(executor, message)),
-                Some(Arrival::Broken(_)) | None => return self.send(Message::Detached(executor)),
+                Some(Arrival::Broken(cause)) => {
+                    tracing::info!("the connection to executor {executor} broke: {cause}");
+                    return self.send(Message::Detached(executor));
+                }
+                None => return self.send(Message::Detached(executor)),
             }
             heard.store(true, Relaxed);
         }

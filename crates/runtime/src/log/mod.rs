@@ -5,7 +5,7 @@ mod json;
 use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
 
-use firesteel_scheduler::{EndReason, ExecutorId, LossKind, StageId, Time};
+use firesteel_scheduler::{EndReason, ExecutorId, LossKind, StageId};
 use tracing::level_filters::LevelFilter;
 use tracing::{debug, info, warn};
 use tracing_subscriber::filter::Targets;
@@ -47,7 +47,7 @@ pub(crate) struct LogListener {
 }
 
 impl Listener for LogListener {
-    fn on_event(&mut self, _: Time, event: &Event) {
+    fn on_event(&mut self, event: &Event) {
         match event {
             Event::Scheduler(event) => self.on_scheduler_event(event),
             Event::TaskMetrics(task, metrics, read) => {

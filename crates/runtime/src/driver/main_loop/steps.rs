@@ -129,7 +129,6 @@ impl MainLoop {
     }
 
     pub(super) fn emit(&mut self, event: &Event) {
-        let time = Time(self.started.elapsed());
-        self.listeners.iter_mut().for_each(|listener| listener.on_event(time, event));
+        self.listeners.iter_mut().for_each(|listener| listener.on_event(event));
     }
 }
