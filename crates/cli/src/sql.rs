@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let layout = [Layout::Table, Layout::Csv, Layout::Json][arguments.format as usize];
     let mut has_json_log = false;
     let outcome = conf.fold(firesteel::Builder::new(), |builder, (key, value)| builder.conf(key, value)).run(|sc| {
-        let driver = firesteel_rdd::driver_of(sc).0.clone();
+        let driver = firesteel::__driver_of(sc).clone();
         has_json_log = driver.settings().ui.has_json_log;
         let mut session = Session::new(driver);
         match script {

@@ -20,7 +20,8 @@ use crate::{Error, Result, SparkContext};
 /// assert_eq!(count, 100);
 /// # Ok::<(), firesteel::Error>(())
 /// ```
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
+#[cfg_attr(test, derive(PartialEq))]
 #[must_use]
 pub struct Builder {
     conf: BTreeMap<String, String>,

@@ -50,7 +50,7 @@ mod builder;
 mod command_line;
 mod context;
 #[cfg(feature = "sql")]
-mod sql;
+mod rows;
 
 pub use builder::Builder;
 pub use context::SparkContext;
@@ -60,7 +60,7 @@ pub use firesteel_rdd::{
 };
 pub use firesteel_runtime::{Error, Result, StorageLevel};
 #[cfg(feature = "sql")]
-pub use sql::Rows;
+pub use rows::{ColumnInfo, Rows};
 
 /// Runs `program` as the driver, with `--master` and `--conf KEY=VALUE` taken from the command line. In an executor,
 /// this serves tasks and never returns.
@@ -74,4 +74,10 @@ pub use sql::Rows;
 pub fn run<T>(program: impl FnOnce(&SparkContext) -> Result<T>) -> Result<T> {
     firesteel_runtime::serve_if_executor();
     command_line::parse(std::env::args_os().skip(1))?.run(program)
+}
+
+/// For the `firesteel` command alone. It is not public API, and any release may change it.
+#[doc(hidden)]
+pub fn __driver_of(context: &SparkContext) -> &firesteel_runtime::Driver {
+    context.driver()
 }

@@ -8,7 +8,7 @@ use firesteel_runtime::{AccumulatorId, Error, Ledger, Result, accumulate, codec}
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{Data, SparkContext};
+use crate::{Context, Data};
 
 /// A sum that is passed to operators as state. It starts at `T::default()`, and `+=` must not care about order.
 ///
@@ -40,14 +40,8 @@ struct Books<T> {
     settled: Mutex<T>,
 }
 
-impl SparkContext {
-    /// A new accumulator.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// assert_eq!(sc.accumulator::<f64>().value()?, 0.0);
-    /// # Ok(()) }).unwrap();
-    /// ```
+impl Context {
+    /// See `firesteel::SparkContext::accumulator`.
     pub fn accumulator<T: Data + Clone + Default + AddAssign>(&self) -> Accumulator<T> {
         let (id, ledger) = self.driver.new_accumulator();
         Accumulator { id, books: Some(Arc::new(Books { ledger, settled: Mutex::default() })) }

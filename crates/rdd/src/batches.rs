@@ -1,6 +1,5 @@
 //! How records move between a task's operators: in batches, so that dynamic dispatch is paid once for many.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 use std::{iter, vec};
 
@@ -144,38 +143,6 @@ pub fn decode<T: Data>(task: &Task, blocks: impl Iterator<Item = TaskResult<Vec<
         expected = batch.len();
         Ok(Some(batch).filter(|batch| !batch.is_empty()))
     })
-}
-
-/// The records in raw blocks, decoded one at a time: a small block can hold a great many.
-pub struct Decoded<T, B> {
-    blocks: B,
-    block: Vec<u8>,
-    at: usize,
-    record: PhantomData<fn() -> T>,
-}
-
-impl<T, B> Decoded<T, B> {
-    pub fn new(blocks: B) -> Self {
-        Self { blocks, block: Vec::new(), at: 0, record: PhantomData }
-    }
-}
-
-impl<T: Data, B: Iterator<Item = TaskResult<Vec<u8>>>> Iterator for Decoded<T, B> {
-    type Item = TaskResult<T>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Self::Item> {
-        while self.at == self.block.len() {
-            match self.blocks.next()? {
-                Ok(block) => (self.block, self.at) = (block, 0),
-                Err(error) => return Some(Err(error)),
-            }
-        }
-        let mut decoder = Decoder::new(&self.block[self.at..]);
-        let record = decoder.read();
-        self.at = self.block.len() - decoder.remaining();
-        Some(record.map_err(Into::into))
-    }
 }
 
 /// The records of one partition, read as they are needed.

@@ -9,7 +9,7 @@ use firesteel_runtime::{BlobId, BroadcastSource, Lease, Result, abort_task, code
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::graph::Site;
-use crate::{Data, SparkContext};
+use crate::{Context, Data};
 
 thread_local! {
     /// The broadcasts that have been met in the value that this thread is encoding for executors.
@@ -71,16 +71,8 @@ enum Home {
     Executor(BroadcastSource),
 }
 
-impl SparkContext {
-    /// Makes a value available to all executors.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// let limit = sc.broadcast(3)?;
-    /// assert_eq!(*limit, 3);
-    /// assert_eq!(sc.range(0..9, 2).filter_with(limit, |limit, n| *n < **limit).count()?, 3);
-    /// # Ok(()) }).unwrap();
-    /// ```
+impl Context {
+    /// See `firesteel::SparkContext::broadcast`.
     #[track_caller]
     pub fn broadcast<T: Data>(&self, value: T) -> Result<Broadcast<T>> {
         let site = Site::of("broadcast");

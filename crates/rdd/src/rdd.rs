@@ -1,6 +1,7 @@
 //! The handle on a dataset, and how operators derive one from another.
 
 use std::any::Any;
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -62,6 +63,12 @@ impl<T> Clone for Rdd<T> {
             asked_width: self.asked_width,
             record: PhantomData,
         }
+    }
+}
+
+impl<T> fmt::Debug for Rdd<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rdd").finish_non_exhaustive()
     }
 }
 

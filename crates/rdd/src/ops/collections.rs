@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batches;
 use crate::graph::{Shape, Site};
-use crate::{Data, Rdd, SparkContext, broadcast};
+use crate::{Context, Data, Rdd, broadcast};
 
 /// A partition up to this size travels with its stage. A larger one goes only to the executor that computes it.
 const INLINE_BYTES: usize = 256;
@@ -55,14 +55,8 @@ pub(crate) fn cut(total: u64, shares: u32, index: u32) -> u64 {
     (u128::from(total) * u128::from(index) / u128::from(shares)) as u64
 }
 
-impl SparkContext {
-    /// A dataset of `records`, cut in order into `partitions` of like size.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// assert_eq!(sc.parallelize([1, 2, 3, 4], 2).glom().collect()?, [[1, 2], [3, 4]]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+impl Context {
+    /// See `firesteel::SparkContext::parallelize`.
     #[track_caller]
     pub fn parallelize<T: Data>(&self, records: impl IntoIterator<Item = T>, partitions: usize) -> Rdd<T> {
         let site = Site::of("parallelize");
@@ -74,16 +68,7 @@ impl SparkContext {
         self.slices(&site, planned)
     }
 
-    /// A dataset with one partition for each entry: its records, and where it would rather be computed.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// use firesteel::Location;
-    ///
-    /// let shards = [(vec![1], vec![Location::zone("zone-a")]), (vec![2], vec![Location::zone("zone-b")])];
-    /// assert_eq!(sc.parallelize_with_locations(shards).collect()?, [1, 2]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+    /// See `firesteel::SparkContext::parallelize_with_locations`.
     #[track_caller]
     pub fn parallelize_with_locations<T: Data>(
         &self,
@@ -96,13 +81,7 @@ impl SparkContext {
         self.slices(&site, planned.map(|(shape, slices)| (Shape { hints, ..shape }, slices)))
     }
 
-    /// A dataset of the numbers in `range`, cut in order into `partitions`. The driver never holds them.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// assert_eq!(sc.range(5..8, 2).collect()?, [5, 6, 7]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+    /// See `firesteel::SparkContext::range`.
     #[track_caller]
     pub fn range(&self, range: Range<u64>, partitions: usize) -> Rdd<u64> {
         let site = Site::of("range");

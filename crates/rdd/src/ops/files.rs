@@ -6,46 +6,18 @@ use firesteel_storage::input::{self, Lines, Split};
 
 use crate::batches::{self, BATCH_BYTES, BATCH_RECORDS, Batches};
 use crate::graph::{Shape, Site};
-use crate::{Data, Rdd, SparkContext};
+use crate::{Context, Data, Rdd};
 
-impl SparkContext {
-    /// The lines of a file, of the files in a folder, or of the files that a glob matches. The path may be local,
-    /// `s3://`, `gs://` or `abfss://`.
-    ///
-    /// Names that start with `_` or `.` are skipped, and `.gz` and `.zst` files are decompressed. A line ends at LF, CRLF
-    /// or CR, a byte order mark is dropped, and bytes that are not UTF-8 become U+FFFD. The files are listed now, and
-    /// every executor must see the same paths.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// # let scratch = tempfile::tempdir()?;
-    /// # let dir = scratch.path().display();
-    /// std::fs::write(format!("{dir}/a.txt"), "one\r\ntwo")?;
-    /// assert_eq!(sc.text_file(format!("{dir}/*.txt")).collect()?, ["one", "two"]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+impl Context {
+    /// See `firesteel::SparkContext::text_file`.
     #[track_caller]
     pub fn text_file(&self, path: impl AsRef<str>) -> Rdd<String> {
         self.files(&Site::of("text_file"), path.as_ref(), true, (), |(), task, split| {
-            // The lossy reader is several times slower, even on sound text.
-            parse_lines(task, split, |line| {
-                Ok(Some(
-                    str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line).into_owned(), str::to_owned),
-                ))
-            })
+            parse_lines(task, split, |line| Ok(Some(String::from_utf8_lossy(line).into_owned())))
         })
     }
 
-    /// Each file's path and its whole text. A file may be up to a quarter of an executor's memory budget.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// # let scratch = tempfile::tempdir()?;
-    /// # let dir = scratch.path().display();
-    /// std::fs::write(format!("{dir}/a.txt"), "one\ntwo\n")?;
-    /// assert_eq!(sc.whole_text_files(format!("{dir}")).collect()?, [(format!("{dir}/a.txt"), "one\ntwo\n".to_owned())]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+    /// See `firesteel::SparkContext::whole_text_files`.
     #[track_caller]
     pub fn whole_text_files(&self, path: impl AsRef<str>) -> Rdd<(String, String)> {
         self.files(&Site::of("whole_text_files"), path.as_ref(), false, (), |(), task, split| {
@@ -56,19 +28,7 @@ impl SparkContext {
         })
     }
 
-    /// The JSON value on each line that is not blank. A line that is not a `T` fails the job, with its file and place.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// # let scratch = tempfile::tempdir()?;
-    /// # let dir = scratch.path().display();
-    /// #[derive(serde::Serialize, serde::Deserialize)]
-    /// struct Click { user: String, at: u64 }
-    ///
-    /// std::fs::write(format!("{dir}/clicks.json"), r#"{"user": "a", "at": 7}"#)?;
-    /// assert_eq!(sc.json_lines::<Click>(format!("{dir}/clicks.json")).map(|click| click.at).collect()?, [7]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+    /// See `firesteel::SparkContext::json_lines`.
     #[track_caller]
     pub fn json_lines<T: Data>(&self, path: impl AsRef<str>) -> Rdd<T> {
         self.files(&Site::of("json_lines"), path.as_ref(), true, (), |(), task, split| {
@@ -79,16 +39,7 @@ impl SparkContext {
         })
     }
 
-    /// The records of files in which each takes `length` bytes. A compressed file, or one with bytes left over, fails the job.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// # let scratch = tempfile::tempdir()?;
-    /// # let dir = scratch.path().display();
-    /// std::fs::write(format!("{dir}/pairs.bin"), [1, 2, 3, 4])?;
-    /// assert_eq!(sc.binary_records(format!("{dir}/pairs.bin"), 2).collect()?, [[1, 2], [3, 4]]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+    /// See `firesteel::SparkContext::binary_records`.
     #[track_caller]
     pub fn binary_records(&self, path: impl AsRef<str>, length: usize) -> Rdd<Vec<u8>> {
         self.files(&Site::of("binary_records"), path.as_ref(), true, length, |&length, task, split| {

@@ -10,17 +10,10 @@ use super::collections::cut;
 use crate::batches::{self, Batches, BlockWriter};
 use crate::graph::{Parent, Shape, Site};
 use crate::spill::read_spill;
-use crate::{Data, Rdd, Records, SparkContext};
+use crate::{Context, Data, Rdd, Records};
 
-impl SparkContext {
-    /// The partitions of all the datasets, one after another.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// let parts: Vec<_> = (0..3).map(|n| sc.parallelize([n], 1)).collect();
-    /// assert_eq!(sc.union(&parts).collect()?, [0, 1, 2]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+impl Context {
+    /// See `firesteel::SparkContext::union`.
     #[track_caller]
     pub fn union<'a, T: Data>(&self, datasets: impl IntoIterator<Item = &'a Rdd<T>>) -> Rdd<T> {
         union(&self.driver, &Site::of("union"), datasets)

@@ -42,13 +42,9 @@ impl<T: Data> Rdd<T> {
         let site = Site::of("zip_with_index");
         let counts = self.run(&site, Scope::Probe, &(), |_, _, input| batches::count(input));
         let ends = counts.map(|counts| {
-            let ends = counts.into_iter().scan(0, |end, count| {
-                Some(
-                    *end..{
-                        *end += count;
-                        *end
-                    },
-                )
+            let ends = counts.into_iter().scan(0, |end: &mut u64, count| {
+                let start = std::mem::replace(end, *end + count);
+                Some(start..*end)
             });
             (Arc::clone(&site.0), ends.collect::<Vec<_>>())
         });

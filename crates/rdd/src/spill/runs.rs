@@ -3,14 +3,16 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
+use firesteel_runtime::codec::Decoder;
 use firesteel_runtime::{Task, TaskResult};
-use firesteel_storage::{Parts, Residence, block};
+use firesteel_storage::{PartReader, Parts, Residence, block};
 use serde::Serialize;
 
 use crate::Data;
-use crate::batches::{BlockWriter, Decoded};
+use crate::batches::BlockWriter;
 
 /// The most runs that are read at once. Each costs an open file and a block.
 const FAN_IN: usize = 64;
@@ -25,11 +27,35 @@ pub fn finish_spill(task: &Task, writer: BlockWriter) -> TaskResult<Arc<Parts>> 
     writer.finish().inspect(|parts| task.metrics().spill_bytes += parts.bytes())
 }
 
-pub type SpillReader<T> = Decoded<T, Box<dyn Iterator<Item = TaskResult<Vec<u8>>> + Send + Sync>>;
-
 /// The records of a spill file.
 pub fn read_spill<T>(parts: &Arc<Parts>) -> SpillReader<T> {
-    Decoded::new(Box::new(parts.read(0).map(|sealed| Ok(block::open(&sealed?)?))))
+    SpillReader { blocks: parts.read(0), block: Vec::new(), at: 0, record: PhantomData }
+}
+
+/// Decodes one record at a time: a small block can hold a great many.
+pub struct SpillReader<T> {
+    blocks: PartReader,
+    block: Vec<u8>,
+    at: usize,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<T: Data> Iterator for SpillReader<T> {
+    type Item = TaskResult<T>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.at == self.block.len() {
+            match self.blocks.next()?.and_then(|sealed| block::open(&sealed)) {
+                Ok(block) => (self.block, self.at) = (block, 0),
+                Err(error) => return Some(Err(error.into())),
+            }
+        }
+        let mut decoder = Decoder::new(&self.block[self.at..]);
+        let record = decoder.read();
+        self.at = self.block.len() - decoder.remaining();
+        Some(record.map_err(Into::into))
+    }
 }
 
 /// An order of records that captures nothing, or little.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batches::{self, Batches};
 use crate::graph::Site;
-use crate::{Data, Rdd, SparkContext};
+use crate::{Context, Data, Rdd};
 use rows::Rows;
 
 /// How CSV files are laid out. By default they have a header, and commas between the fields.
@@ -79,38 +79,14 @@ impl CsvOptions {
     }
 }
 
-impl SparkContext {
-    /// The rows of CSV files that have a header. A struct's fields are matched to the columns by name, in any letter case;
-    /// a tuple's, by position. An empty field is `None`, and empty rows are skipped. A row that is not a `T` fails the
-    /// job, with its file and place. Paths are as for [`text_file`](Self::text_file).
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// # let scratch = tempfile::tempdir()?;
-    /// # let dir = scratch.path().display();
-    /// #[derive(serde::Serialize, serde::Deserialize)]
-    /// struct Sale { item: String, price: Option<f64> }
-    ///
-    /// std::fs::write(format!("{dir}/sales.csv"), "Item,Price\n\"tea, green\",2.5\nwater,\n")?;
-    /// assert_eq!(sc.csv::<Sale>(format!("{dir}/sales.csv")).map(|sale| sale.price).collect()?, [Some(2.5), None]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+impl Context {
+    /// See `firesteel::SparkContext::csv`.
     #[track_caller]
     pub fn csv<T: Data>(&self, path: impl AsRef<str>) -> Rdd<T> {
         self.csv_with_options(path, CsvOptions::new())
     }
 
-    /// Like [`csv`](Self::csv), for files that are laid out otherwise.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// # let scratch = tempfile::tempdir()?;
-    /// # let dir = scratch.path().display();
-    /// std::fs::write(format!("{dir}/a.tsv"), "id\tname\n1\tx\n")?;
-    /// let options = firesteel::CsvOptions::new().delimiter(b'\t');
-    /// assert_eq!(sc.csv_with_options::<(u8, char)>(format!("{dir}"), options).collect()?, [(1, 'x')]);
-    /// # Ok(()) }).unwrap();
-    /// ```
+    /// See `firesteel::SparkContext::csv_with_options`.
     #[track_caller]
     pub fn csv_with_options<T: Data>(&self, path: impl AsRef<str>, options: CsvOptions) -> Rdd<T> {
         self.files(&Site::of("csv"), path.as_ref(), !options.0.multi_line, options.0, read)

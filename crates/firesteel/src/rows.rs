@@ -1,29 +1,11 @@
-//! Spark SQL from a program.
+//! The result of a SQL query, as a program reads it.
 
 use std::io::{BufWriter, stdout};
 
 use firesteel_sql::Layout;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result, SparkContext};
-
-impl SparkContext {
-    /// Runs a Spark SQL script to its end, and gives its last statement's rows. Its tables, views and settings stay for
-    /// later scripts. Scripts from several threads take turns. This needs the feature `sql`.
-    ///
-    /// ```
-    /// # firesteel::run(|sc| {
-    /// sc.sql("CREATE TEMPORARY VIEW numbers AS SELECT id FROM range(10)")?;
-    /// let sums: Vec<(i64, i64)> = sc.sql("SELECT id % 2, sum(id) FROM numbers GROUP BY 1 ORDER BY 1")?.collect()?;
-    /// assert_eq!(sums, [(0, 20), (1, 25)]);
-    /// # Ok(()) }).unwrap();
-    /// ```
-    pub fn sql(&self, script: impl AsRef<str>) -> Result<Rows> {
-        let mut session = self.session.lock();
-        session.group = firesteel_rdd::driver_of(self).1;
-        session.run(script.as_ref(), |_| Ok(())).map(Rows)
-    }
-}
+use crate::{Error, Result};
 
 /// The result of a query. It has been computed, and stays on the executors until it is read or dropped.
 ///
@@ -39,18 +21,19 @@ impl SparkContext {
 /// assert_eq!((&*visits[0].day, &visits[0].user), ("2024-03-10", &None));
 /// # Ok(()) }).unwrap();
 /// ```
-pub struct Rows(firesteel_sql::Rows);
+pub struct Rows(pub(crate) firesteel_sql::Rows);
 
 impl Rows {
-    /// Each column's name, and its type as Spark writes it.
+    /// The columns, in order.
     ///
     /// ```
     /// # firesteel::run(|sc| {
-    /// assert_eq!(sc.sql("SELECT 1.5 AS price")?.columns(), [("price".to_owned(), "decimal(2,1)".to_owned())]);
+    /// let columns = sc.sql("SELECT 1.5 AS price")?.columns();
+    /// assert_eq!((&*columns[0].name, &*columns[0].data_type), ("price", "decimal(2,1)"));
     /// # Ok(()) }).unwrap();
     /// ```
-    pub fn columns(&self) -> Vec<(String, String)> {
-        self.0.columns()
+    pub fn columns(&self) -> Vec<ColumnInfo> {
+        self.0.columns().into_iter().map(|(name, data_type)| ColumnInfo { name, data_type }).collect()
     }
 
     /// The rows one by one. Only a few MiB of them are held at a time.
@@ -105,4 +88,14 @@ impl std::fmt::Debug for Rows {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Rows").field("columns", &self.columns()).finish_non_exhaustive()
     }
+}
+
+/// What [`Rows::columns`] says of a column.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ColumnInfo {
+    /// Its name.
+    pub name: String,
+    /// Its type as Spark writes it, such as `array<int>`.
+    pub data_type: String,
 }
