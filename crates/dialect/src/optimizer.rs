@@ -1,5 +1,6 @@
 //! DataFusion's optimizer, with what Spark's semantics need around it.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
@@ -18,6 +19,7 @@ use datafusion::optimizer::{Optimizer, OptimizerContext};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
 use crate::functions::{Context, Kernel};
+use crate::syntax::{MAX_PARTS, too_many_parts};
 use crate::time::Zone;
 use crate::{Result, refuse};
 
@@ -68,6 +70,11 @@ fn guard(expr: Expr) -> Rewritten<Expr> {
     let join = |left: Expr, op: Operator, right: Expr| {
         if !may_fail(&right) {
             return Ok(binary_expr(left, op, right));
+        }
+        // The right side is written twice, so its size doubles at each level of nesting.
+        let parts = Cell::new(0);
+        if any(&right, |_| parts.replace(parts.get() + 1) > MAX_PARTS) {
+            return Err(too_many_parts().into());
         }
         let (decisive, unknown) = (op == Operator::Or, binary_expr(lit(ScalarValue::Boolean(None)), op, right.clone()));
         case(left).when(lit(decisive), lit(decisive)).when(lit(!decisive), right).otherwise(unknown)

@@ -56,6 +56,7 @@ impl Session {
                     query: Arc::clone(query),
                     column_names: names.clone(),
                     database: self.catalog.current.clone(),
+                    temporary_views: Arc::new(self.catalog.temporary_views().cloned().collect()),
                     zone: jobs.zone,
                 })
             }

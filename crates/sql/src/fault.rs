@@ -45,7 +45,7 @@ impl From<DataFusionError> for Fault {
         Self::inside(&error).unwrap_or_else(|| match error.find_root() {
             DataFusionError::IoError(cause) => Self::Task(TaskError::Failed(cause.to_string())),
             DataFusionError::ResourcesExhausted(detail) => Problem::new(format_args!(
-                "the task needs more memory than it has; give executors more, or fewer cores ({detail})"
+                "the task needs more memory than it has; raise the executors' memory, or lower their cores ({detail})"
             ))
             .into(),
             _ => Self::Problem(error.into()),

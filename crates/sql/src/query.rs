@@ -42,7 +42,7 @@ fn physical(plan: &LogicalPlan, is_whole: bool) -> Result<Plan> {
     let state =
         if is_whole { builder } else { builder.with_physical_optimizer_rules(vec![Arc::clone(&intercept) as _]) }
             .build();
-    let finished = futures::executor::block_on(DefaultPhysicalPlanner::default().create_physical_plan(plan, &state))?;
+    let finished = firesteel_storage::block_on(DefaultPhysicalPlanner::default().create_physical_plan(plan, &state))?;
     Ok(intercept.0.get().cloned().unwrap_or(finished))
 }
 

@@ -33,7 +33,7 @@ impl Rows {
     /// Rows that the driver has made. Each column is of strings, unless its values are booleans.
     pub(crate) fn of(names: &[&str], rows: Vec<Vec<Value<'_>>>) -> Result<Self> {
         let ty = |at: usize| {
-            if rows.iter().any(|row| matches!(row[at], Value::Bool(_))) { DataType::Boolean } else { DataType::Utf8 }
+            if names[at] == "isTemporary" { DataType::Boolean } else { DataType::Utf8 }
         };
         let fields: Fields = names.iter().enumerate().map(|(at, name)| Field::new(*name, ty(at), true)).collect();
         let columns =

@@ -135,18 +135,21 @@ impl Analyzer<'_> {
     }
 
     fn stored(&mut self, name: &Name) -> Result<Rows> {
-        match self.catalog.relation(name, &self.database)? {
+        let is_table = self.temporary_views.as_ref().is_some_and(|views| !views.contains(&name.table.to_lowercase()));
+        let database = name.database.clone().or_else(|| is_table.then(|| self.database.clone()));
+        match self.catalog.relation(&Name { database, ..name.clone() }, &self.database)? {
             Relation::Table(source) => self.scan(source),
-            Relation::View(View { query, column_names, database, zone }) => {
+            Relation::View(View { query, column_names, database, temporary_views, zone }) => {
                 let around = (
                     self.ctes.take(),
                     std::mem::take(&mut self.outer),
                     std::mem::replace(&mut self.database, database),
+                    self.temporary_views.replace(temporary_views),
                     self.context.zone,
                 );
                 self.context.zone = zone;
                 let rows = self.query(&query);
-                (self.ctes, self.outer, self.database, self.context.zone) = around;
+                (self.ctes, self.outer, self.database, self.temporary_views, self.context.zone) = around;
                 // Its places are those of the script that made it, which may be another.
                 rows.map_err(|problem| Problem { place: None, ..problem })?
                     .aliased(&name.table, column_names.iter().map(String::as_str))

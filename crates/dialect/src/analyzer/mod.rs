@@ -70,6 +70,8 @@ pub struct View {
     pub column_names: Vec<String>,
     /// The current database when it was made.
     pub database: String,
+    /// The temporary views that there were, in lower case. A later one does not hide a table from it.
+    pub temporary_views: Arc<HashSet<String>>,
     /// The session's time zone when it was made.
     pub zone: Zone,
 }
@@ -89,6 +91,8 @@ pub struct Analyzer<'a> {
     catalog: &'a dyn Catalog,
     context: Context,
     database: String,
+    /// Inside a view, the temporary views that it can see.
+    temporary_views: Option<Arc<HashSet<String>>>,
     columns_made: usize,
     depth: usize,
     ctes: Option<Rc<query::Cte>>,
@@ -108,6 +112,7 @@ impl<'a> Analyzer<'a> {
             catalog,
             context,
             database: database.to_owned(),
+            temporary_views: None,
             columns_made,
             depth,
             ctes,

@@ -12,6 +12,7 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Location;
 
+use super::hints::Hint;
 use super::{Insert, MAX_CHAIN, Name, Statement, Target, hints, interval_value, too_long_a_chain, type_names};
 use crate::analyzer::{operator_function, rehearse, rehearse_pattern};
 use crate::{Problem, functions};
@@ -169,7 +170,22 @@ impl Visitor for Check {
         self.refuse(select.into.is_some(), "SELECT INTO", place);
         self.refuse(!select.connect_by.is_empty(), "CONNECT BY", place);
         self.refuse(modifiers.contains(&GroupByWithModifier::Totals), "WITH TOTALS", place);
-        self.note(hints::parse(&select.optimizer_hints, place()), place());
+        self.refuse(
+            matches!(select.group_by, GroupByExpr::All(_)) && !modifiers.is_empty(),
+            "GROUP BY ALL with a modifier",
+            place,
+        );
+        let hints = hints::parse(&select.optimizer_hints, place());
+        for hint in hints.iter().flatten() {
+            match hint {
+                Hint::Repartition(_, keys) if keys.visit(&mut Depth(0)).is_break() => {
+                    self.problems.push(too_long_a_chain())
+                }
+                Hint::Repartition(_, keys) => keys.visit(self)?,
+                Hint::Broadcast(_) => {}
+            }
+        }
+        self.note(hints, place());
         for item in &select.projection {
             let is_odd =
                 matches!(item, SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::Expr(_), _));

@@ -97,7 +97,7 @@ impl Source<'_> {
     }
 
     fn substitute(&self, variable: &dyn Fn(&str) -> Option<String>) -> Result<String> {
-        let (mut text, mut at) = (String::new(), 0);
+        let (mut text, mut at, mut allowance) = (String::new(), 0, MAX_STATEMENT_BYTES);
         while at < self.text.len() {
             // A variable in a comment need not be set.
             let mut end = at;
@@ -105,7 +105,8 @@ impl Source<'_> {
                 end += length;
             }
             let place = || advance(self.start, &self.text[..at]);
-            expand(&self.text[at..end], variable, &mut Vec::new(), &mut text).map_err(|problem| problem.at(place()))?;
+            expand(&self.text[at..end], variable, &mut Vec::new(), &mut allowance, &mut text)
+                .map_err(|problem| problem.at(place()))?;
             at = end + lexeme(&self.text[end..]).0;
             text.push_str(&self.text[end..at]);
         }
@@ -121,6 +122,7 @@ fn expand(
     mut rest: &str,
     variable: &dyn Fn(&str) -> Option<String>,
     open: &mut Vec<String>,
+    allowance: &mut usize,
     text: &mut String,
 ) -> Result<()> {
     while let Some((before, (name, after))) =
@@ -138,12 +140,11 @@ fn expand(
         if open.iter().any(|outer| outer == name) || open.len() > super::MAX_NESTING {
             refuse!("the variable ${{{name}}} refers to itself");
         }
-        if text.len() > MAX_STATEMENT_BYTES {
-            return Err(too_long());
-        }
+        // Values that come to nothing in the end count too, since there can be any number of them.
+        *allowance = allowance.checked_sub(value.len()).ok_or_else(too_long)?;
         text.push_str(before);
         open.push(name.to_owned());
-        expand(&value, variable, open, text)?;
+        expand(&value, variable, open, allowance, text)?;
         open.pop();
         rest = after;
     }

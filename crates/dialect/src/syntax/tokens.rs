@@ -19,6 +19,14 @@ pub fn tokenize(text: &str, start: Location) -> Result<Vec<TokenWithSpan>> {
     let mut tokens: Vec<TokenWithSpan> = Vec::new();
     for TokenWithSpan { token, span } in raw {
         let mut span = Span::new(shift(span.start), shift(span.end));
+        // Strings that follow one another are one.
+        if let Some(TokenWithSpan { token: Token::SingleQuotedString(head), span: whole }) = tokens.last_mut()
+            && let Some(tail) = string(&token)
+        {
+            head.push_str(&tail);
+            *whole = whole.union(&span);
+            continue;
+        }
         let mut joined = None;
         if let Some(last) = tokens.last() {
             joined = join(&last.token, &token, last.span.end == span.start);
@@ -51,7 +59,6 @@ pub fn tokenize(text: &str, start: Location) -> Result<Vec<TokenWithSpan>> {
 /// The one token that Spark reads in the place of these two.
 fn join(first: &Token, second: &Token, touch: bool) -> Option<Token> {
     match (first, second) {
-        (Token::SingleQuotedString(head), tail) => Some(Token::SingleQuotedString(head.clone() + &string(tail)?)),
         (Token::Word(r), Token::SingleQuotedString(raw) | Token::DoubleQuotedString(raw))
             if touch && r.value.eq_ignore_ascii_case("r") =>
         {

@@ -16,6 +16,8 @@ trials! {
     a_check_looks_into_partition_values_and_prefixed_settings,
     a_prefixed_variable_is_shown_and_reset,
     odd_arguments_give_a_value_or_an_error,
+    what_doubles_at_each_level_is_refused,
+    a_check_looks_into_hints_and_modifiers,
     a_random_value_is_never_computed_twice,
     the_manual_lists_every_function,
 }
@@ -185,6 +187,29 @@ fn odd_arguments_give_a_value_or_an_error() {
         assert_contains(&error(&mut session, script), &[named]);
     }
     assert_eq!(text(&mut session, "SELECT get_json_object('{\"a\": \"\u{FDD0}e\"}', '$.a')"), "\u{FDD0}e");
+}
+
+fn what_doubles_at_each_level_is_refused() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    let halves: String = (1..60).map(|n| format!("SET v{n}=${{$}}{{v{}}}${{$}}{{v{0}}};", n - 1)).collect();
+    let halves = format!("SET $=$; SET v0=; {halves} SELECT 1 ${{v59}}");
+    assert_contains(&error(&mut session, &halves), &["longer than 4 MiB"]);
+
+    let nested = |depth| {
+        let term = |inner, n: usize| format!("{n} / id > 1 {} ({inner})", ["OR", "AND"][n % 2]);
+        format!("SELECT {} FROM range(1, 2)", (0..depth).fold("id > 0".to_owned(), term))
+    };
+    assert_eq!(text(&mut session, &nested(5)), "true");
+    assert_contains(&error(&mut session, &nested(60)), &["100000 parts"]);
+
+    assert_eq!(text(&mut session, &format!("SELECT length({}) AS n", "'a' ".repeat(500_000))), "500000");
+}
+
+fn a_check_looks_into_hints_and_modifiers() {
+    let script = "SELECT /*+ REPARTITION(uper(a)) */ a FROM t; SELECT a FROM t GROUP BY ALL WITH ROLLUP";
+    let found = firesteel_sql::check(script, &Settings::new(BTreeMap::new(), false).unwrap()).join("\n");
+    assert_contains(&found, &["the function uper is not supported", "GROUP BY ALL with a modifier is not supported"]);
 }
 
 fn a_random_value_is_never_computed_twice() {

@@ -192,7 +192,7 @@ impl Publication {
         // The program must meet what it met before, or its later writes would not be the ones that were recorded.
         if record.failed.contains(&self.id.ordinal) {
             return Err(Error::Refused(format!(
-                "this write to {} failed in an earlier attempt, which then went on",
+                "this write to {} failed in an earlier attempt of this run, and is not made out of turn; start a new run",
                 self.folder
             )));
         }

@@ -438,3 +438,19 @@ FROM VALUES (1, NULL), (2, 'b'), (2, 'a'), (2, 'b'), (2, NULL) t(g, s) GROUP BY 
 
 -- case: decode_with_no_default_is_typed_as_with_a_string
 SELECT decode(1, 1, 1.5, 2, 2.25) AS a, decode(1, 1, 2147483647) + 1 AS b, decode(2, 1, DATE '2024-01-01') AS c;
+
+-- case: a_later_temporary_view_hides_no_table_from_an_earlier_view
+CREATE TABLE hidden USING parquet LOCATION '${out}/hidden' AS SELECT 1 AS n;
+CREATE TEMP VIEW early AS SELECT n FROM hidden;
+CREATE TEMP VIEW hidden AS SELECT n + 1 AS n FROM hidden;
+CREATE TEMP VIEW late AS SELECT n FROM HIDDEN;
+CREATE OR REPLACE TEMP VIEW hidden AS SELECT 3 AS n;
+SELECT early.n AS a, late.n AS b, hidden.n AS c FROM early, late, hidden;
+
+-- case: a_temporary_view_reads_the_table_that_it_hides
+CREATE TABLE under USING parquet LOCATION '${out}/under' AS SELECT 1 AS n;
+CREATE TEMP VIEW under AS SELECT n + 1 AS n FROM under;
+SELECT n FROM under;
+
+-- case: no_tables_to_show
+SHOW TABLES LIKE 'no_such_table';
