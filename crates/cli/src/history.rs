@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use firesteel_runtime::Settings;
+use anyhow::{Result, ensure};
+use firesteel_runtime::{Retention, Settings};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,16 +15,24 @@ pub struct Arguments {
     #[arg(long, default_value_t = 18080)]
     port: u16,
     /// The address to listen on, in place of loopback. The pages ask for no password.
-    #[arg(long, value_name = "ADDRESS")]
-    bind: Option<IpAddr>,
-    /// A setting, such as spark.ui.retainedTasks.
+    #[arg(long, value_name = "IP")]
+    bind_address: Option<IpAddr>,
+    /// A setting that says how much of a log is kept, such as spark.ui.retainedTasks.
     #[arg(long, value_name = "KEY=VALUE", value_parser = crate::setting)]
     conf: Vec<(String, String)>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    for (key, _) in &arguments.conf {
+        ensure!(
+            Retention::KEYS.contains(&&**key),
+            "{key} has no effect here; these do: {}",
+            Retention::KEYS.join(", ")
+        );
+    }
     let settings = Settings::new(arguments.conf.iter().cloned().collect(), false)?;
-    let server = firesteel_ui::serve_history(&arguments.folder, arguments.bind, arguments.port, settings.ui.retention)?;
+    let server =
+        firesteel_ui::serve_history(&arguments.folder, arguments.bind_address, arguments.port, settings.ui.retention)?;
     println!("{}", server.url());
     loop {
         std::thread::park();

@@ -25,7 +25,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let mut settings = job.spec.settings();
     settings.insert("spark.master".into(), "local-cluster".into());
-    settings.extend(job.metadata.name.map(|name| ("spark.app.name".into(), name)));
+    if let Some(name) = job.metadata.name {
+        settings.entry("spark.app.name".into()).or_insert(name);
+    }
 
     let command = job.spec.program();
     let (program, leading) = command.split_first().context("spec.command is empty")?;

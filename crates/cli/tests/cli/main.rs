@@ -1,5 +1,6 @@
 //! The `firesteel` command, as a person or a pipeline calls it.
 
+mod history;
 mod run;
 mod sql;
 mod terminal;

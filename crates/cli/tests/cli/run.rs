@@ -47,3 +47,9 @@ fn a_bad_manifest_or_a_missing_program_is_named() {
         assert!(code == Some(1) && err.contains(cause), "{err}");
     }
 }
+
+#[test]
+fn the_applications_own_name_is_kept_as_on_a_cluster() {
+    let (_, out, _) = run("  command: [printenv, FIRESTEEL_CONF]\n  sparkConf: {spark.app.name: own}");
+    assert!(out.contains(r#""spark.app.name":"own""#), "{out}");
+}

@@ -26,6 +26,9 @@ pub fn parse(json: &str) -> Parsed<DataLocations> {
     let entries: Vec<Entry> = serde_json::from_str(json).or(Err(EXPECTED))?;
     let mut locations = Vec::new();
     for Entry { prefix, nodes, zone } in entries {
+        if nodes.is_empty() && zone.is_none() {
+            return Err("a list whose entries each have nodes or a zone");
+        }
         let nodes = nodes.iter().map(|node| Location::Node(node.as_str().into()));
         let places = nodes.chain(zone.map(|zone| Location::Zone(zone.as_str().into()))).collect();
         locations.push((canonical_prefix(&prefix).or(Err(BAD_PREFIX))?, places));

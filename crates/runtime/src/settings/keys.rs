@@ -23,7 +23,7 @@ keys! {
     MASTER "spark.master" "local[*]"
         "Where executors run outside a cluster: `local[THREADS]`, or processes with \
          `local-cluster[EXECUTORS,CORES,MIB]`. A bare `local-cluster` follows the `spark.executor.*` settings.";
-    APP_NAME "spark.app.name" "firesteel" "The application's name in logs. In a cluster it is the SparkJob's name.";
+    APP_NAME "spark.app.name" "firesteel" "The application's name in logs. For a SparkJob the default is its name.";
     LOG_LEVEL "spark.log.level" "WARN"
         "`INFO` adds jobs, stages and executors to the log on standard error, and `DEBUG` adds every task.";
     JSON_LOG "spark.log.structuredLogging.enabled" "false" "Whether each line of that log is a JSON object.";
@@ -57,7 +57,7 @@ keys! {
     EXECUTORS "spark.executor.instances" "2" "The number of executors.";
     EXECUTOR_CORES "spark.executor.cores" "1" "Task slots on each executor.";
     EXECUTOR_MEMORY "spark.executor.memory" "1g" "All of an executor's memory. A bare number is in MiB.";
-    DRIVER_CORES "spark.driver.cores" "1" "Threads for the driver's network traffic, beside one for its scheduler.";
+    DRIVER_CORES "spark.driver.cores" "1" "Threads for the driver's network traffic, up to 8, beside one for its scheduler.";
     DRIVER_MEMORY "spark.driver.memory" ""
         "All of the driver's memory. With `local[N]`, the tasks' memory too, which is otherwise \
          `spark.executor.memory`.";

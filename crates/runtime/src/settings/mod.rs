@@ -119,7 +119,7 @@ impl Settings {
             master,
             parallelism,
             split_sizes: SplitSizes {
-                max_bytes: read.get(keys::MAX_PARTITION_BYTES, units::size(1))?,
+                max_bytes: read.get(keys::MAX_PARTITION_BYTES, units::positive_size)?,
                 open_cost: read.get(keys::OPEN_COST, units::size(1))?,
                 parallelism: parallelism.unwrap_or(most.saturating_mul(executor_cores).min(units::MAX_COUNT)),
             },
@@ -164,8 +164,6 @@ impl Settings {
                 "spark.executor.heartbeatInterval ({:?}) must be above zero and below spark.network.timeout ({:?})",
                 self.heartbeat, self.network_timeout
             )
-        } else if self.split_sizes.max_bytes == 0 {
-            "spark.files.maxPartitionBytes must be above zero".to_owned()
         } else {
             return Ok(());
         };
@@ -180,7 +178,25 @@ impl Settings {
 
     /// A warning for each `spark.*` key that has no effect here. It never repeats the value, which may be a secret.
     pub fn warnings(&self) -> Vec<String> {
-        self.given.keys().filter_map(|name| Self::warning(name)).collect()
+        self.given.keys().filter_map(|name| Self::warning(name).or_else(|| self.idle_warning(name))).collect()
+    }
+
+    /// The warning for a known key that this way of running has no use for.
+    fn idle_warning(&self, name: &str) -> Option<String> {
+        let shapes_executors = [keys::EXECUTORS.name, keys::EXECUTOR_CORES.name].contains(&name);
+        let reason = match self.master {
+            Master::Threads(_) if shapes_executors || name.starts_with("spark.dynamicAllocation.") => {
+                "the master is local, and so has no executors of its own"
+            }
+            Master::Processes(Some(_)) if shapes_executors || name == keys::EXECUTOR_MEMORY.name => {
+                "the master gives the executors' number and size"
+            }
+            _ if name == keys::LOCAL_DIR.name && self.in_cluster => {
+                "a pod's scratch folder is its volume named scratch"
+            }
+            _ => return None,
+        };
+        Some(format!("ignoring {name}, because {reason}"))
     }
 
     /// The warning for one key, if it gets one.

@@ -30,8 +30,11 @@ const FIXED: [(&str, &str); 18] = [
     ("spark.sql.variable.substitute", "true"),
 ];
 
+/// Settings under this prefix must be off.
+const LEGACY: &str = "spark.sql.legacy.";
+
 pub(super) fn is_fixed(name: &str) -> bool {
-    FIXED.iter().any(|fixed| fixed.0 == name)
+    FIXED.iter().any(|fixed| fixed.0 == name) || name.starts_with(LEGACY)
 }
 
 /// `docs/settings.md` explains each. Sizes are of rows in memory.
@@ -56,7 +59,8 @@ pub struct SqlSettings {
 }
 
 fn threshold(text: &str) -> Parsed<Option<u64>> {
-    if text.starts_with('-') { Ok(None) } else { units::size(1)(text).map(Some) }
+    let bytes = units::size(1)(text.strip_prefix('-').unwrap_or(text))?;
+    Ok((!text.starts_with('-')).then_some(bytes))
 }
 
 impl Settings {
@@ -82,7 +86,9 @@ impl Settings {
             overwrites_dynamically: read.get(keys::OVERWRITE_MODE, overwrite_mode)? == 1,
             parquet_codec: read.get(keys::PARQUET_CODEC, units::text)?,
             split_sizes: SplitSizes {
-                max_bytes: read.optional(keys::SQL_PARTITION_BYTES, &size)?.unwrap_or(self.split_sizes.max_bytes),
+                max_bytes: read
+                    .optional(keys::SQL_PARTITION_BYTES, units::positive_size)?
+                    .unwrap_or(self.split_sizes.max_bytes),
                 open_cost: read.optional(keys::SQL_OPEN_COST, &size)?.unwrap_or(self.split_sizes.open_cost),
                 ..self.split_sizes
             },
@@ -106,9 +112,7 @@ impl SqlSettings {
             Some((_, only)) if !value.trim().eq_ignore_ascii_case(only) => {
                 Err(Error::msg(format_args!("{name}={value} is not supported; it is always {only}")))
             }
-            None if name.starts_with("spark.sql.legacy.")
-                && !["false", "corrected"].contains(&&*value.trim().to_lowercase()) =>
-            {
+            None if name.starts_with(LEGACY) && !["false", "corrected"].contains(&&*value.trim().to_lowercase()) => {
                 Err(Error::msg(format_args!("{name}={value} is not supported")))
             }
             _ => Ok(()),

@@ -45,6 +45,9 @@ fn a_bad_value_is_refused_by_name() {
         ("spark.log.level", ""),
         ("spark.executor.heartbeatInterval", "60s"),
         ("spark.files.maxPartitionBytes", "0"),
+        ("spark.sql.files.maxPartitionBytes", "0"),
+        ("spark.sql.autoBroadcastJoinThreshold", "-lots"),
+        ("spark.firesteel.dataLocations", r#"[{"prefix": "/a", "node": "node-1"}]"#),
     ] {
         let error = settings(&[(key, value)]).expect_err(value).to_string();
         assert!(error.starts_with(key), "{error}");
@@ -58,6 +61,19 @@ fn an_unknown_key_gets_a_warning_with_the_nearest_one() {
         settings.unwrap().warnings(),
         ["ignoring the unknown setting spark.localty.wait; the nearest known one is spark.locality.wait"]
     );
+}
+
+#[test]
+fn a_known_key_that_has_no_effect_gets_a_warning_with_the_reason() {
+    let warnings = |master| {
+        let given = [("spark.master", master), ("spark.executor.instances", "7"), ("spark.sql.legacy.any", "false")];
+        settings(&given).unwrap().warnings().concat()
+    };
+    assert!(warnings("local[2]").starts_with("ignoring spark.executor.instances, because the master is local"));
+    assert!(warnings("local-cluster[2,1,256]").ends_with("gives the executors' number and size"));
+    assert_eq!(warnings("local-cluster"), "");
+    let in_pod = Settings::new([("spark.local.dir".into(), "/mnt".into())].into(), true).unwrap();
+    assert!(in_pod.warnings()[0].ends_with("its volume named scratch"));
 }
 
 #[test]

@@ -43,6 +43,17 @@ pub struct Retention {
     pub statements: usize,
 }
 
+impl Retention {
+    /// The settings that it is made from.
+    pub const KEYS: [&str; 5] = [
+        keys::RETAINED_JOBS.name,
+        keys::RETAINED_STAGES.name,
+        keys::RETAINED_TASKS.name,
+        keys::RETAINED_EXECUTORS.name,
+        keys::RETAINED_STATEMENTS.name,
+    ];
+}
+
 pub(super) fn read(read: &Reader<'_>, in_cluster: bool) -> Result<UiSettings> {
     let port = |key| read.get(key, |text| text.parse::<u16>().or(Err("a port, from 0 to 65535")));
     let count = |key| read.get(key, units::count).map(|count| count as usize);

@@ -52,6 +52,10 @@ pub fn size(bare: u64) -> impl Fn(&str) -> Parsed<u64> {
 /// The most of anything that is counted: cores, executors, partitions, tries.
 pub const MAX_COUNT: u32 = 1_000_000;
 
+pub fn positive_size(text: &str) -> Parsed<u64> {
+    Some(size(1)(text)?).filter(|&bytes| bytes > 0).ok_or("above zero")
+}
+
 pub fn count(text: &str) -> Parsed<u32> {
     text.parse().ok().filter(|n| (1..=MAX_COUNT).contains(n)).ok_or("a whole number from 1 to 1000000")
 }

@@ -279,7 +279,10 @@ impl MainLoop {
         let starved = self.is_starved();
         self.starved = if starved { self.starved + TICK } else { Duration::ZERO };
         if starved && self.starved.as_millis().is_multiple_of(STARVED_WARNING.as_millis()) {
-            tracing::warn!("jobs have waited {:?} for an executor; `kubectl describe sparkjob` says why", self.starved);
+            tracing::warn!(
+                "jobs have waited {:?} for an executor; in a cluster, `kubectl describe sparkjob` says why",
+                self.starved
+            );
         }
         self.publish_wanted();
     }
