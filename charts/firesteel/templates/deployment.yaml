@@ -41,10 +41,10 @@ spec:
         {{- include "firesteel.sharedArgs" . | nindent 8 }}
         - --default-image={{ include "firesteel.image" . }}
         - --default-image-pull-policy={{ .Values.image.pullPolicy }}
-        - --driver-cluster-role={{ include "firesteel.fullname" . }}-running-driver
+        - --driver-cluster-role={{ include "firesteel.fullname" . }}-driver
         - --zone-label={{ .Values.zoneLabel }}
         - --fence-delay-seconds={{ int .Values.fenceDelaySeconds }}
-        - "--listen-address=::"
+        - "--bind-address=::"
         - --metrics-port={{ .Values.metrics.port }}
         - --probe-port={{ .Values.probes.port }}
         ports:

@@ -5,6 +5,9 @@ metadata:
   name: {{ include "firesteel.fullname" . }}-driver
   labels:
     {{- include "firesteel.labels" . | nindent 4 }}
+  annotations:
+    # An uninstall leaves it, so that running drivers can finish.
+    helm.sh/resource-policy: keep
 rules:
 # It runs its executors, reports progress in an annotation on its own pod, and reads that pod before it publishes.
 - apiGroups: [""]

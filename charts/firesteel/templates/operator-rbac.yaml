@@ -47,7 +47,7 @@ rules:
   verbs: [create, delete]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
-  resourceNames: [{{ include "firesteel.fullname" . }}-running-driver]
+  resourceNames: [{{ include "firesteel.fullname" . }}-driver]
   verbs: [bind]
 {{- $grant := dict "root" . "account" $name }}
 {{- include "firesteel.bindings" (merge (dict "name" $name "kind" "ClusterRole" "namespaces" .Values.namespaces) $grant) }}

@@ -52,7 +52,7 @@ const CONCURRENCY: u16 = 16;
 
 /// Runs a cluster's SparkJobs.
 #[derive(Debug, Parser)]
-#[command(name = NAME, version, subcommand_negates_reqs = true)]
+#[command(name = NAME, version, subcommand_negates_reqs = true, disable_help_subcommand = true)]
 struct Flags {
     /// The image of jobs that name none
     #[arg(long, value_name = "IMAGE", required = true)]
@@ -84,7 +84,7 @@ struct Flags {
 
     /// The address at which to serve the probes and the metrics
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
-    listen_address: IpAddr,
+    bind_address: IpAddr,
 
     /// The port of /metrics
     #[arg(long, value_name = "PORT", default_value_t = 8080)]
@@ -106,11 +106,13 @@ struct Flags {
 #[derive(Debug, Subcommand)]
 enum Hook {
     /// Runs one job to its end, and deletes it
+    #[command(hide = true)]
     Trial {
         /// A SparkJob, in JSON
         manifest: String,
     },
     /// Removes the drivers' finalizers and the Lease, once the operator is gone
+    #[command(hide = true)]
     Uninstall,
 }
 
@@ -171,8 +173,8 @@ async fn operate(client: Client, flags: &Flags, metrics: Arc<Metrics>) -> anyhow
     let mut terminate = signal(SignalKind::terminate())?;
     let health = Arc::new(Health::new());
     let (probed, scraped) = (health.clone(), metrics.clone());
-    endpoints::serve(flags.listen_address, flags.probe_port, move |path| endpoints::probe(&probed, path)).await?;
-    endpoints::serve(flags.listen_address, flags.metrics_port, move |path| endpoints::scrape(&scraped, path)).await?;
+    endpoints::serve(flags.bind_address, flags.probe_port, move |path| endpoints::probe(&probed, path)).await?;
+    endpoints::serve(flags.bind_address, flags.metrics_port, move |path| endpoints::scrape(&scraped, path)).await?;
 
     // A restarted container has the same identity, so it need not wait for its own lease to run out.
     let identity = format!("{}_{}", std::env::var("HOSTNAME").unwrap_or_default(), std::process::id());
