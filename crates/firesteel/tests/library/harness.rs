@@ -63,7 +63,9 @@ pub fn wait_for_exit(pid: u64) {
 
 /// Sends a signal to an executor that the test's own driver started.
 pub fn signal(name: &str, pid: u64) {
-    assert!(std::process::Command::new("kill").args(["-s", name, &pid.to_string()]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]).status().unwrap().success()
+    );
 }
 
 /// Lists of numbers that any process can add to.

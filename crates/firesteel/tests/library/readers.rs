@@ -73,6 +73,13 @@ tests! {
         }
     }
 
+    fn csv_is_read_as_sql_writes_it() {
+        let escaped = |sc: &SparkContext, path: &str| {
+            sc.csv_with_options(path, firesteel::CsvOptions::new().header(false).escape(b'\\'))
+        };
+        assert_eq!(read("1,\"tea, \\\"green\\\"\",2.5\n2,é,\n", 1000, escaped), Ok(sales()));
+    }
+
     fn a_malformed_csv_row_is_named() {
         for (content, message) in [
             (&b"id,item,price\n1,a,\n\nx,b,"[..], "/f, line 4: column id is \"x\": invalid digit"),

@@ -181,7 +181,7 @@ fn odd_arguments_give_a_value_or_an_error() {
     let mut session = engine.session("");
     for (script, named) in [
         ("SELECT map_from_entries(array(map(1, 2)))", "map_from_entries cannot be applied"),
-        ("SELECT /*+ REPARTITION(aggregate(x -> x)) */ 1", "can have at most 0"),
+        ("SELECT /*+ REPARTITION(aggregate(x -> x)) */ 1", "aggregate with 0 arguments is not supported"),
         ("SELECT CAST('1e9223372036854775807' AS DECIMAL)", "cannot cast"),
     ] {
         assert_contains(&error(&mut session, script), &[named]);

@@ -31,12 +31,13 @@ pub struct CsvOptions(Layout);
 struct Layout {
     header: bool,
     delimiter: u8,
+    escape: Option<u8>,
     multi_line: bool,
 }
 
 impl Default for CsvOptions {
     fn default() -> Self {
-        Self(Layout { header: true, delimiter: b',', multi_line: false })
+        Self(Layout { header: true, delimiter: b',', escape: None, multi_line: false })
     }
 }
 
@@ -68,6 +69,17 @@ impl CsvOptions {
         Self(Layout { delimiter, ..self.0 })
     }
 
+    /// What stands before a quote, or before itself, inside a quoted field. A doubled quote is always one quote.
+    ///
+    /// Spark and Firesteel's SQL by default write a backslash, and no header:
+    ///
+    /// ```
+    /// let as_sql_writes = firesteel::CsvOptions::new().header(false).escape(b'\\');
+    /// ```
+    pub fn escape(self, escape: u8) -> Self {
+        Self(Layout { escape: Some(escape).filter(|&escape| escape != b'"'), ..self.0 })
+    }
+
     /// Says that quoted fields may hold line breaks, so that no file is cut into several partitions. Without this, such a
     /// field is read correctly in a file that is small enough to stay whole, and is an error in a larger one.
     ///
@@ -94,9 +106,9 @@ impl Context {
 }
 
 fn read<T: Data>(layout: &Layout, task: &Task, split: &Split) -> TaskResult<Batches<T>> {
-    let mut rows = Rows::open(task, split, layout.delimiter)?;
+    let mut rows = Rows::open(task, split, layout)?;
     // Every split reads the file's first row, for the columns' names or at least their number.
-    let mut top = Rows::open(task, &Split::whole(split.file.clone()), layout.delimiter)?;
+    let mut top = Rows::open(task, &Split::whole(split.file.clone()), layout)?;
     let Some(first) = top.next()?.cloned() else { return Ok(Box::new(std::iter::empty())) };
     let names =
         layout.header.then(|| columns::names::<T>(&first).map_err(|problem| top.error(&problem))).transpose()?;

@@ -6,6 +6,8 @@ use csv::StringRecord;
 use firesteel_runtime::{Task, TaskError, TaskResult};
 use firesteel_storage::input::{Lines, Split};
 
+use super::Layout;
+
 /// A row that is added after the split's last. The parser accepts a quote that is never closed, and would swallow the
 /// rest of the file into one field without a word. It then swallows this too, which shows.
 const END: &str = "end";
@@ -62,13 +64,18 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn open(task: &Task, split: &Split, delimiter: u8) -> TaskResult<Self> {
+    pub(super) fn open(task: &Task, split: &Split, layout: &Layout) -> TaskResult<Self> {
         let max_row_bytes = task.max_record_bytes();
         let lines = Lines::open(split, max_row_bytes)?;
         let start = lines.position();
         let feed =
             Feed { lines, line: Default::default(), ended: false, from: 0, row_bytes: 0, max_row_bytes, failure: None };
-        let parser = csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(feed);
+        let parser = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(layout.delimiter)
+            .escape(layout.escape)
+            .from_reader(feed);
         Ok(Self { task: task.clone(), parser, row: StringRecord::new(), is_whole: split.is_whole(), start })
     }
 
