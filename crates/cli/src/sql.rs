@@ -97,7 +97,13 @@ fn prompt(session: &mut Session, layout: Layout) -> firesteel::Result<()> {
     let mut text = String::new();
     loop {
         eprint!("{}", if text.is_empty() { "sql> " } else { "   > " });
-        if io::stdin().read_line(&mut text)? == 0 || ["exit", "quit"].contains(&text.trim().trim_end_matches(';')) {
+        if io::stdin().read_line(&mut text)? == 0 {
+            if !text.trim().is_empty() {
+                eprintln!("the last statement has no ; and was not run");
+            }
+            return Ok(());
+        }
+        if ["exit", "quit"].contains(&text.trim().trim_end_matches(';')) {
             return Ok(());
         }
         if firesteel_sql::is_complete(&text)

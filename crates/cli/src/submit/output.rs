@@ -1,6 +1,6 @@
 //! Copies drivers' logs to standard output. A broken stream is taken up where it stopped.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
 use futures::AsyncBufReadExt;
@@ -95,8 +95,13 @@ async fn copy_more(pods: &Api<Pod>, name: &str, mark: &watch::Sender<String>) ->
         if let Some(end) = stamp.filter(|_| line.ends_with(b"\n") || state.terminated.is_some()) {
             let time = String::from_utf8_lossy(&line[..end]);
             is_new |= *time > *seen;
-            if is_new {
-                let _ = std::io::stdout().write_all(&line[end + 1..]);
+            // A reader that has gone, such as `head`, wants no more.
+            if is_new
+                && let Err(error) = std::io::stdout().write_all(&line[end + 1..])
+                && error.kind() != ErrorKind::BrokenPipe
+            {
+                eprintln!("error: cannot write the driver's output, which `kubectl logs {name}` still has: {error}");
+                std::process::exit(1);
             }
             mark.send_modify(|latest| *latest = time.into_owned().max(std::mem::take(latest)));
         }

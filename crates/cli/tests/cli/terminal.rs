@@ -101,8 +101,8 @@ fn no_signal_leaves_an_executor_or_a_scratch_file() {
             assert!(processes_with(scratch.path()) >= executors);
 
             assert!(
-                Command::new("kill")
-                    .args(["-s", signal, "--", &format!("{whom}{}", driver.id())])
+                Command::new("sh")
+                    .args(["-c", &format!("kill -s {signal} -- {whom}{}", driver.id())])
                     .status()
                     .unwrap()
                     .success()
