@@ -53,7 +53,7 @@ securityContext:
 {{- end }}
 {{- end }}
 
-{{/* An object's metadata. Takes root and name, and optionally namespace, labels, hook and weight. */}}
+{{/* An object's metadata. Takes root and name, and optionally namespace, labels, hook, and a hook's weight and annotations. */}}
 {{- define "firesteel.metadata" -}}
 metadata:
   name: {{ .name }}
@@ -67,6 +67,9 @@ metadata:
     helm.sh/hook: {{ .hook }}
     helm.sh/hook-weight: {{ .weight | default 0 | quote }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    {{- with .annotations }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
   {{- end }}
 {{- end }}
 

@@ -30,7 +30,7 @@ spec:
 # `helm test` runs a small job, with a driver and one executor, in the first namespace that the operator serves.
 apiVersion: v1
 kind: Pod
-{{ include "firesteel.metadata" (merge (dict "namespace" .Release.Namespace "weight" 2 "labels" $labels) $hook) }}
+{{ include "firesteel.metadata" (merge (dict "namespace" .Release.Namespace "weight" 2 "labels" $labels "annotations" .Values.podAnnotations) $hook) }}
 spec:
   serviceAccountName: {{ $name }}
   restartPolicy: Never

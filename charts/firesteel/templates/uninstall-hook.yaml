@@ -13,6 +13,8 @@ spec:
     metadata:
       labels:
         {{- include "firesteel.hookLabels" . | nindent 8 }}
+      annotations:
+        {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never

@@ -22,7 +22,7 @@ impl Memory {
     pub(crate) const GIB: Self = Self { mebibytes: 1024 };
 
     /// The amount as Spark writes it, such as `512m`.
-    pub fn to_spark(self) -> String {
+    pub(crate) fn to_spark(self) -> String {
         format!("{}m", self.mebibytes)
     }
 

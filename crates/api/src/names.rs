@@ -11,11 +11,11 @@ use sha2::{Digest, Sha256};
 use crate::SparkJob;
 
 /// The label that holds the job's name.
-pub const JOB_LABEL: &str = "firesteel.dev/job";
+const JOB_LABEL: &str = "firesteel.dev/job";
 /// The label that holds the job's UID.
-pub const JOB_UID_LABEL: &str = "firesteel.dev/job-uid";
+const JOB_UID_LABEL: &str = "firesteel.dev/job-uid";
 /// The label that holds the attempt's number, from 1.
-pub const ATTEMPT_LABEL: &str = "firesteel.dev/attempt";
+const ATTEMPT_LABEL: &str = "firesteel.dev/attempt";
 /// The label that holds a pod's [`Role`].
 pub const ROLE_LABEL: &str = "firesteel.dev/role";
 /// The label that holds an executor's number.

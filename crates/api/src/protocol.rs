@@ -194,12 +194,8 @@ impl Obstacle {
 
 impl Termination {
     /// The message for an outcome, with as much of the error as fits in [`MAX_TERMINATION_BYTES`] once it is encoded.
-    pub fn new(outcome: Result<(), &str>) -> Self {
-        Self::with_reason(outcome, None)
-    }
-
-    /// The same, with the kind of failure that an error is.
-    pub fn with_reason(outcome: Result<(), &str>, reason: Option<&str>) -> Self {
+    /// `reason` is the kind of failure that an error is.
+    pub fn new(outcome: Result<(), &str>, reason: Option<&str>) -> Self {
         let Err(error) = outcome else { return Self::default() };
         let clipped = |bytes| Self { error: Some(clip(error, bytes)), reason: reason.map(Into::into) };
         let budgets: Vec<usize> = (0..=MAX_TERMINATION_BYTES).collect();
@@ -228,8 +224,8 @@ mod tests {
         let progress = Progress { obstacle: Some(Obstacle::new("Unschedulable", "no room")), ..Progress::default() };
 
         assert_eq!(zones.encode(), r#"{"label":"rack","nodes":{"node-1":"zone-a"},"version":1}"#);
-        assert_eq!(Termination::new(Err("boom")).encode(), r#"{"error":"boom","version":1}"#);
-        assert_eq!(Termination::new(Ok(())).encode(), r#"{"version":1}"#);
+        assert_eq!(Termination::new(Err("boom"), None).encode(), r#"{"error":"boom","version":1}"#);
+        assert_eq!(Termination::new(Ok(()), None).encode(), r#"{"version":1}"#);
         assert_eq!(
             progress.encode(),
             r#"{"executorsLost":0,"executorsPending":0,"executorsReady":0,"#.to_owned()
@@ -254,7 +250,7 @@ mod tests {
     #[test]
     fn a_long_error_fills_the_termination_message_and_no_more() {
         for unit in ["x", "é", "🔥", "\"", "\u{1}", "a\n"] {
-            let encoded = Termination::new(Err(&unit.repeat(5000))).encode();
+            let encoded = Termination::new(Err(&unit.repeat(5000)), None).encode();
 
             assert!((MAX_TERMINATION_BYTES - 8..=MAX_TERMINATION_BYTES).contains(&encoded.len()), "{unit:?}");
             let error = Termination::decode(&encoded).unwrap().error.unwrap();

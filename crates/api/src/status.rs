@@ -82,7 +82,7 @@ pub struct DriverStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_attempt_time: Option<Time>,
 
-    /// How many of this driver's lost executors have been dealt with as Events.
+    /// The operator's own count of this driver's lost executors that it has dealt with as Events.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub announced_losses: Option<u32>,
 }

@@ -59,7 +59,7 @@ impl Cluster {
 
     /// Leaves the program's outcome where the operator will find it once this process has exited.
     pub fn report_end(&self, outcome: Result<(), &str>) {
-        let termination = Termination::with_reason(outcome, self.failure_reason.get().copied());
+        let termination = Termination::new(outcome, self.failure_reason.get().copied());
         if let Err(error) = fs::write(TERMINATION_PATH, termination.encode()) {
             tracing::warn!("cannot write {TERMINATION_PATH}: {error}");
         }

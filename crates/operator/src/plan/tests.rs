@@ -80,9 +80,9 @@ fn a_sidecar_that_runs_on_does_not_delay_the_outcome() {
 fn a_failure_carries_the_termination_message_or_else_the_log() {
     let failed = |code, words: &str| failure(of_driver(&exited("Failed", code, words), at(0)));
 
-    assert_eq!(failed(1, &Termination::new(Err("job failed: boom")).encode()), "DriverFailed: job failed: boom");
+    assert_eq!(failed(1, &Termination::new(Err("job failed: boom"), None).encode()), "DriverFailed: job failed: boom");
     assert_eq!(failed(101, "panicked\n"), "DriverFailed: the driver exited with code 101:\npanicked");
-    assert_eq!(failed(3, &Termination::new(Ok(())).encode()), "DriverFailed: the driver exited with code 3");
+    assert_eq!(failed(3, &Termination::new(Ok(()), None).encode()), "DriverFailed: the driver exited with code 3");
 }
 
 #[test]
