@@ -23,6 +23,7 @@ mod monitoring;
 mod node_loss;
 mod object_store;
 mod operator_loss;
+mod released;
 mod sql;
 mod submit;
 mod task_panic;

@@ -1,0 +1,75 @@
+//! The files of a release, which never change, against today's code.
+
+use firesteel_api::protocol::{Launch, Message, Progress, Termination, Zones};
+use firesteel_api::status::SparkJobStatus;
+use serde_json::{Value, json};
+
+use crate::harness::{RELEASE, driver_pod, files, launch_in, leaves, output_of, program, read, root};
+
+fn message(name: &str) -> String {
+    read(format!("{RELEASE}/messages/{name}.json"))
+}
+
+#[track_caller]
+fn assert_holds_all_of(today: &str, frozen: &str) {
+    let [today, frozen] = [today, frozen].map(|text| leaves("", &serde_json::from_str(text).unwrap()));
+    let lost: Vec<_> = frozen.iter().filter(|leaf| !today.contains(leaf)).collect();
+    assert!(lost.is_empty(), "these are lost or changed: {lost:?}");
+}
+
+#[test]
+fn the_manifests_give_the_same_output() {
+    let manifests = files(format!("{RELEASE}/manifests"), "yaml");
+    assert_eq!(manifests.len(), 8);
+    for manifest in manifests {
+        let output = output_of(program("firesteel").arg("run").arg(&manifest));
+        // The word count is long, and its start is enough.
+        assert!(output.starts_with(&read(manifest.with_extension("out"))), "{}:\n{output}", manifest.display());
+    }
+}
+
+#[test]
+fn the_program_builds_and_passes() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = output_of(program("release-0-1").arg(folder.path()).args(["--master", "local-cluster[2,1,256]"]));
+    assert!(output.contains("north"), "{output}");
+}
+
+/// What is read must be written back the same, which shows that an old reader gets each field too.
+#[test]
+fn each_message_is_read_and_written_whole_and_unknown_fields_are_passed_over() {
+    fn check<M: Message>(name: &str) {
+        let mut later: Value = serde_json::from_str(&message(name)).unwrap();
+        later["fromALaterRelease"] = json!([1]);
+        assert_holds_all_of(&M::decode(&later.to_string()).unwrap().encode(), &message(name));
+    }
+    check::<Launch>("launch");
+    check::<Zones>("zones");
+    check::<Progress>("progress");
+    check::<Termination>("termination");
+}
+
+#[test]
+fn an_old_driver_is_told_all_that_it_was() {
+    assert_holds_all_of(launch_in(&driver_pod("every-field")), &message("launch"));
+}
+
+#[test]
+fn a_stored_status_opens_whole() {
+    let status: SparkJobStatus = serde_json::from_str(&message("status")).unwrap();
+    assert_holds_all_of(&json!(status).to_string(), &message("status"));
+}
+
+#[test]
+fn saved_tables_open_whole() {
+    for format in ["parquet", "csv", "json"] {
+        let path = root().join(RELEASE).join("output").join(format);
+        let script = format!(
+            "CREATE TABLE t (id BIGINT, price DECIMAL(9, 2), at TIMESTAMP, note STRING, shop STRING) USING {format}
+             PARTITIONED BY (shop) LOCATION '{}'; SELECT * FROM t ORDER BY id",
+            path.display()
+        );
+        let rows = output_of(program("firesteel").args(["sql", "--format", "json", "-e", &script]));
+        assert_eq!(rows, read(format!("{RELEASE}/output/rows.jsonl")), "{format}");
+    }
+}
