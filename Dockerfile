@@ -1,7 +1,7 @@
 # The image of the operator, and the default image of drivers and executors.
 #
 #   docker build -t firesteel .                                 compiles the programs
-#   docker build -t firesteel --build-context binaries=DIR .    takes them from DIR
+#   docker build -t firesteel --build-context binaries=DIR .    takes them, and THIRD-PARTY-NOTICES, from DIR
 
 # Any base with glibc, libgcc and CA certificates will do.
 ARG RUNTIME=gcr.io/distroless/cc-debian12
@@ -14,7 +14,8 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo build --release --locked --bin firesteel --bin firesteel-operator --bin firesteel-examples \
     && mkdir /out \
     && cp target/release/firesteel target/release/firesteel-operator target/release/firesteel-examples /out/ \
-    && strip /out/*
+    && strip /out/* \
+    && scripts/notices >/out/THIRD-PARTY-NOTICES
 
 FROM scratch AS binaries
 COPY --from=builder /out/ /
@@ -22,6 +23,8 @@ COPY --from=builder /out/ /
 FROM ${RUNTIME}
 COPY examples/data /opt/firesteel/examples/data
 COPY --from=binaries /firesteel /firesteel-operator /firesteel-examples /usr/local/bin/
+COPY LICENSE /usr/share/doc/firesteel/
+COPY --from=binaries /THIRD-PARTY-NOTICES /usr/share/doc/firesteel/
 ENV PATH=/usr/local/bin:/usr/bin:/bin
 WORKDIR /opt/firesteel
 # A number, so that the kubelet can verify runAsNonRoot.
