@@ -1,6 +1,6 @@
 //! An event log, opened by the history server and drawn as each kind of page.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::TcpStream;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -29,15 +29,15 @@ fn run(input: &[u8]) -> bool {
     let path = FOLDER.path().join(&name);
     std::fs::write(&path, input).unwrap();
 
-    let mut connection = TcpStream::connect(SERVER.url().trim_start_matches("http://")).unwrap();
-    let mut requests: String =
-        PAGES.split(' ').map(|page| format!("GET /{name}/{page} HTTP/1.1\r\nHost: localhost\r\n\r\n")).collect();
-    requests += "GET / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
-    connection.write_all(requests.as_bytes()).unwrap();
-    let mut replies = String::new();
-    connection.read_to_string(&mut replies).unwrap();
-
+    let statuses: Vec<_> =
+        PAGES.split(' ').map(|page| status_of(&format!("{name}/{page}"))).chain([status_of("")]).collect();
     std::fs::remove_file(path).unwrap();
-    assert!(replies.matches("HTTP/1.1 ").count() > PAGES.split(' ').count() && !replies.contains("HTTP/1.1 500 "));
-    replies.starts_with("HTTP/1.1 200 ")
+    assert!(statuses.iter().all(|status| ["200", "404", "422"].contains(&&**status)), "{statuses:?}");
+    statuses[0] == "200"
+}
+
+fn status_of(path: &str) -> String {
+    let mut connection = TcpStream::connect(SERVER.url().trim_start_matches("http://")).unwrap();
+    connection.write_all(format!("GET /{path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes()).unwrap();
+    std::io::read_to_string(connection).unwrap().split(' ').nth(1).unwrap().to_owned()
 }
