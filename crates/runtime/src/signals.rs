@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// The exit code for SIGTERM.
@@ -35,12 +35,21 @@ fn ignores_hangup() -> bool {
     ignored.is_none_or(|signals| signals & 1 == 1)
 }
 
-/// From now on those signals end the process, after `farewell` if it is still held.
-pub fn before_exit(farewell: &Farewell) -> Result<(), String> {
-    let mut farewells = FAREWELLS.lock();
-    farewells.retain(|farewell| farewell.strong_count() > 0);
-    farewells.push(Arc::downgrade(farewell));
-    WATCHER.clone()
+/// While this lives, a signal waits.
+pub struct Hold(MutexGuard<'static, Vec<Weak<dyn Fn() + Send + Sync>>>);
+
+/// From now on those signals end the process. Call it before starting anything that needs a farewell.
+pub fn hold() -> Result<Hold, String> {
+    let hold = Hold(FAREWELLS.lock());
+    WATCHER.clone().map(|()| hold)
+}
+
+impl Hold {
+    /// Lets a signal end the process, after `farewell` if it is still held.
+    pub fn release(mut self, farewell: &Farewell) {
+        self.0.retain(|farewell| farewell.strong_count() > 0);
+        self.0.push(Arc::downgrade(farewell));
+    }
 }
 
 /// Blocks for good if a signal is being acted on, so that the process ends with that signal's code.

@@ -26,7 +26,7 @@ const MAX_NETWORK_THREADS: u32 = 8;
 pub struct Application {
     driver: Driver,
     stop: Arc<dyn Fn() + Send + Sync>,
-    farewell: Farewell,
+    _farewell: Farewell,
 }
 
 impl Application {
@@ -41,6 +41,7 @@ impl Application {
         settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         tracing::info!("starting {}", settings.app_name);
         let backups = Backups::start(&settings).map_err(Error::msg)?;
+        let signals = signals::hold().map_err(Error::msg)?;
         let (inbox, messages) = Inbox::new();
         let driver = Driver::new(inbox.clone(), settings.clone());
         let threads = 1 + settings.driver_cores.min(MAX_NETWORK_THREADS) as usize;
@@ -75,9 +76,8 @@ impl Application {
                 on_signal();
             }
         });
-        let application = Self { driver, stop, farewell };
-        signals::before_exit(&application.farewell).map_err(Error::msg)?;
-        Ok(application)
+        signals.release(&farewell);
+        Ok(Self { driver, stop, _farewell: farewell })
     }
 
     /// The handle for front ends.
