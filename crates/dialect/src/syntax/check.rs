@@ -12,14 +12,15 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Location;
 
+use super::depth::Depth;
 use super::hints::Hint;
-use super::{Insert, MAX_CHAIN, Name, Statement, Target, hints, interval_value, too_long_a_chain, type_names};
+use super::{Insert, Name, Statement, Target, hints, interval_value, too_long_a_chain, type_names};
 use crate::analyzer::{operator_function, rehearse, rehearse_pattern};
 use crate::{Problem, functions};
 
 /// Every unsupported construct in a statement, in order, and the relations that it names.
 pub fn unsupported_in(statement: &Statement) -> (Vec<Problem>, Vec<(Name, Location)>) {
-    if walk(statement, &mut Depth(0)).is_break() {
+    if walk(statement, &mut Depth::default()).is_break() {
         return (vec![too_long_a_chain()], Vec::new());
     }
     let mut check = Check::default();
@@ -33,25 +34,6 @@ fn walk<V: Visitor>(statement: &Statement, visitor: &mut V) -> ControlFlow<V::Br
         partition.iter().try_for_each(|(_, value)| value.visit(visitor))?;
     }
     statement.query().map_or(ControlFlow::Continue(()), |query| query.visit(visitor))
-}
-
-/// Stops at an expression that is too deep to be walked by recursion. Tokens do not show every chain: one of
-/// `CASE ... END` or of brackets looks like many short ones.
-struct Depth(usize);
-
-impl Visitor for Depth {
-    type Break = ();
-
-    fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
-        self.0 += 1;
-        // The longest chain leaves room for what is nested around it and in it.
-        if self.0 > 2 * MAX_CHAIN { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
-        self.0 -= 1;
-        ControlFlow::Continue(())
-    }
 }
 
 /// Where an expression starts. `Spanned` would walk all of it.
@@ -178,9 +160,6 @@ impl Visitor for Check {
         let hints = hints::parse(&select.optimizer_hints, place());
         for hint in hints.iter().flatten() {
             match hint {
-                Hint::Repartition(_, keys) if keys.visit(&mut Depth(0)).is_break() => {
-                    self.problems.push(too_long_a_chain())
-                }
                 Hint::Repartition(_, keys) => keys.visit(self)?,
                 Hint::Broadcast(_) => {}
             }

@@ -1,10 +1,11 @@
 //! The hints in a `/*+ ... */` comment.
 
-use sqlparser::ast::{Expr, OptimizerHint, Value};
+use sqlparser::ast::{Expr, OptimizerHint, Value, Visit};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Token};
 
-use super::grammar;
+use super::depth::Depth;
+use super::{grammar, too_long_a_chain};
 use crate::{Problem, Result};
 
 pub enum Hint {
@@ -25,6 +26,9 @@ pub fn parse(comments: &[OptimizerHint], start: Location) -> Result<Vec<Hint>> {
             if parser.consume_token(&Token::LParen) {
                 args = parser.parse_comma_separated0(Parser::parse_expr, Token::RParen)?;
                 parser.expect_token(&Token::RParen)?;
+            }
+            if args.visit(&mut Depth::default()).is_break() {
+                return Err(too_long_a_chain());
             }
             let _ = parser.consume_token(&Token::Comma);
             match name.as_str() {

@@ -2,6 +2,7 @@
 
 mod check;
 mod ddl;
+mod depth;
 mod grammar;
 pub(crate) mod hints;
 mod interval;

@@ -129,6 +129,7 @@ fn a_statement_past_a_limit_is_refused_and_one_within_it_runs() {
         (nested("1 = ", "", 100_000), "more than 1000 operators"),
         (nested("'a' ILIKE ", "", 3000), "more than 1000 operators"),
         (nested("CASE WHEN true THEN 1 END + ", "", 3000), "more than 1000 operators"),
+        (format!("SELECT /*+ BROADCAST({}1) */ 1", "CASE WHEN true THEN 1 END + ".repeat(3000)), "1000 operators"),
         (nested("", " LIKE ANY ('a', 'b')", 60), "more than 100000 parts"),
         (nested("nullif(", ", 1)", 90), "more than 100000 parts"),
         (format!("SELECT id AS a0{aliases} FROM range(1)"), "more than 100000 parts"),
