@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Field;
+use datafusion::arrow::datatypes::{DataType, Field};
 use firesteel_dialect::syntax::{Definition, Name, Options};
 use firesteel_dialect::{Fill, Value, View, refuse, types};
 use firesteel_storage::files::{canonical, join};
@@ -166,7 +166,7 @@ impl Session {
         };
         let row = |(place, name): &Key| vec![place.clone().into(), name.clone().into(), place.is_empty().into()];
         Rows::of(
-            &["namespace", "tableName", "isTemporary"],
+            &[("namespace", DataType::Utf8), ("tableName", DataType::Utf8), ("isTemporary", DataType::Boolean)],
             [listed(&database), listed("")].concat().into_iter().map(row).collect(),
         )
     }
@@ -197,5 +197,5 @@ pub fn describe(columns: &[Field], partitioned_by: &[usize]) -> Result<Rows> {
         .into_iter()
         .filter(|_| !partitioned_by.is_empty())
         .chain(partitioned_by.iter().map(|&at| row(&columns[at])));
-    Rows::of(&["col_name", "data_type", "comment"], columns.iter().map(row).chain(partitions).collect())
+    Rows::of_text(["col_name", "data_type", "comment"], columns.iter().map(row).chain(partitions).collect())
 }

@@ -30,23 +30,25 @@ impl Rows {
         Self { fields: fields.into(), zone, pages: Some(pages), stages, ..Self::none() }
     }
 
-    /// Rows that the driver has made. Each column is of strings, unless its values are booleans.
-    pub(crate) fn of(names: &[&str], rows: Vec<Vec<Value<'_>>>) -> Result<Self> {
-        let ty = |at: usize| {
-            if names[at] == "isTemporary" { DataType::Boolean } else { DataType::Utf8 }
-        };
-        let fields: Fields = names.iter().enumerate().map(|(at, name)| Field::new(*name, ty(at), true)).collect();
-        let columns =
-            (0..names.len()).map(|at| array_of(&ty(at), rows.iter().map(|row| &row[at]))).collect::<Result<_, _>>()?;
-        let at_hand = vec![stage::batch(&Arc::new(Schema::new(fields.clone())), columns, rows.len())?];
+    /// Rows that the driver has made.
+    pub(crate) fn of(columns: &[(&str, DataType)], rows: Vec<Vec<Value<'_>>>) -> Result<Self> {
+        let fields: Fields = columns.iter().map(|(name, ty)| Field::new(*name, ty.clone(), true)).collect();
+        let arrays = columns.iter().enumerate().map(|(at, (_, ty))| array_of(ty, rows.iter().map(|row| &row[at])));
+        let arrays = arrays.collect::<Result<_, _>>()?;
+        let at_hand = vec![stage::batch(&Arc::new(Schema::new(fields.clone())), arrays, rows.len())?];
         Ok(Self { fields, at_hand, ..Self::none() })
+    }
+
+    /// The same, where every column is of strings.
+    pub(crate) fn of_text<const N: usize>(names: [&str; N], rows: Vec<Vec<Value<'_>>>) -> Result<Self> {
+        Self::of(&names.map(|name| (name, DataType::Utf8)), rows)
     }
 
     /// What `EXPLAIN` says of a query that has these stages.
     pub(crate) fn explanation(stages: &[String]) -> Result<Self> {
         let text =
             stages.concat() + "Sizes are guesses. A run decides each stage from the measured sizes of those before it.";
-        Ok(Self { is_explanation: true, ..Self::of(&["plan"], vec![vec![text.into()]])? })
+        Ok(Self { is_explanation: true, ..Self::of_text(["plan"], vec![vec![text.into()]])? })
     }
 
     /// No rows and no columns.

@@ -133,15 +133,15 @@ impl Session {
                 return self.show_tables(database.as_deref(), pattern.as_deref());
             }
             Statement::ShowDatabases => {
-                return Rows::of(
-                    &["namespace"],
+                return Rows::of_text(
+                    ["namespace"],
                     self.catalog.databases.keys().map(|name| vec![name.as_str().into()]).collect(),
                 );
             }
             Statement::Set(key, None) => {
                 let value = self.conf.get(check::bare(key)).or(self.conf.get(key));
                 let value = value.map_or("<undefined>", |value| shown(key, value));
-                return Rows::of(&["key", "value"], vec![vec![key.as_str().into(), value.into()]]);
+                return Rows::of_text(["key", "value"], vec![vec![key.as_str().into(), value.into()]]);
             }
             Statement::Set(key, Some(_)) => match Settings::warning(key) {
                 None if key.starts_with("spark.") && !key.contains(".sql.") => {
