@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use firesteel_api::status::{COMPLETE, FAILED, PODS_READY, SparkJobStatus};
 use futures::StreamExt;
 use kube::api::DynamicObject;
@@ -11,7 +11,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 
 use super::output::Output;
-use super::{jobs, status_of};
+use super::{driver_of, jobs, status_of};
 
 const HINT_DELAY: Duration = Duration::from_secs(10);
 /// How long it bears with an API server that does not answer, or with a job that no operator takes up.
@@ -24,7 +24,7 @@ pub async fn to_the_end(client: &Client, job: &DynamicObject) -> Result<()> {
     let (api, mut output) = (jobs(client, &namespace), Output::new(Api::namespaced(client.clone(), &namespace)));
     let mut changes = pin!(watcher::watch_object(api.clone(), &name).default_backoff());
     let mut trouble = Some((Instant::now(), NO_OPERATOR.to_owned()));
-    let (mut said, mut latest) = (Vec::new(), SparkJobStatus::default());
+    let (mut said, mut latest, mut driver) = (Vec::new(), SparkJobStatus::default(), None);
     loop {
         let change = match tokio::time::timeout(HINT_DELAY, changes.next()).await {
             // A watch that has come back says nothing until the job changes.
@@ -35,13 +35,13 @@ pub async fn to_the_end(client: &Client, job: &DynamicObject) -> Result<()> {
             None => continue,
             Some(Ok(Some(now))) if now.uid() == job.uid() => match status_of(&now) {
                 Some(status) => {
-                    latest = status;
+                    (latest, driver) = (status, driver_of(&now));
                     None
                 }
                 None => Some(NO_OPERATOR.to_owned()),
             },
             Some(Ok(_)) => {
-                output.finish().await;
+                let _ = output.finish().await;
                 bail!("sparkjob/{name} was deleted before it ended");
             }
             Some(Err(
@@ -63,18 +63,16 @@ pub async fn to_the_end(client: &Client, job: &DynamicObject) -> Result<()> {
         let notes: Vec<_> = notes(&latest).chain(hint).collect();
         notes.iter().filter(|note| !said.contains(*note)).for_each(|note| eprintln!("{note}"));
         said = notes;
-        if let Some(driver) = &latest.driver {
-            output.follow(&driver.pod_name).await;
+        if let Some(pod) = &driver {
+            output.follow(pod).await.with_context(|| format!("gave up on sparkjob/{name}, which may still run"))?;
         }
         if latest.is_finished() {
-            output.finish().await;
-            return match latest.condition(FAILED).filter(|failed| failed.status == "True") {
-                Some(failed) => bail!("sparkjob/{name} failed ({}): {}", failed.reason, failed.message),
-                None => {
-                    eprintln!("sparkjob/{name} succeeded");
-                    Ok(())
-                }
-            };
+            let written = output.finish().await;
+            if let Some(failed) = latest.condition(FAILED).filter(|failed| failed.status == "True") {
+                bail!("sparkjob/{name} failed ({}): {}", failed.reason, failed.message);
+            }
+            eprintln!("sparkjob/{name} succeeded");
+            return written;
         }
     }
 }

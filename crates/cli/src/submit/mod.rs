@@ -13,7 +13,6 @@ use firesteel_api::{SparkJob, manifest};
 use kube::api::{ApiResource, DynamicObject};
 use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config, ResourceExt};
-use serde_json::json;
 
 const INTERRUPTED: u8 = 130;
 
@@ -79,11 +78,15 @@ fn jobs(client: &Client, namespace: &str) -> Api<DynamicObject> {
     Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<SparkJob>(&()))
 }
 
-/// Only the parts that are needed, since a later operator may put values in the others that this release cannot read.
+/// With its conditions alone, since a later operator may put values in the rest that this release cannot read.
 fn status_of(job: &DynamicObject) -> Option<SparkJobStatus> {
-    let status = job.data.get("status")?;
-    let driver = status["driver"].get("podName").map(|name| json!({"podName": name}));
-    serde_json::from_value(json!({"conditions": status["conditions"], "driver": driver})).ok()
+    let conditions = serde_json::from_value(job.data.get("status")?["conditions"].clone()).unwrap_or_default();
+    Some(SparkJobStatus { conditions, ..SparkJobStatus::default() })
+}
+
+/// The name of the latest driver's pod.
+fn driver_of(job: &DynamicObject) -> Option<String> {
+    job.data["status"]["driver"]["podName"].as_str().map(str::to_owned)
 }
 
 /// The API server's own words, or else the fault with its causes.
@@ -96,13 +99,16 @@ fn plain(error: kube::Error) -> anyhow::Error {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
     fn a_later_operators_status_is_read() {
         let done = json!({"type": "Complete", "status": "True", "reason": "Succeeded", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
         let status = json!({"conditions": [done], "driver": {"podName": "pod", "stop": {"reason": "Unheard"}}});
-        let status = status_of(&serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap()).unwrap();
-        assert!(status.is_finished() && status.driver.unwrap().pod_name == "pod");
+        let job = serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap();
+        assert!(status_of(&job).unwrap().is_finished());
+        assert_eq!(driver_of(&job).unwrap(), "pod");
     }
 }

@@ -60,6 +60,19 @@ fn every_line_of_a_structured_log_is_json() {
 }
 
 #[test]
+fn the_prompt_says_that_it_left_an_unfinished_statement_at_ctrl_d() {
+    let mut terminal = Command::new("script");
+    terminal.args(["-qec", r#"exec "$PROGRAM" sql"#, "/dev/null"]).env("PROGRAM", PROGRAM);
+    let Endless(terminal) = &mut Endless(terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+    terminal.stdin.as_mut().unwrap().write_all(b"SELECT 6 * 7 AS n;\nSELECT 7 * 8\n\x04").unwrap();
+
+    let screen = std::io::read_to_string(terminal.stdout.take().unwrap()).unwrap();
+
+    assert!(screen.contains("| 42 |") && !screen.contains("| 56 "), "{screen}");
+    assert!(screen.contains("the last statement has no ; and was not run"), "{screen}");
+}
+
+#[test]
 fn a_terminal_gets_a_bar_and_ctrl_c_ends_with_a_summary() {
     let mut terminal = Command::new("script");
     terminal.args(["-qec", r#"exec "$PROGRAM" sql -e "$SQL""#, "/dev/null"]).envs([
