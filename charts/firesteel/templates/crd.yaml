@@ -146,7 +146,7 @@ spec:
                             type: object
                         type: object
                       spec:
-                        description: 'A pod spec: see `kubectl explain pod.spec`. The main container''s image, imagePullPolicy, command, args and memory belong to the job''s own fields, and setting them here fails the job as InvalidSpec. restartPolicy is always Never. A volume named `scratch` replaces the emptyDir that holds shuffle files and spills.'
+                        description: 'A pod spec: see `kubectl explain pod.spec`. The main container''s image, imagePullPolicy, command, args and memory belong to the job''s own fields, and setting them here fails the job as InvalidSpec. So does a restartPolicy other than Never, a terminationMessagePath of its own, or a variable named FIRESTEEL_*. A volume named `scratch` replaces the emptyDir that holds shuffle files and spills.'
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                 type: object
@@ -219,7 +219,7 @@ spec:
                             type: object
                         type: object
                       spec:
-                        description: 'A pod spec: see `kubectl explain pod.spec`. The main container''s image, imagePullPolicy, command, args and memory belong to the job''s own fields, and setting them here fails the job as InvalidSpec. restartPolicy is always Never. A volume named `scratch` replaces the emptyDir that holds shuffle files and spills.'
+                        description: 'A pod spec: see `kubectl explain pod.spec`. The main container''s image, imagePullPolicy, command, args and memory belong to the job''s own fields, and setting them here fails the job as InvalidSpec. So does a restartPolicy other than Never, a terminationMessagePath of its own, or a variable named FIRESTEEL_*. A volume named `scratch` replaces the emptyDir that holds shuffle files and spills.'
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                 type: object

@@ -205,8 +205,9 @@ pub struct PodTemplate {
     pub metadata: Option<TemplateMetadata>,
 
     /// A pod spec: see `kubectl explain pod.spec`. The main container's image, imagePullPolicy, command, args and
-    /// memory belong to the job's own fields, and setting them here fails the job as InvalidSpec. restartPolicy is
-    /// always Never. A volume named `scratch` replaces the emptyDir that holds shuffle files and spills.
+    /// memory belong to the job's own fields, and setting them here fails the job as InvalidSpec. So does a
+    /// restartPolicy other than Never, a terminationMessagePath of its own, or a variable named FIRESTEEL_*. A volume
+    /// named `scratch` replaces the emptyDir that holds shuffle files and spills.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "anything")]
     pub spec: Option<Value>,

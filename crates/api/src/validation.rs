@@ -153,6 +153,20 @@ mod tests {
     }
 
     #[test]
+    fn what_a_template_sets_is_never_dropped_in_silence() {
+        let main = |field: &str, value| json!({"containers": [{"name": "driver", field: value}]});
+        for (pod, named) in [
+            (json!({"restartPolicy": "OnFailure"}), "spec.restartPolicy: pods never restart"),
+            (main("restartPolicyRules", json!([{"action": "Restart"}])), "[0].restartPolicyRules: pods never restart"),
+            (main("terminationMessagePath", json!("/tmp/end")), "must be /dev/termination-log"),
+            (main("env", json!([{"name": "FIRESTEEL_SQL", "value": "x"}])), "FIRESTEEL_SQL is reserved"),
+        ] {
+            let problem = problem(json!({"driver": {"template": {"spec": pod}}}));
+            assert!(problem.contains(named), "{problem}");
+        }
+    }
+
+    #[test]
     fn our_labels_are_reserved() {
         let problem = problem(json!({"driver": {"template": {"metadata": {"labels": {"firesteel.dev/role": "x"}}}}}));
         assert!(problem.contains("firesteel.dev/role is reserved"), "{problem}");

@@ -155,13 +155,11 @@ fn pod_for(role: Role, spec: &SparkJobSpec, attempt: &Attempt, image: &DefaultIm
     let annotations = pod.metadata.annotations.get_or_insert_default();
     annotations.entry("kubectl.kubernetes.io/default-container".into()).or_insert_with(|| role.name().into());
 
-    // A restarted container would keep its identity, but not its shuffle files or its place in the program.
     pod.spec.rest.insert("restartPolicy".into(), "Never".into());
     set_default(&mut pod.spec.rest, "automountServiceAccountToken", role == Role::Driver);
     set_default(&mut pod.spec.rest, "enableServiceLinks", false);
 
     let main = pod.main_container(role);
-    main.rest.retain(|field, _| !field.starts_with("restartPolicy"));
     set_program(main, spec, image);
     set_resources(main, cores, memory);
     add_scratch(&mut pod, role);
@@ -393,7 +391,7 @@ mod tests {
             "spec": {
                 "tolerations": [{"key": "spot"}],
                 "futureField": {"a": 1},
-                "restartPolicy": "OnFailure",
+                "restartPolicy": "Never",
                 "containers": [{"name": "proxy", "image": "proxy:1"}, {"name": "executor", "env": null, "novel": 2}],
             },
         }}}));

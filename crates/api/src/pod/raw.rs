@@ -7,9 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::names::{RESERVED_PREFIX, Role};
+use crate::protocol::TERMINATION_PATH;
 use crate::{InvalidSpec, PodTemplate};
 
 pub(super) type Fields = Map<String, Value>;
+
+/// Keeps a template's variables apart from those that this release or a later one sets.
+const RESERVED_ENV_PREFIX: &str = "FIRESTEEL_";
 
 /// A pod to be created.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Resource)]
@@ -88,6 +92,7 @@ impl RawPod {
             Some(spec) => InvalidSpec::read(&format!("{field}.spec"), &without_nulls(spec))?,
             None => Spec::default(),
         };
+        check_no_restart(&spec.rest, &format!("{field}.spec"))?;
         for (index, container) in spec.containers.iter().enumerate() {
             container.check(role, &format!("{field}.spec.containers[{index}]"))?;
         }
@@ -125,6 +130,18 @@ impl Container {
             let problem = format!("`{}` has no image; if it is the main container, name it `{role}`", self.name);
             return Err(InvalidSpec::new(path, problem));
         }
+        check_no_restart(&self.rest, path)?;
+        if self.rest.get("terminationMessagePath").is_some_and(|own| own != TERMINATION_PATH) {
+            return Err(InvalidSpec::new(
+                format!("{path}.terminationMessagePath"),
+                format!("must be {TERMINATION_PATH}"),
+            ));
+        }
+        if let Some(variable) = self.env.iter().find(|variable| variable.name.starts_with(RESERVED_ENV_PREFIX)) {
+            let problem =
+                format!("{} is reserved, like every name that starts with {RESERVED_ENV_PREFIX}", variable.name);
+            return Err(InvalidSpec::new(format!("{path}.env"), problem));
+        }
         let memory = format!("spec.{role}.memory");
         let owned = [
             (&self.rest, "", "image", "spec.image"),
@@ -144,8 +161,17 @@ impl Container {
 
     /// Sets variables. They go first, so that the template's own can refer to them.
     pub fn set_env(&mut self, variables: Vec<Named>) {
-        self.env.retain(|old| variables.iter().all(|new| new.name != old.name));
         self.env.splice(..0, variables);
+    }
+}
+
+/// A restarted container would keep its identity, but not its shuffle files or its place in the program.
+fn check_no_restart(fields: &Fields, path: &str) -> Result<(), InvalidSpec> {
+    match fields.iter().find(|(key, value)| key.starts_with("restartPolicy") && *value != "Never") {
+        Some((key, _)) => {
+            Err(InvalidSpec::new(format!("{path}.{key}"), "pods never restart; set spec.backoffLimit instead"))
+        }
+        None => Ok(()),
     }
 }
 
