@@ -104,8 +104,7 @@ impl Settings {
             Master::Processes(shape) => shape.unwrap_or(configured),
         };
         let has_processes = matches!(master, Master::Processes(_));
-        let allocation =
-            (is_dynamic && has_processes).then(|| allocation(&read, executors, executor_cores)).transpose()?;
+        let allocation = (is_dynamic && has_processes).then_some(allocation(&read, executors, executor_cores)?);
         let (executors, most) =
             allocation.as_ref().map_or((executors, executors), |allocation| (allocation.initial, allocation.max));
         let max_result_size = read
@@ -176,20 +175,32 @@ impl Settings {
         used.map(|key| (key.name, key.default))
     }
 
-    /// A warning for each `spark.*` key that has no effect here. It never repeats the value, which may be a secret.
+    /// A warning for each `spark.*` key that has no effect here, and for too little memory. It never repeats a value,
+    /// which may be a secret.
     pub fn warnings(&self) -> Vec<String> {
-        self.given.keys().filter_map(|name| Self::warning(name).or_else(|| self.idle_warning(name))).collect()
+        let cramped = (self.memory_budget == 0).then(|| {
+            format!(
+                "executors have no memory for records, which get spark.memory.fraction of what is over {} MiB",
+                BASE_MEMORY / MIB
+            )
+        });
+        let ignored = self.given.keys().filter_map(|name| Self::warning(name).or_else(|| self.idle_warning(name)));
+        ignored.chain(cramped).collect()
     }
 
     /// The warning for a known key that this way of running has no use for.
     fn idle_warning(&self, name: &str) -> Option<String> {
         let shapes_executors = [keys::EXECUTORS.name, keys::EXECUTOR_CORES.name].contains(&name);
+        let is_of_allocation = name.starts_with("spark.dynamicAllocation.");
         let reason = match self.master {
-            Master::Threads(_) if shapes_executors || name.starts_with("spark.dynamicAllocation.") => {
+            Master::Threads(_) if shapes_executors || is_of_allocation => {
                 "the master is local, and so has no executors of its own"
             }
             Master::Processes(Some(_)) if shapes_executors || name == keys::EXECUTOR_MEMORY.name => {
                 "the master gives the executors' number and size"
+            }
+            _ if is_of_allocation && name != keys::DYNAMIC.name && self.scheduler.allocation.is_none() => {
+                "dynamic allocation is off"
             }
             _ if name == keys::LOCAL_DIR.name && self.in_cluster => {
                 "a pod's scratch folder is its volume named scratch"

@@ -9,7 +9,7 @@ use super::{Reader, Settings, keys};
 use crate::{Error, Result};
 
 /// Settings that change a query's rows in Spark, each with the one value that Firesteel has.
-const FIXED: [(&str, &str); 18] = [
+pub(super) const FIXED: [(&str, &str); 18] = [
     ("spark.sql.ansi.enabled", "true"),
     ("spark.sql.ansi.doubleQuotedIdentifiers", "false"),
     ("spark.sql.caseSensitive", "false"),

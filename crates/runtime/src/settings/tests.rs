@@ -64,6 +64,13 @@ fn an_unknown_key_gets_a_warning_with_the_nearest_one() {
 }
 
 #[test]
+fn executors_with_no_room_for_records_get_a_warning() {
+    let warnings = |master| settings(&[("spark.master", master)]).unwrap().warnings().concat();
+    assert!(warnings("local-cluster[2,1,32]").starts_with("executors have no memory for records"));
+    assert_eq!(warnings("local-cluster[2,1,64]"), "");
+}
+
+#[test]
 fn a_known_key_that_has_no_effect_gets_a_warning_with_the_reason() {
     let warnings = |master| {
         let given = [("spark.master", master), ("spark.executor.instances", "7"), ("spark.sql.legacy.any", "false")];
@@ -77,6 +84,13 @@ fn a_known_key_that_has_no_effect_gets_a_warning_with_the_reason() {
 }
 
 #[test]
+fn settings_of_dynamic_allocation_are_checked_while_it_is_off() {
+    let idle = |value| Settings::new([("spark.dynamicAllocation.executorIdleTimeout".into(), value)].into(), true);
+    assert!(idle("banana".into()).err().unwrap().to_string().contains("executorIdleTimeout is \"banana\""));
+    assert!(idle("9s".into()).unwrap().warnings().concat().ends_with("because dynamic allocation is off"));
+}
+
+#[test]
 fn the_reference_page_lists_every_setting() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
     let page = std::fs::read_to_string(path).unwrap();
@@ -85,6 +99,9 @@ fn the_reference_page_lists_every_setting() {
     for key in keys::ALL {
         let default = if key.default.is_empty() { String::new() } else { format!("`{}`", key.default) };
         expected += &format!("| `{}` | {default} | {} |\n", key.name, key.meaning);
+    }
+    for (name, value) in sql::FIXED {
+        expected += &format!("| `{name}` | `{value}` | Fixed: a SQL job refuses any other value. |\n");
     }
     if std::env::var_os("FIRESTEEL_REGENERATE").is_some() {
         std::fs::write(path, &expected).unwrap();
