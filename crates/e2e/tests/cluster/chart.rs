@@ -1,16 +1,27 @@
 //! The release is upgraded, tested, uninstalled and installed again, all while jobs run.
 
-use std::process::Command;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use tempfile::NamedTempFile;
 
-use crate::harness::{Checkpoint, Namespace, Operator, Pipeline, Scenario, repository, wait_for};
+use crate::harness::{self, Checkpoint, Namespace, Operator, Pipeline, Scenario, wait_for};
 
 /// The name of the release, and of its namespace.
 const RELEASE: &str = "firesteel";
 const CHART: &str = "charts/firesteel";
 const RESTRICTED: &str = "pod-security.kubernetes.io/enforce=restricted";
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn the_hooks_pods_get_the_operators_annotations() {
+    for template in ["deployment", "test-hook", "uninstall-hook"] {
+        let only = format!("--show-only=templates/{template}.yaml");
+        let objects =
+            helm(&["template", RELEASE, CHART, "--kube-version=1.33.0", "--set=podAnnotations.mesh=none", &only])
+                .unwrap();
+        assert_eq!(objects.matches("mesh: none").count(), 1, "{objects}");
+    }
+}
 
 #[test]
 #[ignore = "needs a cluster; scripts/test starts one"]
@@ -102,14 +113,5 @@ impl Drop for Reinstall<'_> {
 }
 
 fn helm(arguments: &[&str]) -> Result<String, String> {
-    let mut command = Command::new("helm");
-    command.args(arguments).args(["-n", RELEASE]).current_dir(repository());
-    command.env("KUBECONFIG", env::var_os("FIRESTEEL_E2E_KUBECONFIG").expect("the harness has used this kubeconfig"));
-    // Helm lets these override the kubeconfig's server, context and credentials.
-    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_KUBE")) {
-        command.env_remove(name);
-    }
-    let output = command.output().map_err(|error| format!("cannot start helm: {error}"))?;
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    if output.status.success() { Ok(stdout.into()) } else { Err(format!("helm {arguments:?}: {stdout}{stderr}")) }
+    harness::helm(&[arguments, &["-n", RELEASE]].concat()).try_run()
 }

@@ -4,7 +4,8 @@
 //! cluster needs `node-1` and `node-2` in one zone and `node-3` in another, each with the images of
 //! `scripts/build-image` and with this host's `/tmp`.
 //!
-//! A test that disturbs a node, the operator or the API server has a name that starts with `exclusive_`, and runs alone.
+//! A test that disturbs a node, the operator or the API server, or that asks for whole cores, has a name that starts with
+//! `exclusive_`, and runs alone.
 
 mod harness;
 

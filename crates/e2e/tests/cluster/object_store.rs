@@ -1,18 +1,22 @@
 //! Reading and writing a real S3 server, from local processes and from pods.
 
+use std::collections::BTreeSet;
+use std::fs;
+
 use serde_json::json;
 
-use crate::harness::{Checkpoint, Namespace, S3, Scenario, fetch, firesteel, scenario_program};
+use crate::harness::{Checkpoint, Job, Namespace, S3, Scenario, fetch, firesteel, manifest_in, scenario_program};
 
 const SETTINGS: [(&str, &str); 2] =
     [("spark.files.maxPartitionBytes", "9m"), ("spark.checkpoint.dir", "s3a://data/checkpoints")];
 
 #[test]
 #[ignore = "needs a cluster; scripts/test starts one"]
-fn s3_is_read_and_written_locally_and_from_pods() {
+fn exclusive_s3_is_read_and_written_locally_and_from_pods() {
     let s3 = S3::start();
     from_local_processes(&s3);
     from_pods(&s3);
+    the_manuals_job_reads_a_bucket_and_writes_to_a_claim(&s3);
     the_event_log_opens(&s3);
     assert_eq!(s3.files("checkpoints"), [""; 0]);
     faults_are_named_before_any_task_runs(&s3);
@@ -44,13 +48,17 @@ fn from_local_processes(s3: &S3) {
     assert!(matches!(&files[..], [mark, part] if mark == "_SUCCESS" && part.ends_with(".zst")), "{files:?}");
 }
 
-fn from_pods(s3: &S3) {
+fn namespace_with_credentials(s3: &S3) -> Namespace {
     let namespace = Namespace::create("s3");
     let literals = s3.environment("test-secret").map(|(name, value)| format!("--from-literal={name}={value}"));
     namespace
         .kubectl(&[&["create", "secret", "generic", "s3"][..], &literals.each_ref().map(String::as_str)].concat())
         .run();
-    let shared = Checkpoint::closed();
+    namespace
+}
+
+fn from_pods(s3: &S3) {
+    let (namespace, shared) = (namespace_with_credentials(s3), Checkpoint::closed());
     let scenario = Scenario::new("object-store s3://data/pods", &shared)
         .containers("envFrom", json!([{"secretRef": {"name": "s3"}}]));
     let job = SETTINGS.iter().fold(scenario, |scenario, (key, value)| scenario.conf(key, value)).apply(&namespace);
@@ -74,6 +82,31 @@ fn from_pods(s3: &S3) {
         log.contains("| NULL | 100000 | 299999 |\n| a/b  | 1      | 7      |\n| é 1% | 100000 | 299998 |\n"),
         "{log}"
     );
+}
+
+fn the_manuals_job_reads_a_bucket_and_writes_to_a_claim(s3: &S3) {
+    let (namespace, shared) = (namespace_with_credentials(s3), Checkpoint::closed());
+    s3.add_bucket("books", "line.txt", "to be or not to be\n");
+    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": namespace.name}, "spec": {
+        "accessModes": ["ReadWriteMany"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": shared.path()},
+    }});
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "reports"}, "spec": {
+        "accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}},
+        "storageClassName": "", "volumeName": namespace.name,
+    }});
+    for manifest in
+        [volume.to_string(), claim.to_string(), manifest_in("docs/kubernetes.md", "Volumes and credentials")]
+    {
+        namespace.kubectl(&["apply", "-f", "-"]).reading(&manifest).run();
+    }
+
+    Job::named(&namespace, "report").expect_success();
+
+    let files: BTreeSet<_> =
+        fs::read_dir(shared.path().join("words")).unwrap().map(|file| file.unwrap().path()).collect();
+    let words: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
+    assert_eq!(words, "be\t2\nnot\t1\nor\t1\nto\t2\n");
+    namespace.kubectl(&["delete", "persistentvolume", &namespace.name, "--wait=false"]).run();
 }
 
 fn the_event_log_opens(s3: &S3) {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Checkpoint, Job, Namespace, Pipeline, Scenario, Tool, firesteel};
+use crate::harness::{Checkpoint, Job, Namespace, Pipeline, Scenario, Tool, firesteel, manifest_in, wait_for};
 
 fn submit(namespace: &Namespace, manifest: &str, flags: &[&str]) -> Tool {
     firesteel(&[&["submit", "-", "-n", &namespace.name], flags].concat()).reading(manifest)
@@ -24,6 +24,10 @@ fn it_gives_the_output_and_never_takes_an_earlier_run_for_this_one() {
     let failure = submit(&namespace, &script("SELECT nmae"), &["--replace"]).try_run().unwrap_err();
     let cause = failure.lines().find(|line| line.starts_with("error: sparkjob/scenario failed")).expect(&failure);
     assert!(failure.contains("exit status: 1") && cause.contains("there is no column nmae"), "{failure}");
+
+    let full = submit(&namespace, &script("SELECT 7 AS n"), &["--replace"]).writing_to("/dev/full");
+    let failure = full.try_run().unwrap_err();
+    assert!(failure.contains("exit status: 1") && failure.contains("still has: No space left"), "{failure}");
 }
 
 #[test]
@@ -54,4 +58,26 @@ fn it_streams_while_the_job_runs_and_follows_a_retry() {
     assert_eq!(step.exit_code(), Some(0));
     assert_eq!(step.output().matches("stage 0 started").count(), 2);
     assert!(step.output().ends_with("sparkjob/scenario succeeded\n"));
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn exclusive_the_manuals_cron_job_runs_its_job_each_time() {
+    let namespace = Namespace::create("submit-cron");
+    let recipe = manifest_in("docs/kubeflow.md", "ScheduledSparkApplication")
+        .replace("registry.example.com/data/firesteel:0.1.0", "localhost/firesteel:dev");
+    namespace.kubectl(&["apply", "-f", "-"]).reading(&recipe).run();
+    // Its own schedule must not start a run beside these.
+    namespace.kubectl(&["patch", "cronjob/nightly", "-p", r#"{"spec": {"suspend": true}}"#]).run();
+
+    let runs = ["first", "second"].map(|run| {
+        namespace.kubectl(&["create", "job", run, "--from=cronjob/nightly"]).run();
+        let has_ended = |status: &serde_json::Value| status["succeeded"] == 1 || status["failed"] == 1;
+        let status = wait_for("its end", || Some(namespace.get(&["job", run])["status"].take()).filter(has_ended));
+        let log = namespace.kubectl(&["logs", &format!("job/{run}")]).run();
+        assert!(status["succeeded"] == 1 && log.contains("| 499500 |"), "{log}");
+        namespace.get(&["sparkjob", "nightly"])["metadata"]["uid"].take()
+    });
+
+    assert_ne!(runs[0], runs[1]);
 }

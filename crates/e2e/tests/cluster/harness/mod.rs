@@ -20,5 +20,5 @@ pub use operator::Operator;
 pub use pipeline::{MAP, MERGE, PARTITIONS, Pipeline, SAVE};
 pub use s3::S3;
 pub use scenario::Scenario;
-pub use tools::{Tool, fetch, firesteel, kubectl, repository, scenario_program};
+pub use tools::{Tool, fetch, firesteel, helm, kubectl, manifest_in, repository, scenario_program};
 pub use wait::wait_for;

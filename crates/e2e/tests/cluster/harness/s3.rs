@@ -52,6 +52,13 @@ impl S3 {
         ]
     }
 
+    /// Makes another bucket, with one file in it.
+    pub fn add_bucket(&self, name: &str, file: &str, text: &str) {
+        self.shell(&format!("s3.bucket.create -name {name}"));
+        let url = format!("http://127.0.0.1:8888/buckets/{name}/{file}");
+        Tool::new("curl".as_ref(), &["-sSf", "--noproxy", "*", "-T", "-", &url]).reading(text).run();
+    }
+
     /// The names of the files anywhere under a folder of the bucket, as the server itself lists them.
     pub fn files(&self, folder: &str) -> Vec<String> {
         let mut names = Vec::new();

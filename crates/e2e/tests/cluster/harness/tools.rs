@@ -87,6 +87,12 @@ impl Tool {
         self
     }
 
+    /// Sends the program's standard output to a file.
+    pub fn writing_to(mut self, path: &str) -> Self {
+        self.0.stdout(std::fs::File::create(path).unwrap());
+        self
+    }
+
     /// Starts the program, and leaves it running.
     pub fn start(mut self) -> Background {
         let output = NamedTempFile::new().unwrap();
@@ -159,4 +165,11 @@ impl Drop for Background {
 #[track_caller]
 pub fn fetch(url: &str) -> String {
     Tool::new("curl".as_ref(), &["-sSf", "--noproxy", "*", url]).run()
+}
+
+/// The first YAML block under a heading of the manual.
+pub fn manifest_in(page: &str, heading: &str) -> String {
+    let text = std::fs::read_to_string(repository().join(page)).unwrap();
+    let section = text.split_once(&format!("\n## {heading}\n")).unwrap().1;
+    section.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0.to_owned()
 }
