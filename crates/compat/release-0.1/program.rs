@@ -31,8 +31,10 @@ impl Partitioner<u64> for Parity {
 
 fn main() -> Result<()> {
     fn is_shareable<T: Clone + Send + Sync + 'static>() {}
-    is_shareable::<(SparkContext, Builder, Error, Rdd<u8>, Group<u8>, Broadcast<u8>, Accumulator<u8>, Output, Location)>(
-    );
+    is_shareable::<(SparkContext, Builder, Error, Rdd<u8>, Group<u8>, Broadcast<u8>, Accumulator<u8>)>();
+    is_shareable::<(Output, Location, CsvOptions, HashPartitioner, RangePartitioner<u8>, ColumnInfo)>();
+    fn can_be_sent<T: Send + 'static>() {}
+    can_be_sent::<Rows>();
 
     let arguments = firesteel::run(|sc| {
         transformations(sc)?;

@@ -55,6 +55,20 @@ fn an_old_driver_is_told_all_that_it_was() {
 }
 
 #[test]
+fn a_local_run_and_its_program_agree_whichever_is_older() {
+    let manifest = tempfile::NamedTempFile::new().unwrap();
+    let job = json!({"apiVersion": "firesteel.dev/v1", "kind": "SparkJob", "metadata": {"name": "own"}, "spec": {
+        "command": ["printenv", "FIRESTEEL_CONF"], "sparkConf": {"own.key": 7},
+    }});
+    std::fs::write(&manifest, job.to_string()).unwrap();
+    assert_holds_all_of(&output_of(program("firesteel").arg("run").arg(manifest.path())), &message("conf"));
+
+    let read =
+        output_of(program("firesteel").env("FIRESTEEL_CONF", message("conf")).args(["sql", "-e", "SET own.key"]));
+    assert!(read.contains("| own.key | 7 "), "{read}");
+}
+
+#[test]
 fn a_stored_status_opens_whole() {
     let status: SparkJobStatus = serde_json::from_str(&message("status")).unwrap();
     assert_holds_all_of(&json!(status).to_string(), &message("status"));
@@ -71,5 +85,13 @@ fn saved_tables_open_whole() {
         );
         let rows = output_of(program("firesteel").args(["sql", "--format", "json", "-e", &script]));
         assert_eq!(rows, read(format!("{RELEASE}/output/rows.jsonl")), "{format}");
+    }
+}
+
+#[test]
+fn saved_lines_open_whole() {
+    for (folder, counts) in [("text", "0\t1\n1\t1\n2\t1\n"), ("json-lines", "{\"shop\":\"north\",\"cents\":5}\t1\n")] {
+        let path = root().join(RELEASE).join("output").join(folder);
+        assert_eq!(output_of(program("firesteel-examples").arg("wordcount").arg(path)), counts);
     }
 }

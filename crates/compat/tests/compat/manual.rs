@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use firesteel_api::manifest;
 use firesteel_runtime::Settings;
 
-use crate::harness::{files, output_of, program, read, root};
+use crate::harness::{explained_in, files, output_of, program, read, root};
 
 fn pages() -> Vec<PathBuf> {
     files("docs", "md").into_iter().chain([root().join("README.md")]).collect()
@@ -62,8 +62,7 @@ fn every_message_that_is_explained_is_in_the_code() {
     let is_product = |path: &PathBuf| path.iter().any(|part| part == "src") && !path.ends_with("tests.rs");
     let code: String = files("crates", "rs").into_iter().filter(is_product).map(read).collect();
     let page = read("docs/failures.md");
-    let cells = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
-    let quoted: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let quoted: Vec<_> = explained_in(&page).collect();
     assert!(quoted.len() > 30);
     assert_eq!(quoted.into_iter().filter(|words| !code.contains(words)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -1,24 +1,35 @@
-//! The SparkJob's fields, the chart's values, and what is on a job's pods.
+//! The SparkJob's fields and reasons, the chart's values, and what is on a job's pods.
 
 use firesteel_api::pod::{ExecutorEnv, executor_pod};
 use firesteel_api::protocol::{Launch, Message, ZONES_KEY};
-use firesteel_api::{crd, manifest, names};
+use firesteel_api::{crd, manifest, names, status};
 use serde_json::{Value, json};
 
 use super::compare;
-use crate::harness::{driver_pod, launch_in, leaves, read};
+use crate::harness::{driver_pod, explained_in, launch_in, leaves, read};
 
 fn fields(path: &str, schema: &Value) -> Vec<String> {
     let mut lines = vec![format!("{path}: {}", schema["type"].as_str().unwrap_or("any"))];
-    for keyword in
-        ["default", "required", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "pattern"]
-    {
+    for keyword in [
+        "default",
+        "required",
+        "minimum",
+        "maximum",
+        "minLength",
+        "maxLength",
+        "minItems",
+        "maxItems",
+        "uniqueItems",
+        "pattern",
+    ] {
         // An object's defaults are those of its fields.
         lines.extend(
             schema.get(keyword).filter(|value| !value.is_object()).map(|value| format!("{path} {keyword} {value}")),
         );
     }
     lines.extend(schema["enum"].as_array().into_iter().flatten().map(|choice| format!("{path} may be {choice}")));
+    let rules = schema["x-kubernetes-validations"].as_array().into_iter().flatten();
+    lines.extend(rules.map(|rule| format!("{path} rule {}", rule["rule"])));
     lines.extend(schema.get("items").into_iter().flat_map(|items| fields(&format!("{path}[]"), items)));
     let named = schema["properties"].as_object().into_iter().flatten();
     lines.extend(named.flat_map(|(name, field)| fields(&format!("{path}.{name}"), field)));
@@ -44,7 +55,28 @@ fn the_chart() {
         .into_iter()
         .filter(|(path, _)| !path.starts_with("values.image.") && !path.starts_with("values.resources."));
     let defaults = defaults.map(|(path, value)| format!("{path} default {value}"));
-    compare("chart", fields("values", &schema).into_iter().chain(defaults));
+    compare("chart", fields("values", &schema).into_iter().chain(defaults).chain(drivers_rights()));
+}
+
+/// An image from an earlier release needs all that its driver was granted.
+fn drivers_rights() -> Vec<String> {
+    let role = read("charts/firesteel/templates/driver-role.yaml");
+    let rules: Value = manifest::documents(&role[role.find("rules:").unwrap()..]).unwrap().remove(0).into();
+    let rights = rules["rules"].as_array().unwrap().iter().flat_map(|rule| {
+        let verbs = rule["verbs"].as_array().unwrap().iter();
+        verbs.map(|verb| format!("a driver may {verb} {} named {}", rule["resources"], rule["resourceNames"]))
+    });
+    rights.map(|right| right.replace('"', "").replace(" named null", "")).collect()
+}
+
+/// The manual's own test keeps these words in the code.
+#[test]
+fn the_reasons() {
+    let is_reason = |word: &&str| word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphabetic);
+    let page = read("docs/failures.md");
+    let reasons = explained_in(&page).filter(is_reason).map(|reason| format!("reason {reason}"));
+    let types = [status::COMPLETE, status::FAILED, status::SUSPENDED, status::PODS_READY];
+    compare("reasons", reasons.chain(types.map(|name| format!("condition {name}"))));
 }
 
 #[test]

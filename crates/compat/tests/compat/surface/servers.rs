@@ -20,6 +20,15 @@ fn metrics(page: &str) -> impl Iterator<Item = String> {
     page.lines().filter_map(|line| Some(format!("metric {}", line.strip_prefix("# TYPE ")?)))
 }
 
+/// Each series that has labels. Those of `info` have the application's own values.
+fn labelled(page: &str) -> impl Iterator<Item = String> {
+    let series = page.lines().filter(|line| line.starts_with("firesteel_")).filter_map(|line| line.split_once('}'));
+    series.map(|(series, _)| match series.contains("_info{") {
+        true => format!("series {}}}", series.split('"').step_by(2).collect::<String>()),
+        false => format!("series {series}}}"),
+    })
+}
+
 #[test]
 fn the_drivers() {
     let lines = firesteel::Builder::new().master("local[1]").conf("spark.ui.port", 0).run(|sc| {
@@ -43,7 +52,8 @@ fn the_drivers() {
                 pages.insert(route, page);
             }
         }
-        Ok(pages.keys().map(|route| format!("route /{route}")).chain(metrics(&pages["metrics"])).collect::<Vec<_>>())
+        let routes = pages.keys().map(|route| format!("route /{route}"));
+        Ok(routes.chain(metrics(&pages["metrics"])).chain(labelled(&pages["metrics"])).collect::<Vec<_>>())
     });
     compare("driver", lines.unwrap());
 }
