@@ -13,14 +13,7 @@ defaults:
 
 jobs:
   test:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 90
-    steps:
-    - uses: actions/checkout@v5
-      with:
-        persist-credentials: false
-    - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-    - run: scripts/test
+    uses: ./.github/workflows/test.yaml
 
   test-on-kind:
     uses: ./.github/workflows/kind.yaml
