@@ -36,7 +36,9 @@ class Bench:
     is_tiny: bool
     peers: list[str]
 
-    def measure(self, command: Command, requests: list[str], setup: str | None = None) -> Measurement:
+    def measure(
+        self, command: Command, requests: list[str], setup: str | None = None, answers_vary: bool = False
+    ) -> Measurement:
         """The median time of a pass over all requests, and the peak memory of the processes over all passes."""
         with (
             tempfile.TemporaryFile("w+") as log,
@@ -59,7 +61,10 @@ class Bench:
         seconds = statistics.median(sum(reply["seconds"] for reply in replies) for replies in passes[self.warm_ups :])
         each = " ".join(f"{reply['seconds']:.2f}" for reply in passes[-1])
         print(f"{Path(command[0]).name} {command[-1]}: {seconds:.3f} s, {mib} MiB; last pass {each}", file=sys.stderr)
-        return Measurement(seconds, mib, [reply["answer"] for reply in passes[-1]])
+        *earlier, last = ([reply["answer"] for reply in replies] for replies in passes)
+        for answers in [] if answers_vary else earlier:
+            check(f"two passes of {command[-1]}", answers, last)
+        return Measurement(seconds, mib, last)
 
     def firesteel(self, program: str, master: str = "local-cluster[2,1,1024]") -> Command:
         return [self.programs / program, "--master", master]
@@ -95,7 +100,7 @@ def agree(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, list) and isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(agree, ours, theirs))
     if isinstance(ours, float) and isinstance(theirs, float):
-        return math.isclose(ours, theirs, rel_tol=1e-10, abs_tol=2e-6)
+        return math.isclose(ours, theirs, rel_tol=1e-13, abs_tol=2e-6)
     return bool(ours == theirs)
 
 

@@ -14,26 +14,36 @@ JOBS = {
     "tasks": ("20,000 empty tasks", 20_000),
     "jobs": ("1,000 jobs of one task", 1_000),
 }
+# These take their size as it is, and read no file.
+COUNTS = ("tasks", "jobs")
 
 
-def request(bench: Bench, job: str, times: int = 1) -> list[str]:
-    size = JOBS[job][1] * times // (500 if bench.is_tiny else 1)
-    if job in ("tasks", "jobs"):
-        return [f"{job} {size}"]
+def size_of(bench: Bench, job: str, times: int = 1) -> int:
+    return JOBS[job][1] * times // (500 if bench.is_tiny else 1)
+
+
+def input_of(bench: Bench, job: str, times: int = 1) -> Path:
+    size = size_of(bench, job, times)
     path = bench.data / f"{job}-{size}"
     if not path.exists():
         subprocess.run([bench.programs / "bench-rdd", "generate", job, str(size), f"{path}.part"], check=True)
         Path(f"{path}.part").rename(path)
-    return [f"{job} {path}"]
+    return path
 
 
-def spark(bench: Bench) -> Command:
+def request(bench: Bench, job: str, times: int = 1) -> list[str]:
+    return [f"{job} {size_of(bench, job, times) if job in COUNTS else input_of(bench, job, times)}"]
+
+
+def spark(bench: Bench, job: str) -> Command:
+    # Like Firesteel, it cuts an input into pieces of 128 MiB, or into halves if those are smaller.
+    split = 128 << 20 if job in COUNTS else min(128 << 20, input_of(bench, job).stat().st_size // 2)
     return [
         bench.tools / "spark/bin/spark-submit",
         *("--master", "local[2]", "--driver-memory", "4g", "--driver-java-options", "-XX:+UseParallelGC"),
         *("--conf", "spark.ui.enabled=false", "--conf", "spark.log.level=ERROR"),
         *("--conf", "spark.serializer=org.apache.spark.serializer.KryoSerializer"),
-        *("--conf", f"spark.hadoop.fs.local.block.size={128 << 20}"),
+        *("--conf", f"spark.hadoop.fs.local.block.size={split}"),
         *("--class", "RddJobs", bench.data / "jobs.jar"),
     ]
 
@@ -42,7 +52,7 @@ def compare(bench: Bench) -> None:
     rows = []
     for job, (title, _) in JOBS.items():
         ours = bench.measure(bench.firesteel("bench-rdd"), request(bench, job))
-        peers = {"Spark": spark(bench)} if "spark" in bench.peers else {}
+        peers = {"Spark": spark(bench, job)} if "spark" in bench.peers else {}
         if job == "wordcount":
             peers["By hand"] = [bench.programs / "bench-rdd", "by-hand"]
         for name, command in peers.items():
@@ -66,7 +76,7 @@ def growth(bench: Bench) -> None:
     print_table(["Work", "Once", "Ten times the data", "Times as long"], rows)
 
     width = 50 if bench.is_tiny else 2000
-    wide = bench.measure(bench.firesteel("bench-rdd"), [f"wide {width}"])
+    wide = bench.measure(bench.firesteel("bench-rdd"), [f"wide {width}"], answers_vary=True)
     records, files = wide.answers[0]
     check("the wide shuffle", records, width * width)
     title = f"A {width:,} × {width:,} shuffle, one record in each block"
