@@ -112,6 +112,18 @@ mod tests {
     }
 
     #[test]
+    fn reconciliations_are_counted_and_timed_by_resource_and_result() {
+        let metrics = Metrics::default();
+
+        metrics.count_reconciliation("sparkjobs", true, Duration::from_secs(2));
+        metrics.count_reconciliation("pods", false, Duration::from_secs(3));
+
+        let text = metrics.render();
+        assert!(text.contains(r#"_reconciliations_total{resource="sparkjobs",result="ok"} 1"#), "{text}");
+        assert!(text.contains(r#"_reconcile_seconds_total{resource="pods",result="error"} 3"#), "{text}");
+    }
+
+    #[test]
     fn lease_renewals_are_counted_apart_from_other_writes() {
         let metrics = Metrics::default();
 

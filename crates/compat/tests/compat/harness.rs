@@ -70,9 +70,3 @@ pub fn leaves(path: &str, value: &Value) -> Vec<(String, Value)> {
     };
     if inner.is_empty() { vec![(path.trim_start_matches('.').to_owned(), value.clone())] } else { inner }
 }
-
-/// What is quoted in the first column of a page's tables.
-pub fn explained_in(page: &str) -> impl Iterator<Item = &str> {
-    let cells = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
-    cells.flat_map(|cell| cell.split('`').skip(1).step_by(2))
-}

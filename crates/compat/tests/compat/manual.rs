@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use firesteel_api::manifest;
 use firesteel_runtime::Settings;
 
-use crate::harness::{explained_in, files, output_of, program, read, root};
+use crate::harness::{files, output_of, program, read, root};
 
 fn pages() -> Vec<PathBuf> {
     files("docs", "md").into_iter().chain([root().join("README.md")]).collect()
@@ -55,6 +55,12 @@ fn the_sql_example_runs() {
     let rows =
         output_of(program("firesteel").args(["sql", "-e", script, &format!("--conf=out={}", out.path().display())]));
     assert!(rows.contains("2024-01-01") && out.path().join("monthly/status=delivered").is_dir(), "{rows}");
+}
+
+/// What is quoted in the first column of a page's tables.
+fn explained_in(page: &str) -> impl Iterator<Item = &str> {
+    let cells = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+    cells.flat_map(|cell| cell.split('`').skip(1).step_by(2))
 }
 
 #[test]

@@ -6,7 +6,7 @@ use firesteel_api::{crd, manifest, names, status};
 use serde_json::{Value, json};
 
 use super::compare;
-use crate::harness::{driver_pod, explained_in, launch_in, leaves, read};
+use crate::harness::{driver_pod, launch_in, leaves, read};
 
 fn fields(path: &str, schema: &Value) -> Vec<String> {
     let mut lines = vec![format!("{path}: {}", schema["type"].as_str().unwrap_or("any"))];
@@ -69,12 +69,21 @@ fn drivers_rights() -> Vec<String> {
     rights.map(|right| right.replace('"', "").replace(" named null", "")).collect()
 }
 
-/// The manual's own test keeps these words in the code.
+/// Reasons are the capitalised words that these files quote. Others come from Kubernetes, and are only passed on.
 #[test]
 fn the_reasons() {
-    let is_reason = |word: &&str| word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphabetic);
-    let page = read("docs/failures.md");
-    let reasons = explained_in(&page).filter(is_reason).map(|reason| format!("reason {reason}"));
+    let operator = ["status", "notices", "plan/mod", "plan/ending"].map(|file| format!("operator/src/{file}"));
+    let sources = operator.into_iter().chain(["status", "refusal"].map(|file| format!("api/src/{file}")));
+    let code: String =
+        sources.map(|file| read(format!("crates/{file}.rs")).split("mod tests {").next().unwrap().to_owned()).collect();
+    let others = ["True", "False", "Unknown", "Pod", "Reconcile", status::COMPLETE, status::PODS_READY];
+    let is_name = |word: &&str| word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphabetic);
+    let reasons: Vec<_> = code.split('"').filter(is_name).filter(|word| !others.contains(word)).collect();
+    let manual = read("docs/failures.md") + &read("docs/kubernetes.md");
+    let unexplained: Vec<_> = reasons.iter().filter(|reason| !manual.contains(&format!("`{reason}`"))).collect();
+    assert!(unexplained.is_empty(), "the manual lacks {unexplained:?}");
+
+    let reasons = reasons.into_iter().map(|reason| format!("reason {reason}"));
     let types = [status::COMPLETE, status::FAILED, status::SUSPENDED, status::PODS_READY];
     compare("reasons", reasons.chain(types.map(|name| format!("condition {name}"))));
 }
