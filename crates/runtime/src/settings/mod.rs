@@ -163,6 +163,8 @@ impl Settings {
                 "spark.executor.heartbeatInterval ({:?}) must be above zero and below spark.network.timeout ({:?})",
                 self.heartbeat, self.network_timeout
             )
+        } else if let Some(Allocation { min, max, .. }) = self.scheduler.allocation.as_ref().filter(|a| a.min > a.max) {
+            format!("{} is {min}, which is more than {}, {max}", keys::MIN_EXECUTORS.name, keys::MAX_EXECUTORS.name)
         } else {
             return Ok(());
         };
@@ -179,8 +181,13 @@ impl Settings {
     /// which may be a secret.
     pub fn warnings(&self) -> Vec<String> {
         let cramped = (self.memory_budget == 0).then(|| {
+            let source = match self.master {
+                Master::Threads(_) if self.given.contains_key(keys::DRIVER_MEMORY.name) => keys::DRIVER_MEMORY.name,
+                Master::Processes(Some(_)) => "the master's size",
+                _ => keys::EXECUTOR_MEMORY.name,
+            };
             format!(
-                "executors have no memory for records, which get spark.memory.fraction of what is over {} MiB",
+                "executors have no memory for records, which get spark.memory.fraction of {source} less {} MiB",
                 BASE_MEMORY / MIB
             )
         });
@@ -225,14 +232,11 @@ fn allocation(read: &Reader<'_>, instances: u32, cores: u32) -> Result<Allocatio
     let time = units::duration(SECOND);
     let (min, max) =
         (read.get(keys::MIN_EXECUTORS, units::count_or_zero)?, read.get(keys::MAX_EXECUTORS, units::count)?);
-    if min > max {
-        return Err(Error::msg(format!("{} is {min}, which is more than the most, {max}", keys::MIN_EXECUTORS.name)));
-    }
     let backlog_timeout = read.get(keys::BACKLOG_TIMEOUT, &time)?.max(MILLISECOND);
     Ok(Allocation {
         min,
         max,
-        initial: instances.clamp(min, max),
+        initial: instances.max(min).min(max),
         slots: (cores / read.get(keys::TASK_CPUS, units::count)?).max(1),
         backlog_timeout,
         sustained_backlog_timeout: read

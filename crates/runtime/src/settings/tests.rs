@@ -68,6 +68,9 @@ fn executors_with_no_room_for_records_get_a_warning() {
     let warnings = |master| settings(&[("spark.master", master)]).unwrap().warnings().concat();
     assert!(warnings("local-cluster[2,1,32]").starts_with("executors have no memory for records"));
     assert_eq!(warnings("local-cluster[2,1,64]"), "");
+    for key in ["spark.driver.memory", "spark.executor.memory"] {
+        assert!(settings(&[("spark.master", "local[2]"), (key, "32m")]).unwrap().warnings().concat().contains(key));
+    }
 }
 
 #[test]
@@ -88,6 +91,16 @@ fn settings_of_dynamic_allocation_are_checked_while_it_is_off() {
     let idle = |value| Settings::new([("spark.dynamicAllocation.executorIdleTimeout".into(), value)].into(), true);
     assert!(idle("banana".into()).err().unwrap().to_string().contains("executorIdleTimeout is \"banana\""));
     assert!(idle("9s".into()).unwrap().warnings().concat().ends_with("because dynamic allocation is off"));
+}
+
+#[test]
+fn the_bounds_of_dynamic_allocation_conflict_only_while_it_is_on() {
+    let with = |is_on| {
+        let dynamic = [("spark.dynamicAllocation.enabled", is_on), ("spark.dynamicAllocation.minExecutors", "20")];
+        settings(&[("spark.master", "local-cluster"), dynamic[0], dynamic[1]])
+    };
+    assert!(with("true").err().unwrap().to_string().ends_with("more than spark.dynamicAllocation.maxExecutors, 10"));
+    assert!(with("false").unwrap().warnings().concat().ends_with("because dynamic allocation is off"));
 }
 
 #[test]
