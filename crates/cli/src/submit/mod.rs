@@ -80,7 +80,7 @@ fn jobs(client: &Client, namespace: &str) -> Api<DynamicObject> {
 
 /// With its conditions alone, since a later operator may put values in the rest that this release cannot read.
 fn status_of(job: &DynamicObject) -> Option<SparkJobStatus> {
-    let conditions = serde_json::from_value(job.data.get("status")?["conditions"].clone()).unwrap_or_default();
+    let conditions = serde_json::from_value(job.data.get("status")?["conditions"].clone()).ok()?;
     Some(SparkJobStatus { conditions, ..SparkJobStatus::default() })
 }
 
@@ -110,5 +110,13 @@ mod tests {
         let job = serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap();
         assert!(status_of(&job).unwrap().is_finished());
         assert_eq!(driver_of(&job).unwrap(), "pod");
+    }
+
+    #[test]
+    fn a_status_without_readable_conditions_is_no_sign_of_an_operator() {
+        for status in [json!({}), json!({"conditions": [7]})] {
+            let job = serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap();
+            assert!(status_of(&job).is_none());
+        }
     }
 }
