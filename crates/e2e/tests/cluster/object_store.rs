@@ -102,8 +102,10 @@ fn the_manuals_job_reads_a_bucket_and_writes_to_a_claim(s3: &S3) {
 
     Job::named(&namespace, "report").expect_success();
 
-    let files: BTreeSet<_> =
-        fs::read_dir(shared.path().join("words")).unwrap().map(|file| file.unwrap().path()).collect();
+    let folder = shared.path().join("words");
+    let mut files: BTreeSet<_> = fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path()).collect();
+    assert!(files.contains(&folder.join("_SUCCESS")), "{files:?}");
+    files.retain(|file| file.file_name().unwrap().to_string_lossy().starts_with("part-"));
     let words: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     assert_eq!(words, "be\t2\nnot\t1\nor\t1\nto\t2\n");
     namespace.kubectl(&["delete", "persistentvolume", &namespace.name, "--wait=false"]).run();

@@ -75,7 +75,7 @@ fn exclusive_the_manuals_cron_job_runs_its_job_each_time() {
         let has_ended = |status: &serde_json::Value| status["succeeded"] == 1 || status["failed"] == 1;
         let status = wait_for("its end", || Some(namespace.get(&["job", run])["status"].take()).filter(has_ended));
         let log = namespace.kubectl(&["logs", &format!("job/{run}")]).run();
-        assert!(status["succeeded"] == 1 && log.contains("| 499500 |"), "{log}");
+        assert!(status["succeeded"] == 1 && log.contains("| 499500  |"), "{log}");
         namespace.get(&["sparkjob", "nightly"])["metadata"]["uid"].take()
     });
 
