@@ -49,7 +49,7 @@ FIRESTEEL_BIN_DIR=$CARGO_TARGET_DIR/release scripts/build-image "$shared/product
 # shellcheck disable=SC2034
 image_bytes=$(stat -c %s "$shared/product.tar")
 for archive in "$shared"/*.tar; do scripts/testcluster load "$archive" && rm "$archive"; done
-cluster helm uninstall firesteel -n firesteel --ignore-not-found --cascade=foreground --wait >/dev/null
 cluster kubectl delete deployment --all -n firesteel --cascade=foreground >/dev/null
+cluster helm uninstall firesteel -n firesteel --ignore-not-found >/dev/null
 cluster helm install firesteel charts/firesteel -n firesteel --create-namespace --wait >/dev/null
 cluster kubectl create namespace "$namespace" >/dev/null

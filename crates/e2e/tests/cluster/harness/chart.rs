@@ -15,10 +15,9 @@ pub fn install_once() -> &'static Result<(), String> {
 
 fn install() -> Result<(), String> {
     // A new image keeps the old one's tag, so an upgrade would leave an earlier run's operator in place.
-    helm(&["uninstall", "firesteel", "-n", NAMESPACE, "--ignore-not-found", "--cascade=foreground", "--wait"])
-        .try_run()?;
-    // Helm does not wait for a deployment that is still being deleted, and would adopt it just before it goes.
+    // Helm's own wait can end, even with an error, while the deployment is still going, so kubectl removes that first.
     kubectl(&["delete", "deployment", "--all", "-n", NAMESPACE, "--cascade=foreground", "--timeout=120s"]).try_run()?;
+    helm(&["uninstall", "firesteel", "-n", NAMESPACE, "--ignore-not-found"]).try_run()?;
     helm(&[
         "install",
         "firesteel",
