@@ -3,6 +3,7 @@
 mod history;
 mod prompt;
 mod run;
+mod spark_submit;
 mod sql;
 mod submit;
 
@@ -26,6 +27,8 @@ enum Command {
     Run(run::Arguments),
     /// Run a Spark SQL script, or with none start a prompt.
     Sql(sql::Arguments),
+    /// Run a PySpark program, with spark-submit's flags.
+    SparkSubmit(Box<spark_submit::Flags>),
     /// Apply a SparkJob manifest to a cluster, show its driver's output, and end as the job ends.
     Submit(submit::Arguments),
     /// Serve the web UI over a folder of event logs.
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Sql(arguments) => sql::run(&arguments),
+        Command::SparkSubmit(flags) => spark_submit::run(&flags),
         Command::Submit(arguments) => submit::run(&arguments),
         Command::History(arguments) => history::run(&arguments),
         Command::Completions { shell } => completions(shell),
