@@ -67,6 +67,7 @@ impl<T: Data> Rdd<T> {
                 partitions: if let Scope::Some(range) = scope { range } else { 0..node.dataset.partitions }.collect(),
             },
             group: job_group::current(),
+            pool: None,
             code: Box::new(Ends { action, writers }),
         };
         self.driver.submit(job).wait()

@@ -23,6 +23,8 @@ pub struct Job {
     pub target: Target,
     /// A label by which several jobs can be cancelled together.
     pub group: Option<Arc<str>>,
+    /// The pool whose fair share of the slots it runs in. Jobs that name none are one pool.
+    pub pool: Option<Arc<str>>,
     /// Whether the job only looks at data that a later job computes again, so that its result tasks' accumulators are ignored.
     pub is_probe: bool,
     /// The operation that the job is a part of, if any.
@@ -170,6 +172,7 @@ mod tests {
             lineage: vec![Arc::new(dataset)],
             target: Target::Result { dataset: id, partitions: [0].into_iter().collect(), revocable: false },
             group: None,
+            pool: None,
             is_probe: false,
             plan: None,
             code: Box::new(Failing(DETAIL.into())),

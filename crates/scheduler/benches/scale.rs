@@ -238,7 +238,7 @@ fn job(lineage: impl IntoIterator<Item = Dataset>) -> JobSpec {
     let lineage: Vec<_> = lineage.into_iter().map(Arc::new).collect();
     let last = lineage.last().expect("a dataset");
     let target = Target::Result { dataset: last.id, partitions: (0..last.partitions).collect(), revocable: false };
-    JobSpec { id: JobId(0), name: "collect".into(), lineage, target, group: None }
+    JobSpec { id: JobId(0), name: "collect".into(), lineage, target, group: None, pool: None }
 }
 
 fn dataset(id: u32, partitions: u32, dependencies: Vec<Dependency>) -> Dataset {

@@ -17,6 +17,8 @@ pub struct JobSpec {
     pub target: Target,
     /// A label by which several jobs can be cancelled together.
     pub group: Option<Arc<str>>,
+    /// The pool whose fair share of the slots it runs in. Jobs that name none are one pool.
+    pub pool: Option<Arc<str>>,
 }
 
 /// What a job computes.

@@ -151,8 +151,8 @@ impl DagScheduler {
     }
 
     fn start_if_ready(&mut self, cx: &mut Context, id: StageId) {
+        let Some(priority) = self.priority(id) else { return };
         let Some(stage) = self.stages.get_mut(&id) else { return };
-        let Some(&priority) = stage.jobs.first() else { return };
         if !matches!(&stage.state, StageState::Waiting(awaited) if awaited.is_empty()) {
             return;
         }

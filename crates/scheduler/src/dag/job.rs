@@ -7,6 +7,7 @@ use super::DagScheduler;
 use super::loss::Setbacks;
 use super::stage::{ShuffleMapStage, StageKind, StageState};
 use crate::context::Context;
+use crate::task::{PoolName, Priority};
 use crate::{Command, DatasetId, Event, JobError, JobId, JobOutput, StageId};
 
 /// How many cancelled groups go on refusing new jobs. Beyond that, the oldest is forgotten.
@@ -14,6 +15,7 @@ const REMEMBERED_GROUPS: usize = 1000;
 
 pub(super) struct ActiveJob {
     group: Option<Arc<str>>,
+    pool: PoolName,
     pub last_stage: StageId,
     /// Parents first.
     stages: Vec<StageId>,
@@ -22,8 +24,14 @@ pub(super) struct ActiveJob {
 }
 
 impl ActiveJob {
-    pub fn new(group: Option<Arc<str>>, last_stage: StageId, stages: Vec<StageId>, cached: Vec<DatasetId>) -> Self {
-        Self { group, last_stage, stages, cached, setbacks: Setbacks::default() }
+    pub fn new(
+        group: Option<Arc<str>>,
+        pool: PoolName,
+        last_stage: StageId,
+        stages: Vec<StageId>,
+        cached: Vec<DatasetId>,
+    ) -> Self {
+        Self { group, pool, last_stage, stages, cached, setbacks: Setbacks::default() }
     }
 }
 
@@ -113,10 +121,16 @@ impl DagScheduler {
     pub(super) fn update_jobs(&mut self, id: StageId, change: impl FnOnce(&mut BTreeSet<JobId>) -> bool) {
         if let Some(stage) = self.stages.get_mut(&id)
             && change(&mut stage.jobs)
-            && let Some(&earliest) = stage.jobs.first()
+            && let Some(priority) = self.priority(id)
         {
-            self.tasks.set_priority(id, earliest);
+            self.tasks.set_priority(id, priority);
         }
+    }
+
+    /// `None` if no active job uses the stage.
+    pub(super) fn priority(&self, stage: StageId) -> Option<Priority> {
+        let &job = self.stages.get(&stage)?.jobs.first()?;
+        Some(Priority { pool: self.jobs.get(&job)?.pool.clone(), job })
     }
 
     fn fail_jobs(&mut self, cx: &mut Context, jobs: BTreeSet<JobId>, error: &JobError) {

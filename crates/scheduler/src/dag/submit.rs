@@ -14,7 +14,7 @@ use crate::{Command, Event, JobError, JobOutput, JobSpec, ShuffleId, StageId, Ta
 
 impl DagScheduler {
     pub fn submit(&mut self, cx: &mut Context, spec: JobSpec) {
-        let JobSpec { id, name, lineage, target, group } = spec;
+        let JobSpec { id, name, lineage, target, group, pool } = spec;
         // This is a repeated message. Refusing it would read as the end of the job that is running.
         if self.jobs.contains_key(&id) {
             return;
@@ -46,13 +46,13 @@ impl DagScheduler {
             }
         };
         let stages = self.ancestry(last);
-        for &stage in &stages {
-            self.update_jobs(stage, |jobs| jobs.insert(id));
-        }
         let infos = stages.iter().filter_map(|id| self.stages.get(id)).map(|stage| self.stage_info(stage)).collect();
         cx.event(Event::JobStart { job: id, name, stages: infos });
         let cached = self.acquire_caches(cx, &plan);
-        self.jobs.insert(id, ActiveJob::new(group, last, stages, cached));
+        self.jobs.insert(id, ActiveJob::new(group, pool, last, stages.clone(), cached));
+        for stage in stages {
+            self.update_jobs(stage, |jobs| jobs.insert(id));
+        }
         self.to_review.insert(last);
         self.finish_jobs_ending_in(cx, last);
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use super::PoolName;
 use crate::context::Context;
 use crate::hash::Map;
 use crate::map_output::Epoch;
@@ -21,6 +22,8 @@ pub(crate) struct Attempt {
     pub task: TaskDescription,
     /// See [`TaskSpec::key`](super::TaskSpec::key).
     pub key: u32,
+    /// The pool that it counts against until it ends.
+    pub pool: PoolName,
     pub epoch: Epoch,
     pub launched: Time,
     pub phase: Phase,

@@ -6,6 +6,7 @@ mod delay;
 mod load;
 mod offer;
 mod pending;
+mod pools;
 mod retry;
 mod slots;
 mod speculation;
@@ -17,20 +18,20 @@ use self::attempts::Attempts;
 pub(crate) use self::attempts::{Attempt, Phase};
 use self::load::Backlog;
 pub(crate) use self::load::Load;
+use self::pools::Pools;
+pub(crate) use self::pools::{PoolName, Priority};
 use self::slots::Slots;
 use self::task_set::TaskSetManager;
 pub(crate) use self::task_set::{Fault, Gate, Sequel, TaskSet, TaskSpec};
 use crate::cluster::{Departure, Presence};
 use crate::context::Context;
 use crate::{
-    Config, Demand, Event, ExecutorId, Footprint, JobId, Location, NodeName, StageId, TaskDescription, TaskId, Time,
-    ZoneName,
+    Config, Demand, Event, ExecutorId, Footprint, Location, NodeName, StageId, TaskDescription, TaskId, Time, ZoneName,
 };
 
 pub(crate) struct TaskScheduler {
     sets: BTreeMap<StageId, TaskSetManager>,
-    /// The sets that may want slots, in the order in which they are served.
-    queue: BTreeSet<(JobId, StageId)>,
+    pools: Pools,
     /// The sets held until enough executors have joined. `None` once start-up is over.
     startup_hold: Option<BTreeSet<StageId>>,
     slots: Slots,
@@ -53,7 +54,7 @@ impl TaskScheduler {
     pub fn new(config: &Config) -> Self {
         Self {
             sets: BTreeMap::new(),
-            queue: BTreeSet::new(),
+            pools: Pools::default(),
             startup_hold: (config.startup_executors > 0).then(BTreeSet::new),
             slots: Slots::new(config.seed, config.allocation.is_some()),
             backlog: Backlog::default(),
@@ -93,7 +94,7 @@ impl TaskScheduler {
 
     /// Ends a disconnected executor's attempts, and returns them to be settled.
     pub fn remove_executor(&mut self, executor: ExecutorId) -> Vec<Attempt> {
-        self.slots.remove(executor).into_iter().filter_map(|task| self.attempts.remove(task)).collect()
+        self.slots.remove(executor).into_iter().filter_map(|task| self.remove_attempt(task)).collect()
     }
 
     pub fn set_zone(&mut self, cx: &mut Context, node: NodeName, zone: Option<ZoneName>) {
@@ -125,7 +126,7 @@ impl TaskScheduler {
     /// Makes a stage's set a zombie: it launches nothing more, though its running attempts may still succeed.
     pub fn retire(&mut self, stage: StageId) {
         let Some(set) = self.sets.remove(&stage) else { return };
-        self.queue.remove(&(set.priority, stage));
+        self.pools.dequeue(&set.priority, stage);
         self.backlog.replace(set.counted, Backlog::default());
         if let Some(held) = &mut self.startup_hold {
             held.remove(&stage);
@@ -159,10 +160,11 @@ impl TaskScheduler {
         self.wake(stage);
     }
 
-    pub fn set_priority(&mut self, stage: StageId, priority: JobId) {
+    pub fn set_priority(&mut self, stage: StageId, priority: Priority) {
         let Some(set) = self.sets.get_mut(&stage) else { return };
-        if self.queue.remove(&(std::mem::replace(&mut set.priority, priority), stage)) {
-            self.queue.insert((priority, stage));
+        let before = std::mem::replace(&mut set.priority, priority);
+        if before.job != set.priority.job && self.pools.dequeue(&before, stage) {
+            self.pools.enqueue(&set.priority, stage);
         }
     }
 
@@ -173,7 +175,7 @@ impl TaskScheduler {
     /// Frees an attempt's slot. Unless it was killed, the caller must then pass it to [`succeed`](Self::succeed) or
     /// [`fail`](Self::fail), or retire its set.
     pub fn end(&mut self, task: TaskId) -> Option<Ended> {
-        let attempt = self.attempts.remove(task)?;
+        let attempt = self.remove_attempt(task)?;
         Some(Ended { lifted_fence: self.slots.vacate(attempt.task.executor, task), attempt })
     }
 
@@ -274,10 +276,15 @@ impl TaskScheduler {
     }
 
     pub fn measure(&self, footprint: &mut Footprint) {
-        footprint.work += self.sets.len() + self.queue.len() + self.startup_hold.as_ref().map_or(0, BTreeSet::len);
+        footprint.work += self.sets.len() + self.startup_hold.as_ref().map_or(0, BTreeSet::len);
         footprint.work += self.backlog.total();
+        self.pools.measure(footprint);
         self.attempts.measure(footprint);
         self.slots.measure(footprint);
+    }
+
+    fn remove_attempt(&mut self, task: TaskId) -> Option<Attempt> {
+        self.attempts.remove(task).inspect(|attempt| self.pools.task_ended(&attempt.pool))
     }
 
     /// Has every free executor offered to a set in the next round.
@@ -286,7 +293,7 @@ impl TaskScheduler {
         let held = self.startup_hold.as_ref().is_some_and(|held| held.contains(&stage));
         if let Some(set) = self.sets.get_mut(&stage).filter(|_| !held) {
             set.offered_to = None;
-            self.queue.insert((set.priority, stage));
+            self.pools.enqueue(&set.priority, stage);
         }
     }
 

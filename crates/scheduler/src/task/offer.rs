@@ -3,9 +3,8 @@
 //! A round follows every input. A set that has refused the free executors is offered only those freed since, until
 //! its level or its tasks change, so a round costs in proportion to what happened and not to the cluster.
 
-use std::ops::Bound::{Excluded, Unbounded};
-
 use super::attempts::{Attempt, Attempts, Phase};
+use super::pools::{Offer, Round};
 use super::retry::Avoided;
 use super::slots::Slots;
 use super::task_set::TaskSetManager;
@@ -18,27 +17,32 @@ const LADDER: [Locality; 5] =
     [Locality::ProcessLocal, Locality::NodeLocal, Locality::NoPref, Locality::RackLocal, Locality::Any];
 
 impl TaskScheduler {
-    /// Launches whatever can be launched, serving sets by job and then by stage. Start-up is over once
-    /// `expected` executors have joined.
+    /// Launches whatever can be launched, serving sets in the order that their pools decide. Start-up is over
+    /// once `expected` executors have joined.
     pub fn offer(&mut self, cx: &mut Context, epoch: Epoch, expected: u32) {
         self.end_startup_if_due(cx, expected);
         self.find_slow_tasks(cx);
         let mut wait_ends = None;
-        let mut after = Unbounded;
+        let mut round = Round::default();
         while !self.slots.free().is_empty()
-            && let Some(&entry @ (_, stage)) = self.queue.range((after, Unbounded)).next()
+            && let Some(Offer { stage, quota }) = self.pools.next_offer(&mut round)
         {
-            after = Excluded(entry);
-            let Some(set) = self.sets.get_mut(&stage) else { continue };
-            let next_task = self.attempts.next_id();
+            let Some(set) = self.sets.get_mut(&stage) else { break };
+            let before = self.attempts.count();
             if set.wants_slots() {
-                let turn = Turn { cx, epoch, set, slots: &mut self.slots, attempts: &mut self.attempts };
+                let turn = Turn { cx, epoch, set, quota, slots: &mut self.slots, attempts: &mut self.attempts };
                 wait_ends = turn.take().map(|ends| (ends, stage)).into_iter().chain(wait_ends).min();
             }
-            if !set.wants_slots() {
-                self.queue.remove(&entry);
+            let launched = self.attempts.count() - before;
+            if launched > 0 {
+                self.pools.tasks_launched(&set.priority.pool, launched);
             }
-            if self.attempts.next_id() != next_task {
+            if !set.wants_slots() {
+                self.pools.dequeue(&set.priority, stage);
+            } else if launched < quota && !self.slots.free().is_empty() {
+                round.pass(&set.priority, stage);
+            }
+            if launched > 0 {
                 self.recount(stage);
                 self.watch_for_slow_tasks(cx, stage);
             }
@@ -48,11 +52,13 @@ impl TaskScheduler {
     }
 }
 
-/// One set's part in a round.
+/// One set's part in a round. A set that uses up its quota gets another turn when its pool is due again.
 struct Turn<'a> {
     cx: &'a mut Context,
     epoch: Epoch,
     set: &'a mut TaskSetManager,
+    /// How many more tasks it may launch.
+    quota: usize,
     slots: &'a mut Slots,
     attempts: &'a mut Attempts,
 }
@@ -85,6 +91,10 @@ impl Turn<'_> {
         }
         let TaskSetManager { delay, pending, offered_to, .. } = &mut *self.set;
         if pending.len() > 0 && !self.slots.free().is_empty() {
+            if self.quota == 0 {
+                // It has refused nothing yet, and its level must hold for its next turn in this round.
+                return None;
+            }
             delay.refuse();
             *offered_to = Some(delay.level());
             return delay.deadline();
@@ -103,7 +113,7 @@ impl Turn<'_> {
         let start = self.slots.random_below(count);
         let mut takers = Vec::new();
         for position in (start..count).chain(0..start) {
-            if !self.set.pending.has(rung) {
+            if self.quota == 0 || !self.set.pending.has(rung) {
                 break;
             }
             let executor = offered(self.slots)[position];
@@ -123,7 +133,8 @@ impl Turn<'_> {
     }
 
     fn visit(&mut self, executor: ExecutorId, rung: Locality) -> bool {
-        if self.slots.is_free(executor)
+        if self.quota > 0
+            && self.slots.is_free(executor)
             && let Some(index) = self.set.pending.first(rung, executor, &self.cx.cluster)
         {
             self.launch(index, executor, reported(rung), false);
@@ -134,7 +145,7 @@ impl Turn<'_> {
 
     /// A retry must usually leave the place that it prefers, so it does not wait for one.
     fn launch_retries(&mut self) {
-        while !self.slots.free().is_empty() {
+        while self.may_launch() {
             let placed = self.set.retries.heads(&self.cx.cluster).find_map(|(index, avoided)| {
                 self.nearest_free(index, &avoided).map(|(locality, executor)| (index, executor, locality))
             });
@@ -146,7 +157,7 @@ impl Turn<'_> {
 
     fn launch_copies(&mut self) {
         let mut from = 0;
-        while !self.slots.free().is_empty()
+        while self.may_launch()
             && let Some((&index, avoided)) = self.set.speculatable.range(from..).next()
         {
             from = index + 1;
@@ -155,6 +166,10 @@ impl Turn<'_> {
                 self.slots.relist(executor);
             }
         }
+    }
+
+    fn may_launch(&self) -> bool {
+        self.quota > 0 && !self.slots.free().is_empty()
     }
 
     fn nearest_free(&self, index: usize, avoided: &Avoided) -> Option<(Locality, ExecutorId)> {
@@ -185,7 +200,9 @@ impl Turn<'_> {
             locality,
             speculative,
         };
-        self.attempts.insert(Attempt { task, key, epoch: self.epoch, launched: self.cx.now, phase: Phase::Sent });
+        let pool = self.set.priority.pool.clone();
+        self.quota -= 1;
+        self.attempts.insert(Attempt { task, key, pool, epoch: self.epoch, launched: self.cx.now, phase: Phase::Sent });
         self.slots.occupy(executor, task.id);
         self.cx.command(Command::Launch(task));
         self.cx.event(Event::TaskStart(task));

@@ -7,17 +7,17 @@ use super::attempts::Attempt;
 use super::delay::{Delay, WAITING_RUNGS};
 use super::load::Backlog;
 use super::pending::PendingTasks;
+use super::pools::Priority;
 use super::retry::{Avoided, Retries};
 use crate::context::Context;
-use crate::{ExecutorId, JobId, Locality, Location, StageId, TaskDescription, TaskKind};
+use crate::{ExecutorId, Locality, Location, StageId, TaskDescription, TaskKind};
 
 /// The tasks of one stage attempt, as the DAG scheduler hands them over.
 pub(crate) struct TaskSet {
     pub stage: StageId,
     pub attempt: u32,
     pub kind: TaskKind,
-    /// The earliest job that needs it.
-    pub priority: JobId,
+    pub priority: Priority,
     /// In order of key.
     pub tasks: Vec<TaskSpec>,
     /// Whether its preferences are worth waiting for.
@@ -79,7 +79,7 @@ pub(super) struct TaskSetManager {
     pub stage: StageId,
     pub attempt: u32,
     pub kind: TaskKind,
-    pub priority: JobId,
+    pub priority: Priority,
     pub gate: Gate,
     /// Pending tasks that have never failed.
     pub pending: PendingTasks,

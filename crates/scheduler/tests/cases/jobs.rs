@@ -87,7 +87,14 @@ fn a_repeated_submission_changes_nothing() {
     let id = cluster.submit(&rdd);
 
     let target = rdd.target([0], false);
-    cluster.send(Input::Submit(JobSpec { id, name: "collect".into(), lineage: rdd.0, target, group: None }));
+    cluster.send(Input::Submit(JobSpec {
+        id,
+        name: "collect".into(),
+        lineage: rdd.0,
+        target,
+        group: None,
+        pool: None,
+    }));
 
     assert_eq!(cluster.commands, []);
     assert!(cluster.run_to_end(id).is_ok());

@@ -12,6 +12,7 @@ mod jobs;
 mod locality;
 mod map_outputs;
 mod offers;
+mod pools;
 mod reducer_locality;
 mod regressions;
 mod speculation;

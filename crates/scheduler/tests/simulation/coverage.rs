@@ -28,6 +28,7 @@ kinds! {
     JobsThatSawACachedPartitionChange,
     SharedStages,
     SkippedStages,
+    EarlierStagesOvertaken,
     Tasks,
     TasksShelteredByACache,
     SpeculativeCopies,

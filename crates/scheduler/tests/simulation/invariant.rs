@@ -21,6 +21,8 @@ pub enum Invariant {
     ASurvivingCopyIsNeverRecomputed,
     /// The scheduler knows of exactly the copies that it was told of and has no cause to doubt.
     CopiesAreTracked,
+    /// No slot goes to a pool while one with fewer running tasks would take it.
+    PoolsShareFairly,
     TheTargetFollowsTheWork,
     /// A retired executor was idle and beyond the target, and leaves no output with nowhere to go.
     OnlySpareExecutorsRetire,

@@ -31,6 +31,8 @@ pub struct Scenario {
     pub jobs: u32,
     /// The chance that a job is submitted without waiting for the last one.
     pub overlap: f64,
+    /// The chance that a job names a pool.
+    pub pooling: f64,
     /// The program makes new datasets only while it has fewer than this. With few, its jobs keep meeting on them.
     pub datasets: usize,
     /// Whether the program releases all that it made after each job.
@@ -104,6 +106,7 @@ impl Scenario {
             volatility: random.one_of([0.0, 0.15, 0.5]),
             outages: random.one_of([0, 3, 8, 20]),
             turnover: 0,
+            pooling: random.one_of([0.0, 0.8]),
             rates,
         };
         if random.chance(0.2) { scenario.with_restless_caches() } else { scenario }
@@ -123,6 +126,7 @@ impl Scenario {
             executors: 4,
             jobs,
             overlap: 0.0,
+            pooling: 0.5,
             datasets: 40,
             tidy: true,
             caching: 0.3,

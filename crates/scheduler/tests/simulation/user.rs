@@ -12,6 +12,7 @@ use crate::program::Program;
 use crate::world::{Action, World};
 
 const GROUPS: [&str; 2] = ["red", "blue"];
+const POOLS: [&str; 3] = ["ann", "bob", "cy"];
 
 #[derive(Default)]
 pub struct User {
@@ -61,7 +62,8 @@ impl World {
             self.user.awaited = Some(id);
         }
         let group = self.random.chance(0.3).then(|| self.random.one_of(GROUPS).into());
-        self.feed(Input::Submit(JobSpec { id, name: format!("job {id}").into(), lineage, target, group }))
+        let pool = self.random.chance(self.scenario.pooling).then(|| self.random.one_of(POOLS).into());
+        self.feed(Input::Submit(JobSpec { id, name: format!("job {id}").into(), lineage, target, group, pool }))
     }
 
     pub fn job_ended(&mut self, job: JobId) {

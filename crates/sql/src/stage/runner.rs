@@ -157,6 +157,7 @@ impl<'a> StageRunner<'a> {
             lineage: stages.add_ancestors(last),
             target,
             group: context.group.clone(),
+            pool: None,
             is_probe: false,
             plan: Some(plan),
             code: Box::new(stages),

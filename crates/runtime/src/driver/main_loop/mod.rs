@@ -154,7 +154,14 @@ impl MainLoop {
                 if let Some(plan) = job.plan {
                     self.emit(&Event::JobPlanned(id, plan));
                 }
-                let spec = JobSpec { id, name: job.name, lineage: job.lineage, target: job.target, group: job.group };
+                let spec = JobSpec {
+                    id,
+                    name: job.name,
+                    lineage: job.lineage,
+                    target: job.target,
+                    group: job.group,
+                    pool: job.pool,
+                };
                 self.feed(Input::Submit(spec));
                 self.has_worked = true;
                 if self.backend.wanted.borrow().executors == 0 {

@@ -152,6 +152,14 @@ impl Sim {
     }
 
     pub fn submit_target(&mut self, rdd: &Rdd, target: Target, group: Option<&str>) -> JobId {
+        self.submit_job(rdd, target, group, None)
+    }
+
+    pub fn submit_to(&mut self, pool: &str, rdd: &Rdd) -> JobId {
+        self.submit_job(rdd, rdd.target(0..rdd.partitions(), false), None, Some(pool))
+    }
+
+    fn submit_job(&mut self, rdd: &Rdd, target: Target, group: Option<&str>, pool: Option<&str>) -> JobId {
         for dependency in rdd.0.iter().flat_map(|dataset| &dataset.dependencies) {
             if let Dependency::Shuffle(shuffle) = dependency {
                 self.reducers.insert(shuffle.id, shuffle.reducers);
@@ -159,8 +167,8 @@ impl Sim {
         }
         let id = JobId(self.jobs);
         self.jobs += 1;
-        let (lineage, group) = (rdd.0.clone(), group.map(Into::into));
-        self.send(Input::Submit(JobSpec { id, name: "collect".into(), lineage, target, group }));
+        let (lineage, group, pool) = (rdd.0.clone(), group.map(Into::into), pool.map(Into::into));
+        self.send(Input::Submit(JobSpec { id, name: "collect".into(), lineage, target, group, pool }));
         id
     }
 

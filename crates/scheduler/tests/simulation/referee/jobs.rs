@@ -8,6 +8,7 @@ use firesteel_scheduler::{
 };
 
 use super::Referee;
+use super::pools::Pool;
 use crate::coverage::Seen;
 use crate::data::{Origins, Stored, block_bytes, mixed};
 use crate::invariant::{Checked, broken, ensure};
@@ -29,6 +30,7 @@ pub(super) struct Job {
     pub announced: bool,
     pub repaired: bool,
     pub losses: u32,
+    pub pool: Pool,
     target: Target,
     group: Option<Arc<str>>,
     /// What the result in each slot was made from.
@@ -87,6 +89,7 @@ impl Referee {
             announced: false,
             repaired: false,
             losses: 0,
+            pool: spec.pool.clone(),
             target: spec.target.clone(),
             group: spec.group.clone(),
             results: BTreeMap::new(),

@@ -35,8 +35,10 @@ impl Referee {
             }
         };
         self.check_inputs(program, scheduler, task, (dataset, task.partition))?;
+        self.check_share(task)?;
 
-        let attempt = Attempt { task: *task, launched: self.step, started: false, killed: false, product: None };
+        let pool = self.pool_of(task.stage);
+        let attempt = Attempt { task: *task, pool, launched: self.step, started: false, killed: false, product: None };
         self.attempts.insert(task.id, attempt);
         Ok(())
     }

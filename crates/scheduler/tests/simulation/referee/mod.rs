@@ -8,6 +8,7 @@ mod departures;
 mod jobs;
 mod launches;
 mod ledger;
+mod pools;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use firesteel_scheduler::{
 use self::budgets::Budgets;
 use self::jobs::Job;
 use self::ledger::Ledger;
+use self::pools::Pool;
 use crate::coverage::{Coverage, Seen};
 use crate::data::Records;
 use crate::invariant::{Checked, ensure};
@@ -28,6 +30,7 @@ use crate::program::Program;
 /// A task that holds a slot.
 struct Attempt {
     task: TaskDescription,
+    pool: Pool,
     /// The step in which it was launched.
     launched: u64,
     started: bool,
@@ -56,6 +59,8 @@ pub struct Referee {
     /// The latest attempt of each stage, and the stages whose latest attempt is under way.
     latest: BTreeMap<StageId, u32>,
     launching: BTreeSet<StageId>,
+    /// The stages under way that would take any slot, and how many of their tasks have never been launched.
+    eager: BTreeMap<StageId, u32>,
     members: BTreeMap<ExecutorId, Member>,
     gone: BTreeSet<ExecutorId>,
     /// Those that have been decommissioned or retired.
@@ -114,6 +119,11 @@ impl Referee {
         }
         // New attempts and launches end a step, so all of the above was judged on the outputs that there were before.
         for event in events {
+            match event {
+                Event::StageSubmitted(stage) => self.note_if_eager(program, stage),
+                Event::StageCompleted(stage, _) => _ = self.eager.remove(&stage.id),
+                _ => {}
+            }
             if let Event::StageSubmitted(StageInfo { kind: TaskKind::ShuffleMap(shuffle), .. }) = event {
                 let rolled_back = self.ledger.begin_attempt(program, *shuffle)?;
                 self.coverage.note_if(rolled_back, Seen::Rollbacks);
