@@ -7,8 +7,8 @@ use std::sync::Arc;
 use datafusion::common::DFSchemaRef;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, SortExpr, UserDefinedLogicalNodeCore};
 use firesteel_functions::{Typed, evaluation};
-use firesteel_plan::{self as plan, ExprKind, OrderBy, SortOrder};
-use firesteel_types::{ErrorClass, Result, error, refuse};
+use firesteel_plan::{self as plan, ExprKind, OrderBy, Repartition, SortOrder};
+use firesteel_types::{ErrorClass, Result, SparkType, error, refuse};
 
 use crate::Analyzer;
 use crate::rows::{Attribute, Rows};
@@ -25,15 +25,48 @@ pub struct Layout {
 /// What a [`Layout`] does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Hash)]
 pub enum Arrangement {
-    /// Rows with equal keys go to one partition. Without keys, rows are spread round robin.
-    Repartition {
-        /// The number of partitions. Without one, the planner chooses.
+    /// Rows with equal keys go to one partition, and small partitions are merged. Without keys, rows are spread round robin.
+    Rebalance {
+        /// The number of partitions before any are merged. Without one, the planner chooses.
         count: Option<u32>,
         /// The keys.
         keys: Vec<Expr>,
     },
+    /// Exactly this many partitions, which take rows in turn.
+    RoundRobin(u32),
+    /// Exactly `count` partitions, of which each row names one.
+    ById {
+        /// The number of partitions.
+        count: u32,
+        /// An `int`, which is taken modulo `count`.
+        id: Expr,
+        /// The columns that the id is a hash of, if it is one.
+        hashed: Vec<Expr>,
+    },
+    /// Each partition's keys come before the next one's.
+    Range {
+        /// The most partitions. Without a number, the planner chooses.
+        count: Option<u32>,
+        /// The keys.
+        keys: Vec<SortExpr>,
+    },
+    /// Neighbouring partitions are joined, until there are at most this many.
+    Coalesce(u32),
     /// Each partition is sorted by itself.
     SortWithinPartitions(Vec<SortExpr>),
+}
+
+impl Arrangement {
+    pub(crate) fn exprs(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Rebalance { keys, .. } => keys.iter_mut().collect(),
+            Self::ById { id, hashed, .. } => hashed.iter_mut().chain([id]).collect(),
+            Self::Range { keys, .. } | Self::SortWithinPartitions(keys) => {
+                keys.iter_mut().map(|key| &mut key.expr).collect()
+            }
+            Self::RoundRobin(_) | Self::Coalesce(_) => Vec::new(),
+        }
+    }
 }
 
 impl Layout {
@@ -57,10 +90,7 @@ impl UserDefinedLogicalNodeCore for Layout {
     }
 
     fn expressions(&self) -> Vec<Expr> {
-        match &self.arrangement {
-            Arrangement::Repartition { keys, .. } => keys.clone(),
-            Arrangement::SortWithinPartitions(keys) => keys.iter().map(|key| key.expr.clone()).collect(),
-        }
+        self.arrangement.clone().exprs().into_iter().map(std::mem::take).collect()
     }
 
     fn fmt_for_explain(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -68,12 +98,8 @@ impl UserDefinedLogicalNodeCore for Layout {
     }
 
     fn with_exprs_and_inputs(&self, exprs: Vec<Expr>, mut inputs: Vec<LogicalPlan>) -> datafusion::error::Result<Self> {
-        let arrangement = match &self.arrangement {
-            &Arrangement::Repartition { count, .. } => Arrangement::Repartition { count, keys: exprs },
-            Arrangement::SortWithinPartitions(keys) => Arrangement::SortWithinPartitions(
-                keys.iter().zip(exprs).map(|(key, expr)| key.with_expr(expr)).collect(),
-            ),
-        };
+        let mut arrangement = self.arrangement.clone();
+        arrangement.exprs().into_iter().zip(exprs).for_each(|(old, new)| *old = new);
         Ok(Self { input: inputs.remove(0), arrangement })
     }
 
@@ -86,9 +112,12 @@ impl UserDefinedLogicalNodeCore for Layout {
     }
 }
 
-fn arranged(rows: Rows, arrangement: Arrangement) -> Rows {
-    let node = Arc::new(Layout { input: rows.plan, arrangement });
-    Rows { plan: LogicalPlan::Extension(Extension { node }), columns: rows.columns }
+/// A number of partitions that was asked for.
+fn checked(count: u32) -> Result<u32> {
+    if !(1..=Repartition::MAX_COUNT).contains(&count) {
+        refuse!("the number of partitions must be 1 to {}, and not {count}", Repartition::MAX_COUNT);
+    }
+    Ok(count)
 }
 
 /// A key of a sort.
@@ -156,14 +185,60 @@ impl Analyzer<'_> {
         if keys.is_empty() { Ok(rows) } else { rows.then(|plan| plan.sort(keys)) }
     }
 
-    pub(crate) fn sort_within_partitions(&mut self, rows: Rows, mut keys: Vec<SortExpr>) -> Result<Rows> {
-        let rows = self.with_key_columns(rows, keys.iter_mut().map(|key| &mut key.expr))?;
-        Ok(if keys.is_empty() { rows } else { arranged(rows, Arrangement::SortWithinPartitions(keys)) })
+    pub(crate) fn sort_within_partitions(&mut self, rows: Rows, keys: Vec<SortExpr>) -> Result<Rows> {
+        if keys.is_empty() { Ok(rows) } else { self.arrange(rows, Arrangement::SortWithinPartitions(keys)) }
     }
 
-    pub(crate) fn repartition(&mut self, rows: Rows, count: Option<u32>, mut keys: Vec<Expr>) -> Result<Rows> {
-        let rows = self.with_key_columns(rows, &mut keys)?;
-        Ok(arranged(rows, Arrangement::Repartition { count, keys }))
+    /// A repartitioning, with its keys resolved.
+    pub(crate) fn arrangement(
+        &mut self,
+        repartition: &Repartition,
+        outputs: &[Attribute],
+        scope: Scope<'_>,
+    ) -> Result<Arrangement> {
+        let mut resolved = |keys: &[plan::Expr]| -> Result<Vec<Typed>> {
+            keys.iter().map(|key| self.key(key, outputs, scope)).collect()
+        };
+        let exprs = |keys: Vec<Typed>| keys.into_iter().map(|key| key.expr).collect();
+        Ok(match *repartition {
+            Repartition::RoundRobin(count) => Arrangement::RoundRobin(checked(count)?),
+            Repartition::Coalesce(0) => refuse!("the number of partitions must be at least 1"),
+            Repartition::Coalesce(count) => Arrangement::Coalesce(count),
+            Repartition::Hash { count: Some(count), ref keys } if keys.is_empty() => {
+                Arrangement::RoundRobin(checked(count)?)
+            }
+            Repartition::Hash { count: Some(count), ref keys } => {
+                let keys = resolved(keys)?;
+                let id = self.context.apply("hash", keys.clone())?.expr;
+                let are_columns = keys.iter().all(|key| matches!(key.expr, Expr::Column(_)));
+                let hashed = if are_columns { exprs(keys) } else { Vec::new() };
+                Arrangement::ById { count: checked(count)?, id, hashed }
+            }
+            Repartition::Hash { count, ref keys } | Repartition::Rebalance { count, ref keys } => {
+                Arrangement::Rebalance { count: count.map(checked).transpose()?, keys: exprs(resolved(keys)?) }
+            }
+            Repartition::Range { ref keys, .. } if keys.is_empty() => {
+                refuse!("a repartitioning by range needs at least one column")
+            }
+            Repartition::Range { count, ref keys } => {
+                let keys = self.sort_keys(&OrderBy::Keys(keys.clone()), outputs, scope)?;
+                Arrangement::Range { count: count.map(checked).transpose()?, keys }
+            }
+            Repartition::ById { count, ref id } => {
+                let id = self.expr(id, scope)?;
+                if !id.ty.is_integer() && !id.ty.is_void() {
+                    refuse!(UnexpectedInputType, "a partition's id must be an integer, and not {}", id.ty);
+                }
+                let id = self.context.cast(id, &SparkType::Int)?.expr;
+                Arrangement::ById { count: checked(count)?, id, hashed: Vec::new() }
+            }
+        })
+    }
+
+    pub(crate) fn arrange(&mut self, rows: Rows, mut arrangement: Arrangement) -> Result<Rows> {
+        let rows = self.with_key_columns(rows, arrangement.exprs())?;
+        let node = Arc::new(Layout { input: rows.plan, arrangement });
+        Ok(Rows { plan: LogicalPlan::Extension(Extension { node }), columns: rows.columns })
     }
 
     /// Makes each key a column, so that it is computed once however often it is compared.

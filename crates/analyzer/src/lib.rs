@@ -22,6 +22,7 @@ mod negation;
 mod pivot;
 mod relation;
 mod rows;
+mod sample;
 mod scope;
 mod select;
 mod sets;

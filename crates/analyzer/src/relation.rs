@@ -75,6 +75,7 @@ impl Analyzer<'_> {
                 let fetch = count.as_deref().map(|count| self.row_count(count, "LIMIT")).transpose()?;
                 rows.then(|plan| plan.limit(skip, fetch))
             }
+            RelationKind::Sample(sample) => self.sample(sample),
             RelationKind::With(ctes, body) => self.with(ctes, body),
             RelationKind::BroadcastHint(input, tables) => {
                 let rows = self.relation(input)?;

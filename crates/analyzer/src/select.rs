@@ -11,6 +11,7 @@ use firesteel_types::{Result, error, refuse, same_name};
 
 use crate::Analyzer;
 use crate::calls::is_generator;
+use crate::layout::Arrangement;
 use crate::rows::{Attribute, Generator, Rows, Visibility};
 use crate::scope::{Clause, Scope};
 
@@ -25,7 +26,7 @@ struct Items {
 /// How the rows are to lie in partitions.
 #[derive(Default)]
 struct Ordering {
-    repartition: Option<(Option<u32>, Vec<Expr>)>,
+    repartition: Option<Arrangement>,
     sort_by: Vec<SortExpr>,
     order_by: Vec<SortExpr>,
 }
@@ -33,7 +34,7 @@ struct Ordering {
 impl Ordering {
     fn exprs(&mut self) -> impl Iterator<Item = &mut Expr> {
         let keys = self.sort_by.iter_mut().chain(&mut self.order_by).map(|key| &mut key.expr);
-        keys.chain(self.repartition.iter_mut().flat_map(|(_, keys)| keys))
+        keys.chain(self.repartition.iter_mut().flat_map(Arrangement::exprs))
     }
 }
 
@@ -130,8 +131,8 @@ impl Analyzer<'_> {
         if select.is_distinct {
             rows = self.distinct(rows)?;
         }
-        if let Some((count, keys)) = ordering.repartition {
-            rows = self.repartition(rows, count, keys)?;
+        if let Some(arrangement) = ordering.repartition {
+            rows = self.arrange(rows, arrangement)?;
         }
         rows = self.sort_within_partitions(rows, ordering.sort_by)?;
         rows = self.sort(rows, ordering.order_by)?;
@@ -211,8 +212,7 @@ impl Analyzer<'_> {
         let scope = Scope { clause: Clause::OrderBy, aliases: &aliases, aliases_first: true, ..scope };
         let mut ordering = Ordering::default();
         if let Some(repartition) = &select.repartition {
-            let keys = repartition.keys.iter().map(|key| Ok(self.key(key, &columns, scope)?.expr));
-            ordering.repartition = Some((repartition.count, keys.collect::<Result<_>>()?));
+            ordering.repartition = Some(self.arrangement(repartition, &columns, scope)?);
         }
         if let Some(order) = &select.sort_by {
             ordering.sort_by = self.sort_keys(order, &columns, scope)?;

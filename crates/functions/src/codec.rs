@@ -131,7 +131,7 @@ impl PhysicalExtensionCodec for FunctionCodec {
         let types = details.types.iter().map(|ty| ty.parse()).collect::<Result<_, SparkError>>()?;
         let spec = Spec { types, returns: details.returns.parse()?, semantics: details.semantics };
         let mut kernel = Kernel::new(overload, spec, lambdas, details.site);
-        kernel.next_id = (i64::from(self.partition) << 33).into();
+        kernel.position.partition = self.partition;
         Ok(Arc::new(kernel.into()))
     }
 

@@ -109,6 +109,7 @@ pub struct Function {
     /// For a window function that takes no frame, the one that a column's name shows.
     pub own_frame: Option<Namer>,
     pub is_volatile: bool,
+    pub is_positional: bool,
     pub may_fail: bool,
     pub keeps_bytes: bool,
     /// For an entry that scripts cannot call, what a message calls it.
@@ -146,6 +147,7 @@ const fn function(signature: &'static str, body: Body) -> Function {
         within_group: WithinGroup::Refused,
         own_frame: None,
         is_volatile: false,
+        is_positional: false,
         may_fail: true,
         keeps_bytes: false,
         part_of: None,
@@ -229,6 +231,11 @@ impl Function {
     /// Says that the same arguments can give different results.
     pub const fn volatile(self) -> Self {
         Self { is_volatile: true, ..self }
+    }
+
+    /// Says that the result depends on the row's [position](crate::position), and on nothing else but the arguments.
+    pub const fn positional(self) -> Self {
+        Self { is_positional: true, ..self.volatile() }
     }
 
     /// Says that no row can make the function fail, so that it needs no guard after `AND` or `OR`.

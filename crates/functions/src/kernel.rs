@@ -5,7 +5,6 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
 
 use datafusion::arrow::array::{ArrayRef, new_null_array};
 use datafusion::arrow::datatypes::{DataType, Field};
@@ -26,6 +25,7 @@ use crate::adapters::Arguments;
 use crate::constants::MAX_LITERAL_BYTES;
 use crate::function::{Body, RowKernel};
 use crate::lambda::Compiled;
+use crate::position::Position;
 use crate::prepared::{Prepare, Prepared, PreparedCache};
 use crate::registry::Overload;
 
@@ -40,8 +40,8 @@ pub struct Kernel {
     pub(crate) semantics: Semantics,
     pub(crate) lambdas: Vec<Compiled>,
     pub(crate) site: Site,
-    /// What `monotonically_increasing_id` gives next. Each task has its own kernels.
-    pub(crate) next_id: AtomicI64,
+    /// Each partition has its own kernels.
+    pub(crate) position: Position,
     prepared: PreparedCache,
     signature: Signature,
 }
@@ -119,7 +119,7 @@ impl Kernel {
             semantics: spec.semantics,
             lambdas,
             site,
-            next_id: AtomicI64::new(0),
+            position: Position::default(),
             prepared: PreparedCache::default(),
             signature: Signature::one_of(vec![TypeSignature::Nullary, TypeSignature::VariadicAny], volatility),
         }

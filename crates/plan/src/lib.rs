@@ -20,7 +20,7 @@ pub use expr::{
 };
 pub use relation::{
     Cte, Generate, GroupBy, GroupingTerm, Join, JoinCondition, JoinKind, Named, Naming, OrderBy, Pivot, Relation,
-    RelationKind, Repartition, Select, SelectItem, SetOperator, TableAlias, Unpivot,
+    RelationKind, Repartition, Sample, Select, SelectItem, SetOperator, TableAlias, Unpivot,
 };
 pub use walk::Node;
 

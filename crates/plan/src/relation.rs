@@ -64,6 +64,8 @@ pub enum RelationKind {
         /// How many to skip first.
         offset: Option<Box<Expr>>,
     },
+    /// A random part of the rows.
+    Sample(Box<Sample>),
     /// A query that can read some named ones. Each of those can read the ones before it.
     With(Vec<Arc<Cte>>, Box<Relation>),
     /// The same rows, with the hint that the tables of these names be broadcast to their joins.
@@ -195,11 +197,62 @@ pub enum OrderBy {
 
 /// How rows are to be spread over partitions.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Repartition {
-    /// The number of partitions. Without one, the planner chooses.
-    pub count: Option<u32>,
-    /// Rows with equal keys go together. Without keys, rows are spread round robin.
-    pub keys: Vec<Expr>,
+pub enum Repartition {
+    /// Rows with equal keys go together. With a count, each goes to the partition that Spark would put it in.
+    Hash {
+        /// The number of partitions. Without one, the planner chooses.
+        count: Option<u32>,
+        /// Without keys, rows are spread round robin.
+        keys: Vec<Expr>,
+    },
+    /// Exactly this many partitions, which take rows in turn.
+    RoundRobin(u32),
+    /// Each partition's keys come before the next one's. The rows within a partition are not sorted.
+    Range {
+        /// The most partitions. Without a number, the planner chooses.
+        count: Option<u32>,
+        /// At least one key.
+        keys: Vec<SortKey>,
+    },
+    /// At most this many partitions, each made of neighbouring ones. Nothing is shuffled.
+    Coalesce(u32),
+    /// Partitions of a good size. Rows with equal keys go together.
+    Rebalance {
+        /// The number of partitions before small ones are merged.
+        count: Option<u32>,
+        /// Without keys, rows are spread round robin.
+        keys: Vec<Expr>,
+    },
+    /// Each row names its partition.
+    ById {
+        /// The number of partitions.
+        count: u32,
+        /// An integer, which is taken modulo `count`. NULL stands for 0.
+        id: Expr,
+    },
+}
+
+impl Repartition {
+    /// The most partitions that may be asked for.
+    pub const MAX_COUNT: u32 = 100_000;
+}
+
+/// A random part of some rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// All the rows.
+    pub input: Relation,
+    /// Each row draws a number from 0 to 1, and is kept if that is at least this and less than `upper`.
+    pub lower: f64,
+    /// The end of that range.
+    pub upper: f64,
+    /// Whether each row is instead given a random number of times, `upper - lower` on average.
+    pub with_replacement: bool,
+    /// With the same partitions, one seed picks the same rows.
+    pub seed: i64,
+    /// Whether each partition is first sorted by all the columns that have an order, so that samples with one seed and
+    /// ranges that do not overlap share no row.
+    pub sorts_first: bool,
 }
 
 /// A join.

@@ -5,7 +5,7 @@ use recursive::recursive;
 
 use crate::{
     Call, Command, Expr, ExprKind, GroupBy, GroupingTerm, Insert, InsertTarget, JoinCondition, Named, OrderBy, Origin,
-    Relation, RelationKind, Select, SelectItem, TableName,
+    Relation, RelationKind, Repartition, Select, SelectItem, TableName,
 };
 
 /// Any node of a plan.
@@ -142,6 +142,7 @@ impl<'a> Children<'a> {
                 self.relations([&**input]);
                 self.exprs(count.as_deref().into_iter().chain(offset.as_deref()));
             }
+            RelationKind::Sample(sample) => self.relations([&sample.input]),
             RelationKind::With(ctes, body) => self.relations(ctes.iter().map(|cte| &cte.query).chain([&**body])),
         }
     }
@@ -161,7 +162,12 @@ impl<'a> Children<'a> {
             }
         }
         self.exprs(select.having.iter().chain(&select.qualify));
-        self.exprs(select.repartition.iter().flat_map(|repartition| &repartition.keys));
+        match &select.repartition {
+            Some(Repartition::Hash { keys, .. } | Repartition::Rebalance { keys, .. }) => self.exprs(keys),
+            Some(Repartition::Range { keys, .. }) => self.exprs(keys.iter().map(|key| &key.expr)),
+            Some(Repartition::ById { id, .. }) => self.exprs([id]),
+            Some(Repartition::RoundRobin(_) | Repartition::Coalesce(_)) | None => {}
+        }
         select.sort_by.iter().chain(&select.order_by).for_each(|order| self.order(order));
     }
 

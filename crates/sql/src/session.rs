@@ -271,8 +271,11 @@ impl Session {
     fn query(&self, query: Analyzed, context: &Arc<QueryContext>, is_dry: bool) -> Result<Rows> {
         let planner =
             if is_dry { Planner::dry(context, &query.broadcast) } else { Planner::new(context, &query.broadcast) };
-        let Fragment { branches, .. } =
-            if self.is_unsplit { planner.unsplit(query.plan)? } else { planner.prepare(query.plan, self.rules)? };
+        let Fragment { branches, .. } = if self.is_unsplit {
+            planner.unsplit(query.plan)?
+        } else {
+            planner.prepare(query.plan, self.rules)?.merged_if_small()?
+        };
         let mut pages = Pages::new(context, &branches)?;
         if !is_dry {
             pages.fill()?;

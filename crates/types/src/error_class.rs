@@ -138,6 +138,7 @@ classes! {
     SubqueryHasSeveralRows "SCALAR_SUBQUERY_TOO_MANY_ROWS" "21000"
     SchemaAlreadyExists "SCHEMA_ALREADY_EXISTS" "42P06"
     SchemaNotFound "SCHEMA_NOT_FOUND" "42704"
+    SeedIsNotConstant "SEED_EXPRESSION_IS_UNFOLDABLE" "42K08"
     TableAlreadyExists "TABLE_OR_VIEW_ALREADY_EXISTS" "42P07"
     TableNotFound "TABLE_OR_VIEW_NOT_FOUND" "42P01"
     TemporaryViewAlreadyExists "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS" "42P07"

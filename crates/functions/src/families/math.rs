@@ -1,18 +1,12 @@
-//! Mathematical functions, rounding and random numbers.
-
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+//! Mathematical functions and rounding.
 
 use bigdecimal::{RoundingMode, ToPrimitive};
-use datafusion::arrow::array::Int64Array;
-use datafusion::logical_expr::ColumnarValue;
 use firesteel_types::cast::wrapped;
 use firesteel_types::column::overflow;
-use firesteel_types::{ErrorClass, Result, SparkError, SparkType, Value, decimal, text};
+use firesteel_types::{ErrorClass, Result, SparkType, Value, decimal, text};
 
 use crate::call::Call;
-use crate::function::{Function, Nulls, TypedKernel, call_text, columns, in_capitals, planned, rows, typed};
+use crate::function::{Function, Nulls, TypedKernel, call_text, in_capitals, planned, rows, typed};
 use crate::kernel::Row;
 use crate::typed::Typed;
 
@@ -79,29 +73,6 @@ pub const FUNCTIONS: &[Function] = &[
         call.apply(call.name(), [call.context.cast(call.arg(0), &SparkType::decimal(38, 18))?, call.arg(1)])
     })
     .nulls(Nulls::Always),
-    rows("rand|random() -> double", |_| Ok(uniform().into()))
-        .plan(unseeded)
-        .volatile()
-        .infallible()
-        .named(|_, _| "rand()".into()),
-    planned("rand|random|randn(any)", unseeded),
-    rows("randn() -> double", |_| {
-        Ok(((-2.0 * (1.0 - uniform()).ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos()).into())
-    })
-    .volatile(),
-    columns("monotonically_increasing_id() -> bigint", |kernel, _, rows| {
-        let first = kernel.next_id.fetch_add(rows as i64, Ordering::Relaxed);
-        Ok(ColumnarValue::Array(Arc::new(Int64Array::from_iter_values(first..first + rows as i64))))
-    })
-    .volatile()
-    .infallible(),
-    rows("uuid() -> string", |_| {
-        let high = random() & !0xF000 | 0x4000;
-        let low = random() >> 2 | 1 << 63;
-        let hex = format!("{high:016x}{low:016x}");
-        Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-").into())
-    })
-    .volatile(),
 ];
 
 fn sign(x: f64) -> f64 {
@@ -132,25 +103,6 @@ fn bucket(x: f64, start: f64, end: f64, count: i64) -> Option<i64> {
         _ if x >= end => count + 1,
         _ => ((count as f64 * (x - start) / (end - start)) as i64).wrapping_add(1),
     })
-}
-
-fn random() -> u64 {
-    // Each new state has other keys, which start from the system's random source.
-    RandomState::new().hash_one(())
-}
-
-fn uniform() -> f64 {
-    (random() >> 11) as f64 / (1u64 << 53) as f64
-}
-
-fn unseeded(call: Call<'_>) -> Result<Typed> {
-    if call.args.is_empty() {
-        return call.build();
-    }
-    Err(SparkError::unsupported(format_args!(
-        "{} with a seed, whose numbers would follow Spark's partitions,",
-        call.name()
-    )))
 }
 
 fn rounded(call: Call<'_>) -> Result<Typed> {

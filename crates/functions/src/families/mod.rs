@@ -36,6 +36,8 @@ mod arrays;
 
 mod maps;
 
+mod random;
+
 mod generators;
 
 pub mod lambdas;
@@ -47,11 +49,12 @@ pub mod aggregates;
 use crate::function::Function;
 
 /// Each family under its title in the manual.
-pub const FAMILIES: [(&str, &[Function]); 21] = [
+pub const FAMILIES: [(&str, &[Function]); 22] = [
     ("Operators", arithmetic::FUNCTIONS),
     ("Casts", casts::FUNCTIONS),
     ("Comparisons and conditions", conditionals::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
+    ("Random values and partitions", random::FUNCTIONS),
     ("Strings", strings::FUNCTIONS),
     ("Binary values", binary::FUNCTIONS),
     ("Formatting", formatting::FUNCTIONS),

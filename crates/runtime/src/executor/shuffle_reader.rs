@@ -58,15 +58,48 @@ impl ShuffleReader {
 
     /// Like [`open`](Self::open), for only the map partitions that are `wanted`. Each one's blocks come in order.
     pub fn open_some(task: &Task, shuffle: ShuffleId, reduce: u32, wanted: impl Fn(u32) -> bool) -> TaskResult<Self> {
+        let mut sources = Self::locate(task, shuffle, reduce, wanted)?;
+        // Reducers start at different peers, so that they do not all ask the first one at once.
+        let first = reduce as usize % sources.len().max(1);
+        sources.rotate_left(first);
+        Ok(Self::of_sources(task, shuffle, reduce, sources))
+    }
+
+    /// Like [`open_some`](Self::open_some), with the map outputs one after the other. Only one source is read at a time.
+    pub fn open_in_order<W: Fn(u32) -> bool>(
+        task: &Task,
+        shuffle: ShuffleId,
+        reduce: u32,
+        wanted: W,
+    ) -> TaskResult<impl Iterator<Item = TaskResult<Vec<u8>>> + use<W>> {
+        let sources = Self::locate(task, shuffle, reduce, wanted)?;
+        let mut outputs: Vec<_> = sources
+            .into_iter()
+            .flat_map(|(source, blocks)| blocks.into_iter().map(move |block| (source, block)))
+            .collect();
+        outputs.sort_by_key(|(_, block)| block.map);
+        let task = task.clone();
+        // A reader of several outputs could change their order when it falls back on other sources.
+        let read = move |(source, block)| Self::of_sources(&task, shuffle, reduce, vec![(source, vec![block])]);
+        Ok(outputs.into_iter().flat_map(read))
+    }
+
+    fn locate(
+        task: &Task,
+        shuffle: ShuffleId,
+        reduce: u32,
+        wanted: impl Fn(u32) -> bool,
+    ) -> TaskResult<Vec<(Source, Vec<MapBlock>)>> {
         let mut sources = match &*task.ask(Question::MapBlocks(shuffle, reduce))? {
             Answer::MapBlocks(sources) => sources.clone().map_err(TaskError::Fetch)?,
             _ => return Err(TaskError::Failed("the driver answered another question".into())),
         };
         sources.iter_mut().for_each(|(_, blocks)| blocks.retain(|block| wanted(block.map)));
         sources.retain(|(_, blocks)| !blocks.is_empty());
-        // Reducers start at different peers, so that they do not all ask the first one at once.
-        let first = reduce as usize % sources.len().max(1);
-        sources.rotate_left(first);
+        Ok(sources)
+    }
+
+    fn of_sources(task: &Task, shuffle: ShuffleId, reduce: u32, sources: Vec<(Source, Vec<MapBlock>)>) -> Self {
         let (sink, deliveries) = mpsc::channel(PEERS_AT_ONCE);
         let mut reader = Self {
             task: task.clone(),
@@ -83,7 +116,7 @@ impl ShuffleReader {
         for (source, blocks) in sources {
             reader.start(source, blocks.into_iter().map(|block| (block, 0)).collect());
         }
-        Ok(reader)
+        reader
     }
 
     fn start(&mut self, source: Source, outputs: Vec<(MapBlock, usize)>) {

@@ -9,9 +9,9 @@ use datafusion::common::ScalarValue;
 use datafusion::common::cast::as_boolean_array;
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::expressions::{Column, Literal};
-use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::filter::FilterExec;
+use firesteel_functions::position::PositionalCalls;
 use firesteel_types::size_limit;
 
 use super::{OperatorContext, batches};
@@ -25,9 +25,9 @@ const SLICES_BEFORE_GROWTH: u32 = 4;
 
 /// Computes expressions under a [size limit](size_limit). When they pass it, it tries again with fewer rows.
 pub struct Evaluator {
-    /// Each expression with its place among the results. Volatile ones are last, so that a retry for another's sake
-    /// leaves no gap in `monotonically_increasing_id`.
-    exprs: Vec<(usize, Expr)>,
+    exprs: Vec<Expr>,
+    /// These are rewound before a retry, so that they skip no numbers.
+    positional: PositionalCalls,
     max_bytes: usize,
     /// DataFusion repeats a literal for each row, as in a `CASE`, without asking any limit.
     max_rows: usize,
@@ -51,9 +51,7 @@ impl Evaluator {
     pub fn new(exprs: Vec<Expr>, context: &OperatorContext) -> Self {
         let max_bytes = 2 * context.batch_bytes;
         let max_rows = (max_bytes / exprs.iter().map(largest_literal).fold(1, usize::max)).max(1);
-        let mut exprs: Vec<_> = exprs.into_iter().enumerate().collect();
-        exprs.sort_by_cached_key(|(_, expr)| is_volatile(expr));
-        Self { exprs, max_bytes, max_rows, slice_rows: max_rows, fitted: 0 }
+        Self { positional: PositionalCalls::of(&exprs), exprs, max_bytes, max_rows, slice_rows: max_rows, fitted: 0 }
     }
 
     /// Some of the first rows of a batch, and each expression's values for them.
@@ -62,6 +60,7 @@ impl Evaluator {
             let rows = self.slice_rows.min(batch.num_rows());
             let slice = if rows == batch.num_rows() { batch.clone() } else { batch.slice(0, rows) };
             let limit = if rows > 1 { self.max_bytes } else { size_limit::current() };
+            let checkpoint = self.positional.checkpoint();
             match size_limit::for_expressions(limit, || self.evaluate(&slice)) {
                 Ok(values) => {
                     self.fitted += u32::from(rows == self.slice_rows);
@@ -70,7 +69,10 @@ impl Evaluator {
                     }
                     return Ok((slice, values));
                 }
-                Err(ExecError::Spark(error)) if error.is_too_large() && rows > 1 => self.resize(rows / 2),
+                Err(ExecError::Spark(error)) if error.is_too_large() && rows > 1 => {
+                    checkpoint.rewind();
+                    self.resize(rows / 2);
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -82,9 +84,9 @@ impl Evaluator {
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        let mut results = vec![None; self.exprs.len()];
+        let mut results = Vec::with_capacity(self.exprs.len());
         let mut computed_bytes = 0;
-        for (place, expr) in &self.exprs {
+        for expr in &self.exprs {
             let values = expr.evaluate(batch)?;
             computed_bytes += match &values {
                 ColumnarValue::Array(_) if expr.is::<Column>() => 0,
@@ -92,9 +94,9 @@ impl Evaluator {
                 ColumnarValue::Scalar(value) => repeated_bytes(value) * batch.num_rows(),
             };
             size_limit::check("a row", computed_bytes)?;
-            results[*place] = Some(values.into_array(batch.num_rows())?);
+            results.push(values.into_array(batch.num_rows())?);
         }
-        Ok(results.into_iter().flatten().collect())
+        Ok(results)
     }
 
     /// The value of its one expression, a condition, for every row of a batch that has some.

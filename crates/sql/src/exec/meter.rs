@@ -1,6 +1,6 @@
 //! Counts each operator's rows and time.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -15,11 +15,23 @@ pub struct Meter {
     /// The operator's time, with that of its inputs.
     time: Cell<Duration>,
     inputs: Vec<Rc<Meter>>,
+    /// How many operators are listed below a leaf that runs plans of its own.
+    nested_operators: u32,
+    /// The meter of each such plan that has run, with the place of its top operator among those.
+    nested: RefCell<Vec<(u32, Rc<Meter>)>>,
 }
 
 impl Meter {
     pub(super) fn above(inputs: Vec<Rc<Self>>) -> Self {
-        Self { rows: Cell::default(), time: Cell::default(), inputs }
+        Self { rows: Cell::default(), time: Cell::default(), inputs, nested_operators: 0, nested: RefCell::default() }
+    }
+
+    pub(super) fn above_nested(operators: u32) -> Self {
+        Self { nested_operators: operators, ..Self::above(Vec::new()) }
+    }
+
+    pub(super) fn add_nested(&self, first_operator: u32, meter: Rc<Self>) {
+        self.nested.borrow_mut().push((first_operator, meter));
     }
 
     /// Counts an operator's rows, and stops them when the task is killed. The operator is dropped as soon as it ends, so that those
@@ -43,9 +55,15 @@ impl Meter {
 
     /// Adds what each operator did. `place` is this one's in the stage's list, and is moved past its last input.
     pub fn report(&self, place: &mut u32, metrics: &mut TaskMetrics) {
-        let input_time = self.inputs.iter().map(|input| input.time.get()).sum();
+        let nested = self.nested.borrow();
+        let all_inputs = self.inputs.iter().chain(nested.iter().map(|(_, meter)| meter));
+        let input_time = all_inputs.map(|input| input.time.get()).sum();
         metrics.operators.push((*place, self.rows.get(), self.time.get().saturating_sub(input_time)));
         *place += 1;
+        for (first_operator, meter) in nested.iter() {
+            meter.report(&mut (*place + first_operator), metrics);
+        }
+        *place += self.nested_operators;
         for input in &self.inputs {
             input.report(place, metrics);
         }

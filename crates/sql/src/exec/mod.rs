@@ -39,7 +39,7 @@ use tokio::runtime::Runtime;
 
 use crate::exec_error::Result;
 use crate::plan::PhysicalPlan;
-use crate::stage::{self, Batches, SourceExec};
+use crate::stage::{self, Batches, Nested, SourceExec};
 use batches::split;
 use join::Join;
 use memory::TaskPool;
@@ -88,7 +88,10 @@ impl OperatorContext {
 }
 
 /// In how many places a plan holds rows.
-fn buffers_in(plan: &PhysicalPlan) -> usize {
+pub fn buffers_in(plan: &PhysicalPlan) -> usize {
+    if let Some(nested) = plan.downcast_ref::<SourceExec>().and_then(SourceExec::nested) {
+        return nested.buffers;
+    }
     let inputs = plan.children();
     let own = match window_calls(plan) {
         Some(_) => 2,
@@ -107,6 +110,11 @@ fn start_below(
     plan: &PhysicalPlan,
     context: &Rc<OperatorContext>,
 ) -> Result<(Batches, Rc<Meter>)> {
+    if let Some(leaf) = plan.downcast_ref::<SourceExec>()
+        && let Some(nested) = leaf.nested()
+    {
+        return Ok(start_nested(leaf, nested, context));
+    }
     let mut inputs = Vec::new();
     let mut input_meters = Vec::new();
     for input in plan.children() {
@@ -117,6 +125,25 @@ fn start_below(
     let rows = split(operator(reader, plan, inputs, context)?, context.batch_bytes);
     let meter = Rc::new(Meter::above(input_meters));
     Ok((meter.watch(rows, &context.task), meter))
+}
+
+/// The rows of each of the leaf's partitions in turn. One is not started until the one before it has ended.
+fn start_nested(leaf: &SourceExec, nested: &Arc<Nested>, context: &Rc<OperatorContext>) -> (Batches, Rc<Meter>) {
+    let meter = Rc::new(Meter::above_nested(nested.plans.operators));
+    let partitions: Vec<u32> = leaf.shares().flat_map(|share| nested.groups[share].clone()).collect();
+    let start_partition = {
+        let nested = Arc::clone(nested);
+        let context = Rc::clone(context);
+        let meter = Rc::clone(&meter);
+        move |partition| {
+            let (plan, first_operator) = nested.plans.decode(partition)?;
+            let (rows, inner) = start(&plan, &context)?;
+            meter.add_nested(first_operator, inner);
+            Ok(rows)
+        }
+    };
+    let rows = Box::new(stage::chain(partitions.into_iter().map(start_partition)));
+    (meter.watch(rows, &context.task), meter)
 }
 
 fn operator(

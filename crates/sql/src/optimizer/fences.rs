@@ -6,6 +6,8 @@
 //!   Projection: a + 1 AS a     =>      Fence
 //!     ... 998 more                       Projection: a + 1 + 1 ... AS a
 //! ```
+//!
+//! A fence also stands above each call such as `rand(seed)`, whose values depend on which rows it sees.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
@@ -15,6 +17,7 @@ use datafusion::common::DFSchemaRef;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
+use firesteel_functions::position::is_positional;
 use recursive::recursive;
 
 /// How deep a column's expression may be, with those below it written out, and still be merged into the next.
@@ -25,6 +28,28 @@ const MAX_MERGED_DEPTH: usize = 32;
 struct Fence {
     input: LogicalPlan,
     deep_columns: BTreeSet<String>,
+    /// Whether no filter and no limit may pass at all.
+    is_closed: bool,
+}
+
+/// Puts a closed fence above each step that must see all of its rows.
+pub fn close_positional(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let fenced = plan.transform_up(|step| {
+        let mut is_found = false;
+        // A condition of a join sees pairs in no fixed order anyway.
+        if !matches!(step, LogicalPlan::Join(_)) {
+            step.apply_expressions(|expr| {
+                is_found |= is_positional(expr);
+                Ok(TreeNodeRecursion::Continue)
+            })?;
+        }
+        if !is_found {
+            return Ok(Transformed::no(step));
+        }
+        let node = Arc::new(Fence { input: step, deep_columns: BTreeSet::new(), is_closed: true });
+        Ok(Transformed::yes(LogicalPlan::Extension(Extension { node })))
+    });
+    Ok(fenced?.data)
 }
 
 /// Puts a fence below each projection whose input has a deep column.
@@ -38,7 +63,8 @@ pub fn add(plan: LogicalPlan) -> Result<LogicalPlan> {
         let is_fenced = !deep_columns.is_empty();
         if is_fenced {
             depths.retain(|id, _| !deep_columns.contains(id));
-            let node = Arc::new(Fence { input: Arc::unwrap_or_clone(projection.input), deep_columns });
+            let node =
+                Arc::new(Fence { input: Arc::unwrap_or_clone(projection.input), deep_columns, is_closed: false });
             projection.input = Arc::new(LogicalPlan::Extension(Extension { node }));
         }
         for (expr, field) in projection.expr.iter().zip(projection.schema.fields()) {
@@ -99,11 +125,14 @@ impl UserDefinedLogicalNodeCore for Fence {
     }
 
     fn with_exprs_and_inputs(&self, _: Vec<Expr>, mut inputs: Vec<LogicalPlan>) -> Result<Self> {
-        Ok(Self { input: inputs.remove(0), deep_columns: self.deep_columns.clone() })
+        Ok(Self { input: inputs.remove(0), deep_columns: self.deep_columns.clone(), is_closed: self.is_closed })
     }
 
     fn prevent_predicate_push_down_columns(&self) -> HashSet<String> {
-        self.deep_columns.iter().cloned().collect()
+        match self.is_closed {
+            true => self.schema().fields().iter().map(|field| field.name().clone()).collect(),
+            false => self.deep_columns.iter().cloned().collect(),
+        }
     }
 
     fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
@@ -111,6 +140,6 @@ impl UserDefinedLogicalNodeCore for Fence {
     }
 
     fn supports_limit_pushdown(&self) -> bool {
-        true
+        !self.is_closed
     }
 }

@@ -59,7 +59,11 @@ pub fn optimize(plan: LogicalPlan, rules: Rules) -> Result<LogicalPlan> {
     options.optimizer.enable_leaf_expression_pushdown = false;
     let context = OptimizerContext::new_with_config_options(Arc::new(options));
     let mut folded = Constants::default();
-    let plan = if rules == Rules::All { fences::add(rewrite(plan, |expr| folded.fold(expr))?)? } else { plan };
+    let plan = if rules == Rules::All {
+        fences::close_positional(fences::add(rewrite(plan, |expr| folded.fold(expr))?)?)?
+    } else {
+        plan
+    };
     let plan = size_limit::with(MAX_LITERAL_BYTES, || rules.optimizer().optimize(plan, &context, |_, _| {}))?;
     let plan = fences::remove(plan)?;
     let is_subquery = |expr: &Expr| {

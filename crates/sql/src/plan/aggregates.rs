@@ -13,6 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use firesteel_types::SparkError;
 
+use super::rerun::{is_order_sensitive, is_positional};
 use super::{Fragment, PhysicalPlan, Planner};
 use crate::exec_error::Result;
 use crate::stage::row_bytes;
@@ -21,7 +22,10 @@ impl Planner<'_> {
     pub(super) async fn aggregate(&self, last: &AggregateExec) -> Result<Fragment> {
         let first =
             last.input().downcast_ref::<AggregateExec>().ok_or_else(|| SparkError::unsupported("this aggregate"))?;
-        let input = self.plan_stages(first.input()).await?;
+        let mut input = self.plan_stages(first.input()).await?;
+        if !is_positional(last.input()) {
+            input = input.merged_if_small()?;
+        }
         let input_keys = first.group_expr().input_exprs();
         let output_keys = first.output_group_expr();
         let phase = |mode, like: &AggregateExec, input: PhysicalPlan| {
@@ -35,7 +39,8 @@ impl Planner<'_> {
             input.map(|plan| phase(AggregateMode::Single, first, plan))?
         } else {
             let mut partial = input.map(|plan| phase(AggregateMode::Partial, first, plan))?;
-            partial.is_ordered &= input_keys.is_empty();
+            // `first` and `collect_list` after a sort must meet the tasks' states in order.
+            partial.is_ordered &= input_keys.is_empty() || is_order_sensitive(last.input());
             let states = self.cluster(partial, &output_keys, "an aggregate").await?;
             states.map(|plan| phase(AggregateMode::Final, last, plan))?
         };

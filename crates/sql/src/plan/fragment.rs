@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::unnest::UnnestExec;
+use recursive::recursive;
 
 use super::choices::Estimate;
+use super::rerun::is_positional;
 use super::{KeyExpr, PhysicalPlan, with_inputs};
 use crate::exec_error::Result;
 use crate::stage::{Branch, SourceExec, row_bytes};
@@ -29,9 +30,12 @@ pub struct Fragment {
     pub is_ordered: bool,
 }
 
-/// Whether any operator of a plan passes a test.
-pub fn contains(plan: &PhysicalPlan, test: impl Fn(&PhysicalPlan) -> bool) -> bool {
-    plan.exists(|node| Ok(test(node))).unwrap_or(false)
+/// Whether any operator of a plan, or of the plans nested in its leaves, passes a test.
+#[recursive]
+pub fn contains(plan: &PhysicalPlan, test: &dyn Fn(&PhysicalPlan) -> bool) -> bool {
+    let nested = plan.downcast_ref::<SourceExec>().into_iter().flat_map(|leaf| &leaf.origin.nested);
+    test(plan)
+        || plan.children().into_iter().chain(nested.map(|branch| &branch.plan)).any(|input| contains(input, test))
 }
 
 /// The position of the column that a key is, if it is no more than a column.
@@ -78,6 +82,12 @@ impl Fragment {
     pub fn union(arms: Vec<Self>, schema: &Schema) -> Result<Self> {
         let bytes = arms.iter().map(|arm| arm.bytes).fold(0, u64::saturating_add);
         let size_is_reliable = arms.iter().all(|arm| arm.size_is_reliable);
+        // An arm's partitions are numbered from 0 for the functions within it, and on from the last arm's for those above.
+        let apart = |(at, arm): (usize, Self)| match at > 0 && arm.has_operator(&is_positional) {
+            true => arm.some_partitions(0..arm.tasks() as u32),
+            false => Ok(arm),
+        };
+        let arms = arms.into_iter().enumerate().map(apart).collect::<Result<Vec<_>>>()?;
         let branches = arms
             .into_iter()
             .flat_map(|arm| arm.branches)
@@ -92,12 +102,17 @@ impl Fragment {
         Estimate {
             bytes: self.bytes,
             size_is_reliable: self.size_is_reliable,
-            may_shrink: self.branches.iter().any(|branch| contains(&branch.plan, may_drop_rows)),
+            may_shrink: self.has_operator(&may_drop_rows),
             row_bytes: row_bytes(&self.schema()),
             tasks: self.tasks(),
         }
     }
 
+    pub fn has_operator(&self, test: &dyn Fn(&PhysicalPlan) -> bool) -> bool {
+        self.branches.iter().any(|branch| contains(&branch.plan, test))
+    }
+
+    /// The number of partitions.
     pub fn tasks(&self) -> usize {
         self.branches.iter().map(|branch| branch.tasks).sum()
     }

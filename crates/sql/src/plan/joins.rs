@@ -127,9 +127,9 @@ impl Planner<'_> {
         let facts = JoinFacts {
             kind: join.kind,
             is_hinted: keys.as_ref().map(is_hinted),
-            is_filtered: inputs.map(|input| contains(input, |node| node.is::<FilterExec>() || node.fetch().is_some())),
+            is_filtered: inputs.map(|input| contains(input, &|node| node.is::<FilterExec>() || node.fetch().is_some())),
             has_join_or_aggregate: inputs
-                .map(|input| contains(input, |node| node.is::<HashJoinExec>() || node.is::<AggregateExec>())),
+                .map(|input| contains(input, &|node| node.is::<HashJoinExec>() || node.is::<AggregateExec>())),
             scanned_bytes: inputs.map(scanned_bytes),
             has_volatile_keys: keys.left.iter().chain(&keys.right).any(is_volatile),
         };
@@ -137,7 +137,7 @@ impl Planner<'_> {
     }
 
     async fn plan_both_sides(&self, join: JoinNode<'_>) -> Result<Sides<Fragment>> {
-        self.both_at_once(async |planner, side| planner.plan_stages(join.inputs()[side]).await).await
+        self.both_at_once(async |planner, side| planner.plan_stages(join.inputs()[side]).await?.merged_if_small()).await
     }
 
     async fn shuffle_side(&self, join: &EquiJoin<'_>, side: Side, rows: &Fragment, reducers: u32) -> Result<Shuffled> {
@@ -148,7 +148,7 @@ impl Planner<'_> {
     async fn join_filter_side_first(&self, join: &EquiJoin<'_>, source: Side) -> Result<Fragment> {
         let inputs = join.join.inputs();
         let other = source.other();
-        let source_rows = self.plan_stages(inputs[source]).await?;
+        let source_rows = self.plan_stages(inputs[source]).await?.merged_if_small()?;
         let other_guess =
             Estimate { bytes: join.facts.scanned_bytes[other], size_is_reliable: true, ..source_rows.estimate() };
         let reducers = self.tuning.reducers(&[source_rows.estimate(), other_guess]);
@@ -158,7 +158,7 @@ impl Planner<'_> {
             Some(filter) => runtime_filters::push_down(inputs[other], &join.keys[other], &filter)?,
             None => Arc::clone(inputs[other]),
         };
-        let other_rows = self.plan_stages(&other_plan).await?;
+        let other_rows = self.plan_stages(&other_plan).await?.merged_if_small()?;
         if self.tuning.broadcasts(&join.facts, source, measured.sizes.total.bytes) {
             join.join.holding(source, &self.broadcast(&measured).await?, &other_rows)
         } else {

@@ -14,10 +14,12 @@
 mod aggregates;
 mod cached;
 mod choices;
+mod coalescing;
 mod concurrency;
 mod fragment;
 mod joins;
 mod layout;
+mod limits;
 mod ordering;
 mod rerun;
 mod runtime_filters;
@@ -134,9 +136,9 @@ impl<'a> Planner<'a> {
             let arms = self.all_at_once(node.children(), async |planner, arm| planner.plan_stages(arm).await).await?;
             Fragment::union(arms, &node.schema())
         } else if let Some(sort) = node.downcast_ref::<SortExec>() {
-            self.sort(input().await?, sort).await
+            self.sort(input().await?.merged_if_small()?, sort).await
         } else if let Some(limit) = node.downcast_ref::<GlobalLimitExec>() {
-            self.limit(input().await?, limit.skip(), limit.fetch()).await
+            self.limit(input().await?.merged_if_small()?, limit.skip(), limit.fetch()).await
         } else if let Some(layout) = node.downcast_ref::<LayoutExec>() {
             self.lay_out(layout).await
         } else if let Some(calls) = window_calls(node) {

@@ -1,4 +1,4 @@
-//! Sorts and limits.
+//! Sorts, and the shuffle by ranges that they need.
 //!
 //! ```text
 //! Sort             Sort                            Sort: top 10          Sort: top 10
@@ -11,19 +11,21 @@ use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use firesteel_runtime::codec;
 
 use super::choices::{Estimate, range_bounds};
 use super::{Fragment, KeyExpr, PhysicalPlan, Planner};
 use crate::exec_error::Result;
-use crate::stage::{KeyOrder, Partitioning, Sample, Sink, row_bytes};
+use crate::stage::{KeyOrder, Partitioning, Sample, Sink};
 
 /// The most rows for which each task sorts its own before a shuffle, so as to send only its best.
 pub const MAX_TOP_ROWS: usize = 10_000;
 /// Keys sampled for each partition that a sort is likely to have.
 const KEYS_PER_PARTITION: u64 = 60;
+/// Keys sampled for each partition that was asked for. Spark takes as many, so small tables are cut alike.
+const KEYS_PER_WANTED_PARTITION: u64 = 300;
+const MAX_SAMPLED_KEYS: u64 = 1_000_000;
 
 /// Each task's rows, in the order of some keys.
 pub fn sorted_by(input: PhysicalPlan, keys: impl IntoIterator<Item = (KeyExpr, SortOptions)>) -> Result<PhysicalPlan> {
@@ -45,44 +47,44 @@ impl Planner<'_> {
         } else if self.tuning.sorts_in_one_task(input.estimate()) {
             gather(input).await?
         } else {
-            self.shuffle_by_range(&input, sort.expr()).await?
+            self.shuffle_by_range(&input, sort.expr(), None, "a sort").await?
         };
         let sorted = Fragment { is_ordered: true, ..sort_each_task(placed, sort)? };
         if sort.fetch().is_some() { self.limit(sorted, 0, sort.fetch()).await } else { Ok(sorted) }
     }
 
-    /// Shuffles so that each task's keys come before the next one's. The input runs twice: first to be sampled.
-    async fn shuffle_by_range(&self, input: &Fragment, ordering: &LexOrdering) -> Result<Fragment> {
+    /// Shuffles so that each task's keys come before the next one's. The input runs twice: first to be sampled. With a
+    /// `count`, the tasks get like numbers of rows, and there are fewer only for lack of distinct keys.
+    pub(super) async fn shuffle_by_range(
+        &self,
+        input: &Fragment,
+        ordering: &[PhysicalSortExpr],
+        count: Option<u32>,
+        purpose: &str,
+    ) -> Result<Fragment> {
         let keys: Vec<_> = ordering.iter().map(|key| Arc::clone(&key.expr)).collect();
         let orders: Vec<KeyOrder> = ordering.iter().map(|key| key.options.into()).collect();
         let guess = input.estimate();
-        let all_keys = KEYS_PER_PARTITION * u64::from(self.tuning.reducers(&[guess]));
+        let all_keys = match count {
+            Some(count) => (KEYS_PER_WANTED_PARTITION * u64::from(count)).min(MAX_SAMPLED_KEYS),
+            None => KEYS_PER_PARTITION * u64::from(self.tuning.reducers(&[guess])),
+        };
         let keys_per_task = (all_keys / input.tasks() as u64).max(KEYS_PER_PARTITION) as usize;
         let sink = Sink::Sample { orders: orders.clone(), max_keys: keys_per_task };
-        let results = self.run_into("sample for a sort", &input.with_keys(&keys)?, sink).await?;
+        let results = self.run_into(&format!("sample for {purpose}"), &input.with_keys(&keys)?, sink).await?;
         let samples = results.iter().map(|result| codec::decode(result)).collect::<Result<Vec<Sample>, _>>()?;
 
+        let title = format!("shuffle by range for {purpose}");
+        if let Some(count) = count {
+            let bounds = range_bounds(&samples, count, |sample| sample.rows);
+            let reducers = if self.is_dry { count } else { bounds.len() as u32 + 1 };
+            let shuffled = self.shuffle(input, &keys, Partitioning::Range { orders, bounds }, reducers, &title).await?;
+            return Ok(shuffled.read_each());
+        }
         let bytes = if self.is_dry { input.bytes } else { samples.iter().map(|sample| sample.bytes).sum() };
         let reducers = self.tuning.reducers(&[Estimate { bytes, size_is_reliable: true, ..guess }]);
-        let partitioning = Partitioning::Range { orders, bounds: range_bounds(&samples, reducers) };
-        let shuffled = self.shuffle(input, &keys, partitioning, reducers, "shuffle by range for a sort").await?;
+        let bounds = range_bounds(&samples, reducers, |sample| sample.bytes);
+        let shuffled = self.shuffle(input, &keys, Partitioning::Range { orders, bounds }, reducers, &title).await?;
         Ok(self.read_coalesced(&shuffled))
-    }
-
-    /// Each task gives no more rows than could be wanted, and one task then picks among them.
-    pub(super) async fn limit(&self, mut input: Fragment, skip: usize, fetch: Option<usize>) -> Result<Fragment> {
-        if let Some(fetch) = fetch
-            && input.tasks() > 1
-        {
-            input = input.map(|plan| Ok(Arc::new(LocalLimitExec::new(plan, fetch.saturating_add(skip)))))?;
-        }
-        let gathered = self.gather(input, "a limit").await?;
-        let mut result = gathered.map(|plan| Ok(Arc::new(GlobalLimitExec::new(plan, skip, fetch))))?;
-        if let Some(fetch) = fetch {
-            let bytes = (fetch as u64).saturating_mul(4 * row_bytes(&result.schema()));
-            result.bytes = if result.size_is_reliable { bytes.min(result.bytes) } else { bytes };
-            result.size_is_reliable = true;
-        }
-        Ok(result)
     }
 }

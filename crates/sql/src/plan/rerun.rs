@@ -1,19 +1,22 @@
 //! Whether a task that runs again gives the same rows. If not, its stage is indeterminate, and when the
 //! scheduler reruns any of it, it reruns all that read it.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::physical_expr_common::physical_expr::is_volatile;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::limit::GlobalLimitExec;
+use firesteel_functions::position::{self, PositionalCalls};
 use firesteel_scheduler::Rerun;
 
-use super::PhysicalPlan;
+use super::fragment::contains;
+use super::{KeyExpr, PhysicalPlan};
 use crate::exec::window_calls;
-use crate::exec_error::Result;
 use crate::stage::Branch;
 
 /// Whether an operator's rows can depend on the order of its input's, which a shuffle does not keep.
-fn is_order_sensitive(node: &PhysicalPlan) -> bool {
+pub fn is_order_sensitive(node: &PhysicalPlan) -> bool {
+    if is_positional(node) {
+        return true;
+    }
     let Some(aggregate) = node.downcast_ref::<AggregateExec>() else {
         return node.fetch().is_some() || node.is::<GlobalLimitExec>() || window_calls(node).is_some();
     };
@@ -24,38 +27,45 @@ fn is_order_sensitive(node: &PhysicalPlan) -> bool {
     })
 }
 
+fn has_expression(node: &PhysicalPlan, test: impl Fn(&KeyExpr) -> bool) -> bool {
+    let visit =
+        &mut |expr: &KeyExpr| Ok(if test(expr) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
+    !matches!(node.apply_expressions(visit), Ok(TreeNodeRecursion::Continue))
+}
+
 /// Whether the operator itself computes a value that differs from run to run.
-pub fn is_random(node: &PhysicalPlan) -> datafusion::error::Result<bool> {
-    let mut is_random = false;
-    node.apply_expressions(&mut |expr| {
-        is_random |= is_volatile(expr);
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(is_random)
+pub fn is_unseeded(node: &PhysicalPlan) -> bool {
+    has_expression(node, position::is_unseeded)
+}
+
+/// Whether the operator itself computes a value from a row's partition, or from its place there.
+pub fn is_positional(node: &PhysicalPlan) -> bool {
+    has_expression(node, |expr| !PositionalCalls::of([expr]).is_empty())
 }
 
 /// Whether the order of a plan's rows depends on what spills, and so on what else its executor is doing.
-fn may_reorder(plan: &PhysicalPlan) -> datafusion::error::Result<bool> {
-    plan.exists(|node| {
+fn may_reorder(plan: &PhysicalPlan) -> bool {
+    contains(plan, &|node| {
         let is_grouped = node.downcast_ref::<AggregateExec>().is_some_and(|groups| !groups.group_expr().is_empty());
-        Ok(is_grouped || node.children().len() == 2)
+        is_grouped || node.children().len() == 2
     })
 }
 
 /// What a rerun of a stage gives. `is_round_robin` says whether a row's reducer depends on the row's position.
-pub fn rerun(branches: &[Branch], is_round_robin: bool) -> Result<Rerun> {
+pub fn rerun(branches: &[Branch], is_round_robin: bool) -> Rerun {
     let mut is_sensitive = is_round_robin;
     for Branch { plan, .. } in branches {
         let sees_any_order = |node: &PhysicalPlan| match node.children()[..] {
-            [input] if is_order_sensitive(node) => may_reorder(input),
-            _ => Ok(false),
+            [input] => is_order_sensitive(node) && may_reorder(input),
+            [_, _] => is_positional(node),
+            _ => false,
         };
-        if plan.exists(is_random)? || plan.exists(sees_any_order)? || is_round_robin && may_reorder(plan)? {
-            return Ok(Rerun::Volatile);
+        if contains(plan, &is_unseeded) || contains(plan, &sees_any_order) || is_round_robin && may_reorder(plan) {
+            return Rerun::Volatile;
         }
-        is_sensitive |= plan.exists(|node| Ok(is_order_sensitive(node)))?;
+        is_sensitive |= contains(plan, &is_order_sensitive);
     }
-    Ok(if is_sensitive { Rerun::OrderSensitive } else { Rerun::LikeInput })
+    if is_sensitive { Rerun::OrderSensitive } else { Rerun::LikeInput }
 }
 
 #[cfg(test)]
@@ -74,7 +84,7 @@ mod tests {
         let scan = || Arc::new(EmptyExec::new(Arc::new(Schema::empty()))) as PhysicalPlan;
         let join = |left: PhysicalPlan| Arc::new(CrossJoinExec::new(left, scan())) as PhysicalPlan;
         let limit = |input: PhysicalPlan| Arc::new(LocalLimitExec::new(input, 1)) as PhysicalPlan;
-        let of = |plan: PhysicalPlan, is_round_robin| rerun(&[Branch { plan, tasks: 1 }], is_round_robin).unwrap();
+        let of = |plan: PhysicalPlan, is_round_robin| rerun(&[Branch { plan, tasks: 1 }], is_round_robin);
 
         assert_eq!(of(join(scan()), false), Rerun::LikeInput);
         assert_eq!(of(join(limit(scan())), false), Rerun::OrderSensitive);

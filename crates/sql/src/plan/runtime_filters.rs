@@ -20,7 +20,7 @@ use firesteel_runtime::codec;
 use recursive::recursive;
 
 use super::fragment::{columns, key_columns, position};
-use super::rerun::is_random;
+use super::rerun::{is_positional, is_unseeded};
 use super::shuffled::Shuffled;
 use super::sides::{Side, Sides, can_broadcast, can_drop_unmatched, gives_both};
 use super::{KeyExpr, PhysicalPlan, Planner, with_inputs};
@@ -54,7 +54,9 @@ pub fn filtered(plan: PhysicalPlan, keys: &[KeyExpr], filter: &BloomFilter) -> R
 pub fn push_down(plan: &PhysicalPlan, keys: &[KeyExpr], filter: &BloomFilter) -> Result<PhysicalPlan> {
     let key_positions: Option<Vec<usize>> = keys.iter().map(position).collect();
     let pushed = match key_positions {
-        Some(positions) if !is_random(plan)? && plan.fetch().is_none() => push_through(plan, &positions, filter)?,
+        Some(positions) if !is_unseeded(plan) && !is_positional(plan) && plan.fetch().is_none() => {
+            push_through(plan, &positions, filter)?
+        }
         _ => None,
     };
     pushed.map_or_else(|| filtered(Arc::clone(plan), keys, filter), Ok)

@@ -48,6 +48,11 @@ impl Shuffled {
         Fragment::new(Arc::new(self.source(Arc::clone(&self.schema), slices, origin)), tasks, bytes)
     }
 
+    /// The start of a stage that has a task for each reducer.
+    pub fn read_each(&self) -> Fragment {
+        self.read((0..self.sizes.reducers()).map(|reducer| ShuffleSlice::whole(reducer..reducer + 1)).collect())
+    }
+
     /// A leaf with a task for each of `slices`. The shuffle and its size are added to `origin`.
     pub fn source(&self, schema: SchemaRef, slices: Vec<ShuffleSlice>, origin: Origin) -> SourceExec {
         let exchange = Some(Arc::clone(&self.exchange));
@@ -104,13 +109,14 @@ impl Planner<'_> {
         input.is_clustered_by(keys) || input.tasks() == 1 && (keys.is_empty() || self.tuning.fits_one_task(input.bytes))
     }
 
-    /// Brings the rows that agree on these keys into one task.
+    /// Brings the rows that agree on these keys into one task, in their order if they have one.
     pub(super) async fn cluster(&self, input: Fragment, keys: &[KeyExpr], purpose: &str) -> Result<Fragment> {
         if keys.is_empty() {
             return self.gather(input, purpose).await;
         }
         let shuffled = self.shuffle_by(&input, keys, self.tuning.reducers(&[input.estimate()]), purpose).await?;
-        Ok(self.read_coalesced(&shuffled).clustered_by(keys))
+        let slice = |reducers| ShuffleSlice { is_ordered: input.is_ordered, ..ShuffleSlice::whole(reducers) };
+        Ok(shuffled.read(self.tuning.coalesce(&[&shuffled.sizes]).into_iter().map(slice).collect()).clustered_by(keys))
     }
 
     /// Brings all rows into one task, in their order if they have one.
@@ -119,25 +125,8 @@ impl Planner<'_> {
             return Ok(input);
         }
         let shuffled = self.shuffle(&input, &[], Partitioning::RoundRobin, 1, &format!("gather for {purpose}")).await?;
-        let ordered_maps = input.is_ordered.then_some(shuffled.sizes.maps);
-        let gathered = shuffled.read(vec![ShuffleSlice { ordered_maps, ..ShuffleSlice::whole(0..1) }]);
+        let gathered = shuffled.read(vec![ShuffleSlice { is_ordered: input.is_ordered, ..ShuffleSlice::whole(0..1) }]);
         Ok(Fragment { is_ordered: input.is_ordered, ..gathered })
-    }
-
-    /// `DISTRIBUTE BY`, and hints such as `REPARTITION`. A number that the user gave is kept to, and not coalesced.
-    pub(super) async fn repartition(&self, input: Fragment, count: Option<u32>, keys: &[KeyExpr]) -> Result<Fragment> {
-        if count == Some(1) {
-            return self.gather(input, "one partition").await;
-        }
-        let reducers = count.unwrap_or_else(|| self.tuning.reducers(&[input.estimate()]));
-        let shuffled = match keys {
-            [] => self.shuffle(&input, &[], Partitioning::RoundRobin, reducers, "round-robin shuffle").await?,
-            _ => self.shuffle_by(&input, keys, reducers, "a repartitioning").await?,
-        };
-        Ok(match count {
-            Some(_) => shuffled.read((0..reducers).map(|reducer| ShuffleSlice::whole(reducer..reducer + 1)).collect()),
-            None => self.read_coalesced(&shuffled),
-        })
     }
 
     /// A leaf that gives every task all of a shuffle's rows. They pass through the driver, and each executor keeps them.

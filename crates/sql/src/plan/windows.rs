@@ -95,7 +95,7 @@ impl Planner<'_> {
         calls: &[Arc<dyn WindowExpr>],
         bounds: &[UpperBound],
     ) -> Result<Fragment> {
-        let mut input = self.plan_stages(node.children()[0]).await?;
+        let mut input = self.plan_stages(node.children()[0]).await?.merged_if_small()?;
         let call = calls.first().ok_or_else(|| SparkError::unsupported(node.name()))?;
         let keys = call.partition_by();
         let first_result = input.schema().fields().len();
@@ -123,7 +123,9 @@ impl Planner<'_> {
             if let Some(bound) = bound {
                 input = input.map(|plan| first_rows(sorted_window(plan)?, *bound, first_result))?;
             }
-            input = self.cluster(input, keys, "a window").await?;
+            input = self
+                .cluster(Fragment { is_ordered: input.is_ordered && keys.is_empty(), ..input }, keys, "a window")
+                .await?;
         }
         Ok(Fragment { is_ordered: false, ..input.map(sorted_window)? })
     }

@@ -32,8 +32,8 @@ const FIXED_TITLES: [&str; 10] = [
     "gather for ",
     "reading the result",
     "result",
-    "sample for a sort",
-    "shuffle by range for a sort",
+    "sample for ",
+    "shuffle by range for ",
     "round-robin shuffle",
     "value of a subquery",
 ];
@@ -72,7 +72,7 @@ pub fn operator(plan: &dyn ExecutionPlan, mask: &Mask) -> String {
 }
 
 fn leaf(label: &str, mask: &Mask) -> String {
-    if label.starts_with("Read stage ") || label.starts_with("Broadcast of stage ") {
+    if ["Read stage ", "Broadcast of stage ", "Local table of "].iter().any(|fixed| label.starts_with(fixed)) {
         label.to_owned()
     } else if let Some((path, files)) = label.strip_prefix("Scan ").and_then(|rest| rest.rsplit_once(" (")) {
         format!("Scan {} ({files}", mask.value(path))

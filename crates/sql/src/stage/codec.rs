@@ -21,11 +21,11 @@ use prost::Message;
 
 use super::{BloomFilter, Origin, Source, SourceExec};
 
-fn encode_schema(schema: &Schema) -> Result<Vec<u8>> {
+pub(super) fn encode_schema(schema: &Schema) -> Result<Vec<u8>> {
     Ok(protobuf::Schema::try_from(schema)?.encode_to_vec())
 }
 
-fn decode_schema(bytes: &[u8]) -> Result<Schema> {
+pub(super) fn decode_schema(bytes: &[u8]) -> Result<Schema> {
     Ok(Schema::try_from(&protobuf::Schema::decode(bytes).map_err(SparkError::new)?)?)
 }
 

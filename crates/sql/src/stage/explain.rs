@@ -47,9 +47,10 @@ pub fn describe(plan: &dyn ExecutionPlan, mask: Option<&Mask>, depth: u32, lines
         Some(mask) => plans::operator(plan, mask),
         None => shortened(displayable(plan).one_line().to_string().trim_end()),
     };
-    let reads_stage = plan.downcast_ref::<SourceExec>().and_then(|source| source.origin.stage_number);
-    lines.push(OperatorLine { depth, text, reads_stage });
-    for input in plan.children() {
+    let origin = plan.downcast_ref::<SourceExec>().map(|source| &source.origin);
+    lines.push(OperatorLine { depth, text, reads_stage: origin.and_then(|origin| origin.stage_number) });
+    let nested = origin.into_iter().flat_map(|origin| &origin.nested).map(|branch| &branch.plan);
+    for input in plan.children().into_iter().chain(nested) {
         describe(&**input, mask, depth + 1, lines);
     }
 }

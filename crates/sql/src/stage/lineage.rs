@@ -40,35 +40,71 @@ pub(super) struct StageInputs {
     pub hints: Vec<Vec<Location>>,
 }
 
+/// One of a stage's tasks, and a partition of some plans that it runs.
+#[derive(Clone, Copy)]
+struct Reader {
+    task: usize,
+    partition: usize,
+}
+
 impl StageInputs {
     pub fn of(branches: &[Branch]) -> Result<Self> {
-        let all_tasks = branches.iter().map(|branch| branch.tasks).sum();
-        let mut inputs = Self { leaves: Vec::new(), hints: vec![Vec::new(); all_tasks] };
-        let mut first_task = 0;
-        for branch in branches {
-            branch.plan.apply(|node| {
-                if let Some(leaf) = node.downcast_ref::<SourceExec>() {
-                    inputs.add(leaf, first_task, branch.tasks);
-                }
-                Ok(TreeNodeRecursion::Continue)
-            })?;
-            first_task += branch.tasks;
-        }
+        let tasks = branches.iter().map(|branch| branch.tasks).sum();
+        let mut inputs = Self { leaves: Vec::new(), hints: vec![Vec::new(); tasks] };
+        let readers: Vec<_> = (0..tasks).map(|task| Reader { task, partition: task }).collect();
+        inputs.add_branches(branches, &readers)?;
         Ok(inputs)
     }
 
-    fn add(&mut self, leaf: &SourceExec, first_task: usize, tasks: usize) {
-        for (hints, more) in self.hints[first_task..].iter_mut().zip(&leaf.origin.hints) {
-            hints.extend_from_slice(more);
+    /// `readers` are in the order of their partitions.
+    fn add_branches(&mut self, branches: &[Branch], mut readers: &[Reader]) -> Result<()> {
+        let mut first = 0;
+        for branch in branches {
+            let own;
+            (own, readers) =
+                readers.split_at(readers.partition_point(|reader| reader.partition < first + branch.tasks));
+            branch.plan.apply(|node| {
+                if let Some(leaf) = node.downcast_ref::<SourceExec>() {
+                    let shares = |&Reader { task, partition }: &Reader| {
+                        let number = (branch.tasks > 1).then_some(partition - first);
+                        leaf.source.shares_of(number).map(move |partition| Reader { task, partition })
+                    };
+                    self.add_leaf(leaf, &own.iter().flat_map(shares).collect::<Vec<_>>())?;
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })?;
+            first += branch.tasks;
+        }
+        Ok(())
+    }
+
+    fn add_leaf(&mut self, leaf: &SourceExec, readers: &[Reader]) -> Result<()> {
+        if let Some(nested) = leaf.nested() {
+            let group = |&Reader { task, partition }: &Reader| {
+                nested.groups[partition].clone().map(move |inner| Reader { task, partition: inner as usize })
+            };
+            let mut inner: Vec<_> = readers.iter().flat_map(group).collect();
+            inner.sort_by_key(|reader| reader.partition);
+            return self.add_branches(&leaf.origin.nested, &inner);
+        }
+        // A task that reads several shares would rather be near the first.
+        for reader in readers {
+            if let Some(hints) = leaf.origin.hints.get(reader.partition)
+                && self.hints[reader.task].is_empty()
+            {
+                self.hints[reader.task].clone_from(hints);
+            }
         }
         let mut reducers = Vec::new();
         if let Source::Shuffle(_, slices) = &*leaf.source {
             reducers.resize(self.hints.len(), Vec::new());
-            for task in 0..tasks {
-                reducers[first_task + task].extend(slices[task.min(slices.len() - 1)].reducers.clone());
+            for reader in readers {
+                reducers[reader.task].extend(slices[reader.partition].reducers.clone());
             }
+            reducers.iter_mut().for_each(Vec::dedup);
         }
         self.leaves.push(StageInput { origin: Arc::clone(&leaf.origin), reducers });
+        Ok(())
     }
 }
 

@@ -10,8 +10,10 @@ mod context;
 mod explain;
 pub mod ipc;
 mod lineage;
+mod local;
 mod narrowing;
 mod pages;
+mod plans;
 mod runner;
 mod scan;
 mod shuffle;
@@ -32,13 +34,15 @@ pub use context::QueryContext;
 pub use firesteel_types::size::{self, BATCH_BYTES, BATCH_ROWS, MIN_BATCH_BYTES};
 pub use ipc::decode_all;
 pub use lineage::{Branch, Exchange, PreparedStage};
+pub use local::{LocalRows, LocalTable};
 pub use pages::Pages;
+pub use plans::Nested;
 pub use runner::StageRunner;
 pub use scan::TableScan;
 pub use shuffle::{KeyOrder, Partitioning, Sample, ShuffleSlice, ShuffleStats, SkewSplit, bucket, by_target, hashes};
 pub use sink::Sink;
 pub use source::{Origin, RangeTable, Source, SourceExec};
-pub use task::session_config;
+pub use task::{session_config, task_context};
 pub use work::Work;
 
 /// The size at which a task ends a batch. Only a batch of one row may be much larger.

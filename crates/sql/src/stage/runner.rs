@@ -10,10 +10,10 @@ use firesteel_runtime::event::JobPlan;
 use firesteel_runtime::{Job, JobHandle, log};
 use firesteel_scheduler::{Dataset, Dependency, Location, Rerun, Shuffle, ShuffleId, Target};
 
-use super::codec::Codec;
 use super::explain::{self, StageList};
 use super::lineage::{JobStages, StageInput, StageInputs};
-use super::task::{EncodedBranch, PlanWork};
+use super::plans::EncodedPlans;
+use super::task::PlanWork;
 use super::{Branch, Exchange, PreparedStage, QueryContext, Sink, Work, work};
 use crate::exec_error::Result;
 
@@ -42,14 +42,8 @@ impl<'a> StageRunner<'a> {
     pub fn prepare(&self, title: &str, branches: &[Branch], sink: Sink) -> Result<PreparedStage> {
         let context = self.context;
         let mask = context.mask.as_deref();
-        let codec = Codec::default();
         let mut operators = Vec::new();
-        let mut encoded = Vec::new();
-        for Branch { plan, tasks } in branches {
-            let first_operator = operators.len() as u32;
-            explain::describe(&**plan, mask, 0, &mut operators);
-            encoded.push(EncodedBranch { tasks: *tasks, first_operator, plan: codec.encode(plan)? });
-        }
+        branches.iter().for_each(|branch| explain::describe(&*branch.plan, mask, 0, &mut operators));
         let inputs = StageInputs::of(branches)?;
 
         let tasks = inputs.hints.len();
@@ -59,10 +53,9 @@ impl<'a> StageRunner<'a> {
         // The heading has been masked already.
         log::filtered(None, || tracing::info!("{}: Stage {}: {}", context.name, text.number, text.heading));
 
-        let rerun = crate::plan::rerun(branches, sink.is_round_robin())?;
+        let rerun = crate::plan::rerun(branches, sink.is_round_robin());
         let work = PlanWork {
-            branches: encoded,
-            sources: codec.sources.into_inner(),
+            plans: EncodedPlans::new(branches)?,
             sink,
             max_hash_table_bytes: context.settings.hash_join_bytes,
             is_reference: context.is_reference,

@@ -5,13 +5,14 @@ use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::{SortOptions, concat_batches, take_arrays};
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::{Int32Type, Schema, SchemaRef};
 use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::float_semantics::normalize_floats;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
+use firesteel_functions::random::{RandomBits, XorShift};
 use firesteel_runtime::{ShuffleReader, ShuffleWriter, Task};
 use firesteel_scheduler::ShuffleId;
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,8 @@ pub enum Partitioning {
     Hash {
         keys: usize,
     },
+    /// By one `int`, modulo the number of reducers. NULL stands for 0.
+    ById,
     /// By the place of the keys among these bounds.
     Range {
         orders: Vec<KeyOrder>,
@@ -92,6 +95,7 @@ impl Partitioning {
         match self {
             Self::RoundRobin => 0,
             Self::Hash { keys } => *keys,
+            Self::ById => 1,
             Self::Range { orders, .. } => orders.len(),
         }
     }
@@ -101,6 +105,10 @@ impl Partitioning {
         Ok(match self {
             Self::RoundRobin => (turn..).take(rows).map(|turn| (turn % u64::from(reducers)) as u32).collect(),
             Self::Hash { .. } => hashes(keys, rows, SEED)?.into_iter().map(|hash| bucket(hash, reducers)).collect(),
+            Self::ById => {
+                let ids = keys[0].as_primitive::<Int32Type>();
+                ids.iter().map(|id| id.unwrap_or(0).rem_euclid(reducers as i32) as u32).collect()
+            }
             Self::Range { orders, bounds } => comparable(keys, orders)?
                 .iter()
                 .map(|key| bounds.partition_point(|bound| **bound < *key.data()) as u32)
@@ -123,6 +131,8 @@ impl Partitioning {
         // Rows are gathered first, so that each reducer's piece is worth its header.
         let most_rows = (1024 * reducers as usize).max(BATCH_ROWS);
         let most_bytes = (task.settings().task_memory() as usize / 24).min(16 << 20);
+        // Each task starts its round robin where Spark's does, so that partitions get as many rows as there.
+        let first_turn = u64::from(XorShift::new(task.description().partition.into()).below(reducers)) + 1;
         loop {
             let mut held = Vec::new();
             let mut targets = Vec::new();
@@ -132,7 +142,7 @@ impl Partitioning {
                 && let Some(rows) = batches.next().transpose()?
             {
                 let (values, keys) = rows.columns().split_at(width);
-                let turn = u64::from(task.description().partition) + stats.rows + targets.len() as u64;
+                let turn = first_turn + stats.rows + targets.len() as u64;
                 targets.extend(self.targets(keys, rows.num_rows(), reducers, turn)?);
                 held.push(batch(&written, values.to_vec(), rows.num_rows())?);
                 // A slice keeps all of its buffers.
@@ -195,14 +205,14 @@ impl SkewSplit {
 pub struct ShuffleSlice {
     pub reducers: Range<u32>,
     pub split: SkewSplit,
-    /// The number of map outputs, if the task must read them one after the other to keep their rows in order.
-    pub ordered_maps: Option<u32>,
+    /// Whether the task must read the map outputs one after the other, to keep their rows in order.
+    pub is_ordered: bool,
 }
 
 impl ShuffleSlice {
     /// All the rows of some reducers, in any order.
     pub fn whole(reducers: Range<u32>) -> Self {
-        Self { reducers, split: SkewSplit { index: 0, count: 1 }, ordered_maps: None }
+        Self { reducers, split: SkewSplit { index: 0, count: 1 }, is_ordered: false }
     }
 
     pub fn is_split(&self) -> bool {
@@ -211,16 +221,13 @@ impl ShuffleSlice {
 
     pub(super) fn blocks(&self, shuffle: ShuffleId, task: &Task) -> impl Iterator<Item = Result<Buffer>> + use<> {
         let task = task.clone();
-        let splits: Vec<SkewSplit> = match self.ordered_maps {
-            Some(count) => (0..count).map(|index| SkewSplit { index, count }).collect(),
-            None => vec![self.split],
-        };
-        let reads = self
-            .reducers
-            .clone()
-            .flat_map(move |reducer| splits.clone().into_iter().map(move |split| (reducer, split)));
-        chain(reads.map(move |(reducer, split)| {
-            let blocks = ShuffleReader::open_some(&task, shuffle, reducer, |map| split.reads(map))?;
+        let Self { split, is_ordered, .. } = *self;
+        chain(self.reducers.clone().map(move |reducer| {
+            let wanted = move |map| split.reads(map);
+            let blocks: Box<dyn Iterator<Item = _>> = match is_ordered {
+                true => Box::new(ShuffleReader::open_in_order(&task, shuffle, reducer, wanted)?),
+                false => Box::new(ShuffleReader::open_some(&task, shuffle, reducer, wanted)?),
+            };
             Ok(blocks.map(|block| Ok(block?.into())))
         }))
     }
@@ -230,22 +237,22 @@ impl ShuffleSlice {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sample {
     pub keys: Vec<Bytes>,
+    pub rows: u64,
     pub bytes: u64,
 }
 
 impl Sample {
     pub(super) fn take(batches: Batches, orders: &[KeyOrder], size: usize) -> Result<Self> {
         let mut sample = Self::default();
-        let mut seen = 0u64;
         for rows in batches {
             let rows = rows?;
             sample.bytes += size::of_batch(&rows) as u64;
             for key in &comparable(&rows.columns()[rows.num_columns() - orders.len()..], orders)? {
-                seen += 1;
+                sample.rows += 1;
                 let slot = if sample.keys.len() < size {
                     sample.keys.len()
                 } else {
-                    (BuildHasherDefault::<DefaultHasher>::new().hash_one(seen) % seen) as usize
+                    (BuildHasherDefault::<DefaultHasher>::new().hash_one(sample.rows) % sample.rows) as usize
                 };
                 if slot < size {
                     sample.keys.resize(sample.keys.len().max(slot + 1), Bytes::new());

@@ -1,6 +1,7 @@
 //! The leaves of a task's plan.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -20,12 +21,17 @@ use datafusion::physical_plan::{
 };
 use firesteel_runtime::{BlobId, BroadcastSource, Lease, Task, TaskError};
 use firesteel_scheduler::{Location, ShuffleId};
+use firesteel_types::error;
 use send_wrapper::SendWrapper;
 use serde::{Deserialize, Serialize};
 
+use super::local::LocalScan;
 use super::scan::Files;
-use super::{BATCH_ROWS, Batches, Exchange, ShuffleSlice, batch, chain, ipc};
+use super::{BATCH_ROWS, Batches, Branch, Exchange, Nested, ShuffleSlice, batch, chain, ipc};
 use crate::exec_error::{ExecError, Result};
+
+/// Up to this size, the rows of a range or of a local table are not worth a shuffle.
+pub(super) const SMALL_BYTES: u64 = 1 << 20;
 
 /// Where the tasks of a branch get some of their rows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,6 +41,8 @@ pub enum Source {
     /// What each task reads of a shuffle. If there is one entry, all read that.
     Shuffle(ShuffleId, Vec<ShuffleSlice>),
     Broadcast(BlobId),
+    Local(LocalScan),
+    Nested(Arc<Nested>),
 }
 
 impl Source {
@@ -44,7 +52,15 @@ impl Source {
             Self::Range(range) => range.tasks as usize,
             Self::Shuffle(_, slices) => slices.len(),
             Self::Broadcast(_) => 1,
+            Self::Local(local) => local.tasks as usize,
+            Self::Nested(nested) => nested.groups.len(),
         }
+    }
+
+    /// The shares that one of a branch's tasks reads. `None` stands for a branch's only task, which reads them all.
+    pub(super) fn shares_of(&self, task: Option<usize>) -> Range<usize> {
+        let shares = self.shares();
+        task.filter(|_| shares > 1).map_or(0..shares, |number| number..number + 1)
     }
 }
 
@@ -60,6 +76,10 @@ pub struct Origin {
     pub hints: Vec<Vec<Location>>,
     /// Whether the tasks' rows, one task after the other, are in an order that must be kept.
     pub is_ordered: bool,
+    /// Whether there are few rows, in partitions that nobody asked for. One task may then read them all.
+    pub is_small: bool,
+    /// The plans that a nested leaf runs.
+    pub nested: Vec<Branch>,
     pub exchange: Option<Arc<Exchange>>,
     /// Keeps a broadcast for as long as a stage might run again.
     pub _lease: Option<Arc<Lease>>,
@@ -84,12 +104,21 @@ impl SourceExec {
         Self { source: source.into(), origin: Arc::new(origin), task: None, filter: None, properties }
     }
 
+    /// The plans that the leaf runs, if it runs any.
+    pub fn nested(&self) -> Option<&Arc<Nested>> {
+        if let Source::Nested(nested) = &*self.source { Some(nested) } else { None }
+    }
+
+    /// The shares that the task reads.
+    pub fn shares(&self) -> Range<usize> {
+        self.source.shares_of(self.task)
+    }
+
     /// The task's share of the rows.
     pub fn batches(&self, task: &Task) -> Batches {
         let leaf = self.clone();
         let task = task.clone();
-        let shares = self.task.map_or(0..self.source.shares(), |number| number..number + 1);
-        Box::new(chain(shares.map(move |number| leaf.read(number, &task))))
+        Box::new(chain(self.shares().map(move |number| leaf.read(number, &task))))
     }
 
     fn read(&self, number: usize, task: &Task) -> Result<Batches> {
@@ -97,13 +126,13 @@ impl SourceExec {
         match &*self.source {
             Source::Files(files) => files.read(number, schema, self.filter.clone(), task.clone()),
             Source::Range(range) => Ok(range.read(number, schema)),
-            Source::Shuffle(shuffle, slices) => {
-                ipc::decode(&schema, slices[number.min(slices.len() - 1)].blocks(*shuffle, task))
-            }
+            Source::Shuffle(shuffle, slices) => ipc::decode(&schema, slices[number].blocks(*shuffle, task)),
             Source::Broadcast(blob) => {
                 let blocks = BroadcastSource::current().ok_or(TaskError::Killed)?.get::<Vec<Bytes>>(*blob)?;
                 ipc::decode_all(&schema, blocks.to_vec())
             }
+            Source::Local(local) => local.read(number, task),
+            Source::Nested(_) => Err(error!(Internal, "nested plans run only among our own operators").into()),
         }
     }
 }
@@ -159,6 +188,12 @@ impl ExecutionPlan for SourceExec {
     }
 }
 
+/// The rows of one of some partitions, when `rows` are cut as evenly as Spark cuts them.
+pub(super) fn even_slice(rows: u64, partitions: u64, number: usize) -> Range<u64> {
+    let start_of = |number: usize| (u128::from(rows) * number as u128 / u128::from(partitions)) as u64;
+    start_of(number)..start_of(number + 1)
+}
+
 /// `range(start, end, step)`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RangeTable {
@@ -166,21 +201,20 @@ pub struct RangeTable {
     step: i64,
     count: u64,
     tasks: u64,
+    is_small: bool,
 }
 
 impl RangeTable {
     pub fn new(start: i64, end: i64, step: i64, tasks: Option<u32>, slots: u32) -> Self {
         let distance = (i128::from(end) - i128::from(start)) * i128::from(step.signum());
         let count = (distance.max(0) as u64).div_ceil(step.unsigned_abs());
-        let tasks =
-            tasks.map_or_else(|| (count >> 16).clamp(1, (count >> 24).max(slots.into()).min(1_000_000)), u64::from);
-        Self { start, step, count, tasks }
+        let is_small = tasks.is_none() && count <= SMALL_BYTES / 8;
+        Self { start, step, count, tasks: tasks.unwrap_or(slots).into(), is_small }
     }
 
     fn read(&self, number: usize, schema: SchemaRef) -> Batches {
-        let Self { start, step, count, tasks } = *self;
-        let [first, end] =
-            [number, number + 1].map(|task| (u128::from(count) * task as u128 / u128::from(tasks)) as u64);
+        let Self { start, step, count, tasks, .. } = *self;
+        let Range { start: first, end } = even_slice(count, tasks, number);
         Box::new((first..end).step_by(BATCH_ROWS).map(move |from| {
             let ids = Int64Array::from_iter_values(
                 (from..end).take(BATCH_ROWS).map(|at| start.wrapping_add(step.wrapping_mul(at as i64))),
@@ -213,6 +247,7 @@ impl TableProvider for RangeTable {
             label: format!("Range of {} numbers", self.count),
             tasks: self.tasks as usize,
             bytes: self.count.saturating_mul(8),
+            is_small: self.is_small,
             ..Origin::default()
         };
         Ok(Arc::new(SourceExec::new(schema, Source::Range(self.clone()), origin)))

@@ -129,9 +129,6 @@ impl Lowering<'_> {
     fn factor(&mut self, factor: &TableFactor) -> Relation {
         let origin = start_of_factor(factor);
         let placed = |kind| Relation { kind, origin };
-        if let TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } = factor {
-            self.refuse("TABLESAMPLE", origin);
-        }
         let (relation, alias) = match factor {
             TableFactor::Table { name, alias, args: None, with_hints, partitions, version, .. } => {
                 if !with_hints.is_empty() || !partitions.is_empty() || version.is_some() {
@@ -147,7 +144,7 @@ impl Lowering<'_> {
                 } else {
                     let input = RelationKind::OneRow.into();
                     let generate = Generate { input, call, is_outer: false, alias: alias.as_ref().map(table_alias) };
-                    return placed(RelationKind::Generate(Box::new(generate)));
+                    return self.sampled(placed(RelationKind::Generate(Box::new(generate))), factor, origin);
                 }
             }
             TableFactor::Derived { subquery, alias, .. } => (self.query(subquery), alias),
@@ -184,7 +181,7 @@ impl Lowering<'_> {
                 return placed(RelationKind::OneRow);
             }
         };
-        aliased(relation, alias.as_ref())
+        aliased(self.sampled(relation, factor, origin), alias.as_ref())
     }
 
     fn named_list(&mut self, items: &[ast::ExprWithAlias]) -> Vec<Named> {

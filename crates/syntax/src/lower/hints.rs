@@ -1,6 +1,6 @@
 //! The hints in a `/*+ ... */` comment.
 
-use firesteel_plan::{Expr, ExprKind, Origin, Repartition};
+use firesteel_plan::{Expr, ExprKind, Origin, Repartition, SortKey, SortOrder};
 use firesteel_types::{Location, Result, refuse};
 use sqlparser::ast::OptimizerHint;
 use sqlparser::parser::Parser;
@@ -10,7 +10,7 @@ use super::Lowering;
 use crate::errors::OrSyntaxError;
 use crate::grammar;
 
-const MAX_PARTITIONS: i32 = 100_000;
+const MAX_PARTITIONS: i32 = Repartition::MAX_COUNT as i32;
 
 /// The hints that have an effect. Like Spark, we pass over the others, since none can change a query's rows.
 #[derive(Default)]
@@ -60,10 +60,22 @@ fn table(arg: &Expr) -> Option<String> {
 
 fn repartition(hint: &str, mut keys: Vec<Expr>) -> Result<Repartition> {
     let count = match keys.first().map(|first| &first.kind) {
-        Some(&ExprKind::Ordinal(count @ 1..=MAX_PARTITIONS)) => count as u32,
+        Some(&ExprKind::Ordinal(count @ 1..=MAX_PARTITIONS)) => Some(count as u32),
         Some(ExprKind::Ordinal(_) | ExprKind::Literal(..)) => refuse!("{hint} takes 1 to {MAX_PARTITIONS} partitions"),
-        _ => return Ok(Repartition { count: None, keys }),
+        _ => None,
     };
-    keys.remove(0);
-    Ok(Repartition { count: Some(count), keys })
+    if count.is_some() {
+        keys.remove(0);
+    }
+    Ok(match (hint, count) {
+        ("COALESCE", Some(count)) if keys.is_empty() => Repartition::Coalesce(count),
+        ("COALESCE", _) => refuse!("COALESCE takes a number of partitions, and nothing else"),
+        ("REBALANCE", _) => Repartition::Rebalance { count, keys },
+        ("REPARTITION_BY_RANGE", _) => {
+            let keys = keys.into_iter().map(|expr| SortKey { expr, order: SortOrder::ASCENDING }).collect();
+            Repartition::Range { count, keys }
+        }
+        (_, Some(count)) if keys.is_empty() => Repartition::RoundRobin(count),
+        _ => Repartition::Hash { count, keys },
+    })
 }

@@ -9,6 +9,7 @@ mod from;
 mod hints;
 mod literals;
 mod query;
+mod sample;
 mod secret_columns;
 
 use std::fmt::Display;

@@ -274,7 +274,7 @@ impl Lowering<'_> {
     /// `DISTRIBUTE BY`, `SORT BY`, and `CLUSTER BY`, which is both.
     fn layout(&mut self, written: &ast::Select, select: &mut Select) {
         if !written.distribute_by.is_empty() {
-            select.repartition = Some(Repartition { count: None, keys: self.keys(&written.distribute_by) });
+            select.repartition = Some(Repartition::Hash { count: None, keys: self.keys(&written.distribute_by) });
         }
         if !written.sort_by.is_empty() {
             select.sort_by = Some(self.ordering(&written.sort_by));
@@ -286,7 +286,7 @@ impl Lowering<'_> {
             let keys = self.keys(&written.cluster_by);
             let ascending = |key: &Expr| SortKey { expr: key.clone(), order: SortOrder::ASCENDING };
             select.sort_by = Some(OrderBy::Keys(keys.iter().map(ascending).collect()));
-            select.repartition = Some(Repartition { count: None, keys });
+            select.repartition = Some(Repartition::Hash { count: None, keys });
         }
     }
 

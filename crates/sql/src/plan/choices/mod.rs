@@ -10,7 +10,7 @@ use std::ops::Range;
 use crate::settings::SkewThreshold;
 use crate::stage::{QueryContext, ShuffleStats};
 pub use joins::{JoinFacts, JoinStart, JoinStrategy, held_side};
-pub use partitions::{build_side, range_bounds};
+pub use partitions::{build_side, even_runs, range_bounds};
 
 /// The settings and limits by which the planner chooses. Sizes are of rows in memory.
 #[derive(Clone, Copy, Debug)]

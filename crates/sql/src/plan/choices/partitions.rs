@@ -109,23 +109,32 @@ pub fn build_side(sides: Sides<&ShuffleSizes>, slices: &Sides<Vec<ShuffleSlice>>
     })
 }
 
-/// Keys that cut the sampled rows into this many parts of like size, or into fewer.
-pub fn range_bounds(samples: &[Sample], parts: u32) -> Vec<Bytes> {
-    // Each key stands for an equal share of its task's bytes.
+/// Keys that cut the sampled rows into this many parts of like `size`, or into fewer.
+pub fn range_bounds(samples: &[Sample], parts: u32, size: fn(&Sample) -> u64) -> Vec<Bytes> {
+    // Each key stands for an equal share of its task's rows.
     let mut keys: Vec<(&Bytes, f64)> = samples
         .iter()
-        .flat_map(|sample| sample.keys.iter().map(|key| (key, sample.bytes as f64 / sample.keys.len() as f64)))
+        .flat_map(|sample| sample.keys.iter().map(|key| (key, size(sample) as f64 / sample.keys.len() as f64)))
         .collect();
     keys.sort_unstable_by_key(|&(key, _)| key);
-    let part_bytes = keys.iter().map(|(_, bytes)| bytes).sum::<f64>() / f64::from(parts);
+    let parts = keys.len().min(parts as usize);
+    let part_size = keys.iter().map(|(_, size)| size).sum::<f64>() / parts as f64;
     let mut bounds = Vec::new();
-    let mut passed_bytes = 0.0;
-    for (key, bytes) in keys {
-        passed_bytes += bytes;
-        let part = bounds.len() + 1;
-        if passed_bytes >= part_bytes * part as f64 && part < parts as usize && bounds.last() != Some(key) {
+    let mut passed = 0.0;
+    let mut part_end = part_size;
+    for (key, size) in keys {
+        passed += size;
+        if passed >= part_end && bounds.len() + 1 < parts && bounds.last() != Some(key) {
             bounds.push(key.clone());
+            part_end += part_size;
         }
     }
     bounds
+}
+
+/// Runs of neighbouring partitions, of which there are `count` or else one for each.
+pub fn even_runs(partitions: u32, count: u32) -> Vec<Range<u32>> {
+    let count = count.min(partitions);
+    let start_of = |run: u32| (u64::from(run) * u64::from(partitions) / u64::from(count)) as u32;
+    (0..count).map(|run| start_of(run)..start_of(run + 1)).collect()
 }

@@ -172,7 +172,9 @@ fn the_build_side_is_the_one_whose_largest_table_is_smaller() {
 
 #[test]
 fn range_bounds_weigh_each_sample_by_its_tasks_bytes_and_never_repeat() {
-    let sample = |keys: &[&'static str], bytes| Sample { keys: keys.iter().copied().map(Bytes::from).collect(), bytes };
+    let sample =
+        |keys: &[&'static str], bytes| Sample { keys: keys.iter().copied().map(Bytes::from).collect(), rows: 0, bytes };
+    let range_bounds = |samples: &[Sample], parts| range_bounds(samples, parts, |sample| sample.bytes);
 
     assert_eq!(range_bounds(&[sample(&["a", "b"], 2), sample(&["x", "y", "z"], 300)], 2), ["y"]);
     assert_eq!(range_bounds(&[sample(&["a"; 8], 8)], 4), ["a"]);
