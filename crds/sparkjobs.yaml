@@ -60,7 +60,7 @@ spec:
                 minimum: 1.0
                 type: integer
               arguments:
-                description: The program's arguments. In a cluster, $(NAME) is replaced by that environment variable, as in any container.
+                description: The arguments of python or command. In a cluster, $(NAME) is replaced by that environment variable, as in any container.
                 items:
                   type: string
                 type: array
@@ -119,7 +119,7 @@ spec:
                     type: integer
                   memory:
                     default: 1Gi
-                    description: The container's memory request and limit, in Mi, Gi or Ti. Nothing is added to it.
+                    description: The container's memory request and limit, in Mi, Gi or Ti. Nothing is added to it, so it includes a Python program's own memory.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -221,11 +221,11 @@ spec:
                     type: object
                 type: object
               image:
-                description: The image of the driver and the executors. The default is the image that the operator is configured with.
+                description: The image of the driver and the executors. The default is the image that the operator is configured with, which for python is its Python image.
                 minLength: 1
                 type: string
               imagePullPolicy:
-                description: When to pull the image. The default is the operator's policy for the operator's image, and that of Kubernetes for any other.
+                description: When to pull the image. The default is the operator's policy for the operator's images, and that of Kubernetes for any other.
                 enum:
                 - Always
                 - IfNotPresent
@@ -245,13 +245,41 @@ spec:
                 - AnyZone
                 - SingleZone
                 type: string
+              python:
+                description: A PySpark program. Give exactly one of python, sql and command.
+                properties:
+                  file:
+                    description: The program's path in the image or in a volume, or its URL in an object store.
+                    minLength: 1
+                    type: string
+                  files:
+                    description: Files that the program finds by name with SparkFiles.get. Each is a path or a URL, with no comma.
+                    items:
+                      pattern: ^[^,]+$
+                      type: string
+                    type: array
+                  pyFiles:
+                    description: The .py, .zip and .egg files that the program may import. Each is a path or a URL, with no comma.
+                    items:
+                      pattern: ^[^,]+$
+                      type: string
+                    type: array
+                  script:
+                    description: The program's text, of up to 127 KiB. Give either this or file.
+                    maxLength: 130048
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give either script or file
+                  rule: has(self.script) != has(self.file)
               sparkConf:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
                 description: Settings by their Spark names, such as spark.locality.wait. A value is a string, a number or a boolean. spark.master, or a key that repeats another field of this spec, fails the job as InvalidSpec.
                 type: object
               sql:
-                description: A Spark SQL script of up to 127 KiB. Its results go to the driver's log. Give either this or command.
+                description: A Spark SQL script of up to 127 KiB. Its results go to the driver's log.
                 maxLength: 130048
                 minLength: 1
                 type: string
@@ -270,8 +298,8 @@ spec:
             - fieldPath: .executor.instances
               message: must be at least 1, unless dynamicAllocation is set
               rule: self.executor.instances > 0 || has(self.dynamicAllocation)
-            - message: give either sql, or command with its arguments
-              rule: 'has(self.sql) ? !has(self.command) && !has(self.arguments) : has(self.command)'
+            - message: give exactly one of python, sql and command, and no arguments with sql
+              rule: 'has(self.sql) ? !has(self.python) && !has(self.command) && !has(self.arguments) : has(self.python) != has(self.command)'
             - fieldPath: .arguments
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden
@@ -336,6 +364,10 @@ spec:
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden
               rule: 'has(self.placement) ? has(oldSelf.placement) && self.placement == oldSelf.placement : !has(oldSelf.placement)'
+            - fieldPath: .python
+              message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
+              reason: FieldValueForbidden
+              rule: 'has(self.python) ? has(oldSelf.python) && self.python == oldSelf.python : !has(oldSelf.python)'
             - fieldPath: .sparkConf
               message: cannot be changed; to run the job again with new values, use `kubectl replace --force`
               reason: FieldValueForbidden

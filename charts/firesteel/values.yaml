@@ -1,8 +1,15 @@
-# The operator's image, which is also the image of every job that names none.
+# The operator's image, which is also the image of every SQL or Rust job that names none.
 image:
   repository: localhost/firesteel
   tag: dev
   pullPolicy: IfNotPresent
+
+# The image of every Python job that names none. It is pulled as `image.pullPolicy` says.
+pythonImage:
+  # Empty means `image.repository` with -python after it.
+  repository: ""
+  # Empty means the tag of `image`.
+  tag: ""
 
 # For the chart's own pods. A job names its pull secrets in its pod templates.
 imagePullSecrets: []

@@ -20,6 +20,12 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{ required "image.repository is required" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{/* An upgrade with --reuse-values may have no pythonImage at all. */}}
+{{- define "firesteel.pythonImage" -}}
+{{- $own := .Values.pythonImage | default dict -}}
+{{ $own.repository | default (printf "%s-python" .Values.image.repository) }}:{{ $own.tag | default .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
 {{/* The flags that the operator and its hooks must agree on. */}}
 {{- define "firesteel.sharedArgs" -}}
 - --lease={{ include "firesteel.fullname" . }}-operator

@@ -40,6 +40,7 @@ spec:
         args:
         {{- include "firesteel.sharedArgs" . | nindent 8 }}
         - --default-image={{ include "firesteel.image" . }}
+        - --default-python-image={{ include "firesteel.pythonImage" . }}
         - --default-image-pull-policy={{ .Values.image.pullPolicy }}
         - --driver-cluster-role={{ include "firesteel.fullname" . }}-driver
         - --zone-label={{ .Values.zoneLabel }}

@@ -4,7 +4,7 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::SparkJob;
-use crate::job::{NO_EXECUTORS, SQL_OR_COMMAND};
+use crate::job::{NO_EXECUTORS, ONE_PROGRAM};
 use crate::names::MAX_NAME_LENGTH;
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
@@ -35,7 +35,10 @@ fn spec_rules(spec: &Value) -> Vec<Value> {
         "fieldPath": ".executor.instances",
         "message": NO_EXECUTORS,
     })];
-    rules.push(json!({"rule": "has(self.sql) ? !has(self.command) && !has(self.arguments) : has(self.command)", "message": SQL_OR_COMMAND}));
+    rules.push(json!({
+        "rule": "has(self.sql) ? !has(self.python) && !has(self.command) && !has(self.arguments) : has(self.python) != has(self.command)",
+        "message": ONE_PROGRAM,
+    }));
     for field in fields(spec).filter(|field| !MUTABLE.contains(field)) {
         let parts = &spec["properties"][field];
         if fields(parts).any(|part| part == "template") {

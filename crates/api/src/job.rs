@@ -7,8 +7,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Memory;
+use crate::protocol::{PYTHON_ENV, SQL_ENV};
 use crate::status::SparkJobStatus;
+use crate::{Memory, Python};
 
 /// What to run, and on how much. Only suspend, activeDeadlineSeconds and ttlSecondsAfterFinished can be changed, and
 /// the templates while the job is suspended.
@@ -19,9 +20,13 @@ use crate::status::SparkJobStatus;
               for. Applying it again never reruns it: use `kubectl replace --force`, or metadata.generateName.")]
 #[serde(rename_all = "camelCase")]
 pub struct SparkJobSpec {
-    /// A Spark SQL script of up to 127 KiB. Its results go to the driver's log. Give either this or command.
+    /// A PySpark program. Give exactly one of python, sql and command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = MAX_SQL_BYTES))]
+    pub python: Option<Python>,
+
+    /// A Spark SQL script of up to 127 KiB. Its results go to the driver's log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = MAX_SCRIPT_BYTES))]
     pub sql: Option<String>,
 
     /// The program, which must be built on the Firesteel library. The driver and every executor run it. No shell is
@@ -30,16 +35,18 @@ pub struct SparkJobSpec {
     #[schemars(length(min = 1))]
     pub command: Vec<String>,
 
-    /// The program's arguments. In a cluster, $(NAME) is replaced by that environment variable, as in any container.
+    /// The arguments of python or command. In a cluster, $(NAME) is replaced by that environment variable, as in any
+    /// container.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub arguments: Vec<String>,
 
-    /// The image of the driver and the executors. The default is the image that the operator is configured with.
+    /// The image of the driver and the executors. The default is the image that the operator is configured with,
+    /// which for python is its Python image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
     pub image: Option<String>,
 
-    /// When to pull the image. The default is the operator's policy for the operator's image, and that of Kubernetes
+    /// When to pull the image. The default is the operator's policy for the operator's images, and that of Kubernetes
     /// for any other.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image_pull_policy: Option<PullPolicy>,
@@ -99,8 +106,8 @@ pub struct SparkJobSpec {
 }
 
 /// A script reaches its driver in a variable, and Linux starts no process that has one of more than 128 KiB.
-pub(crate) const MAX_SQL_BYTES: usize = 127 * 1024;
-pub(crate) const SQL_OR_COMMAND: &str = "give either sql, or command with its arguments";
+pub const MAX_SCRIPT_BYTES: usize = 127 * 1024;
+pub(crate) const ONE_PROGRAM: &str = "give exactly one of python, sql and command, and no arguments with sql";
 
 /// The default of `pendingTimeoutSeconds`.
 pub const DEFAULT_PENDING_TIMEOUT_SECONDS: u32 = 600;
@@ -167,7 +174,8 @@ pub struct DriverSpec {
     #[schemars(range(min = 1))]
     pub cores: u32,
 
-    /// The container's memory request and limit, in Mi, Gi or Ti. Nothing is added to it.
+    /// The container's memory request and limit, in Mi, Gi or Ti. Nothing is added to it, so it includes a Python
+    /// program's own memory.
     pub memory: Memory,
 
     /// The rest of the pod: volumes, environment, service account, tolerations, sidecars. The main container is the
@@ -257,10 +265,20 @@ impl Default for ExecutorSpec {
 impl SparkJobSpec {
     /// The program that the driver and the executors run, and its first arguments.
     pub fn program(&self) -> Vec<String> {
-        if self.sql.is_some() {
+        if let Some(python) = &self.python {
+            python.command()
+        } else if self.sql.is_some() {
             ["firesteel", "sql", "--from-manifest"].map(String::from).into()
         } else {
             self.command.clone()
+        }
+    }
+
+    /// The variable in which the driver gets a script that the spec holds, and the script.
+    pub fn script(&self) -> Option<(&'static str, &str)> {
+        match &self.python {
+            Some(python) => Some((PYTHON_ENV, python.script.as_deref()?)),
+            None => Some((SQL_ENV, self.sql.as_deref()?)),
         }
     }
 

@@ -10,6 +10,7 @@ mod memory;
 pub mod names;
 pub mod pod;
 pub mod protocol;
+mod python;
 mod reason;
 mod refusal;
 mod schema_check;
@@ -17,9 +18,10 @@ pub mod status;
 mod validation;
 
 pub use job::{
-    DEFAULT_PENDING_TIMEOUT_SECONDS, DataLocation, DriverSpec, DynamicAllocation, ExecutorSpec, Placement, PodTemplate,
-    PullPolicy, SparkJob, SparkJobSpec, TemplateMetadata,
+    DEFAULT_PENDING_TIMEOUT_SECONDS, DataLocation, DriverSpec, DynamicAllocation, ExecutorSpec, MAX_SCRIPT_BYTES,
+    Placement, PodTemplate, PullPolicy, SparkJob, SparkJobSpec, TemplateMetadata,
 };
 pub use memory::Memory;
+pub use python::Python;
 pub use refusal::{Refusal, RefusalKind};
 pub use validation::InvalidSpec;

@@ -190,9 +190,19 @@ mod tests {
     #[test]
     fn each_mistake_is_named() {
         for (spec, expected) in [
-            ("", "spec: give either sql, or command"),
-            ("{sql: SELECT 1, command: [app]}", "spec: give either sql, or command"),
-            ("{sql: SELECT 1, arguments: [a]}", "spec: give either sql, or command"),
+            ("", "spec: give exactly one of python, sql and command"),
+            ("{sql: SELECT 1, command: [app]}", "spec: give exactly one of python, sql and command"),
+            ("{sql: SELECT 1, arguments: [a]}", "spec: give exactly one of python, sql and command"),
+            ("{python: {file: a.py}, sql: SELECT 1}", "spec: give exactly one of python, sql and command"),
+            ("{python: {file: a.py}, command: [app]}", "spec: give exactly one of python, sql and command"),
+            ("{python: print(1)}", "spec.python: must be a mapping"),
+            ("{python: {}}", "spec.python: give either script or file"),
+            ("{python: {script: pass, file: a.py}}", "spec.python: give either script or file"),
+            ("{python: {script: ''}}", "spec.python.script: must not be empty"),
+            (r#"{python: {script: "a\0"}}"#, "spec.python.script: must be at most 130048 bytes, none of them zero"),
+            ("{python: {file: --help}}", "spec.python.file: would be read as a flag"),
+            ("{python: {file: a.py, pyfiles: [b]}}", "spec.python.pyfiles: unknown field; did you mean pyFiles?"),
+            ("{python: {file: a.py, files: [b, 'c,d']}}", "spec.python.files[1]: must be one path or URL"),
             ("{sql: ''}", "spec.sql: must not be empty"),
             ("{command: []}", "spec.command: must not be empty"),
             ("{command: ['']}", "spec.command: must name a program"),

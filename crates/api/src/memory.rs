@@ -21,6 +21,11 @@ pub struct Memory {
 impl Memory {
     pub(crate) const GIB: Self = Self { mebibytes: 1024 };
 
+    /// The amount.
+    pub fn mebibytes(self) -> u64 {
+        self.mebibytes
+    }
+
     /// The amount as Spark writes it, such as `512m`.
     pub(crate) fn to_spark(self) -> String {
         format!("{}m", self.mebibytes)

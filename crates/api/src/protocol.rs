@@ -17,6 +17,8 @@ const VERSION: u32 = 1;
 
 /// The variable in which a driver gets `spec.sql`.
 pub const SQL_ENV: &str = "FIRESTEEL_SQL";
+/// The variable in which a driver gets `spec.python.script`.
+pub const PYTHON_ENV: &str = "FIRESTEEL_PYTHON";
 /// The setting that names a run. A manifest cannot give it, since a later run of that manifest would skip its writes.
 pub const RUN_ID_SETTING: &str = "spark.firesteel.runId";
 /// The variable in a driver pod that holds its [`Launch`].

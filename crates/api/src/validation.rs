@@ -2,8 +2,8 @@
 
 use crate::SparkJobSpec;
 use crate::job::{
-    DATA_LOCATIONS_SETTING, DYNAMIC_SETTING, MAX_EXECUTORS_SETTING, MAX_SQL_BYTES, MIN_ABOVE_MAX,
-    MIN_EXECUTORS_SETTING, NO_EXECUTORS, NODES_OR_ZONE, SQL_OR_COMMAND, setting_text,
+    DATA_LOCATIONS_SETTING, DYNAMIC_SETTING, MAX_EXECUTORS_SETTING, MAX_SCRIPT_BYTES, MIN_ABOVE_MAX,
+    MIN_EXECUTORS_SETTING, NO_EXECUTORS, NODES_OR_ZONE, ONE_PROGRAM, setting_text,
 };
 use crate::names::Role;
 use crate::pod::RawPod;
@@ -52,19 +52,14 @@ impl SparkJobSpec {
     }
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSpec> {
-        match (&self.sql, self.command.first()) {
-            (None, Some(program)) if program.is_empty() => {
+        match (&self.python, &self.sql, self.command.first()) {
+            (Some(python), None, None) => python.validate()?,
+            (None, Some(script), None) if self.arguments.is_empty() => check_script("spec.sql", script)?,
+            (None, None, Some(program)) if program.is_empty() => {
                 return Err(InvalidSpec::new("spec.command", "must name a program"));
             }
-            (Some(script), None) if script.len() > MAX_SQL_BYTES || script.contains('\0') => {
-                return Err(InvalidSpec::new(
-                    "spec.sql",
-                    format!("must be at most {MAX_SQL_BYTES} bytes, none of them zero"),
-                ));
-            }
-            (Some(_), None) if self.arguments.is_empty() => {}
-            (None, Some(_)) => {}
-            _ => return Err(InvalidSpec::new("spec", SQL_OR_COMMAND)),
+            (None, None, Some(_)) => {}
+            _ => return Err(InvalidSpec::new("spec", ONE_PROGRAM)),
         }
         match self.dynamic_allocation {
             None if self.executor.instances == 0 => {
@@ -97,6 +92,14 @@ impl SparkJobSpec {
         RawPod::from_template(Role::Executor, self.executor.template.as_ref())?;
         Ok(())
     }
+}
+
+/// A script must fit in a variable.
+pub(crate) fn check_script(field: &str, script: &str) -> Result<(), InvalidSpec> {
+    if script.len() > MAX_SCRIPT_BYTES || script.contains('\0') {
+        return Err(InvalidSpec::new(field, format!("must be at most {MAX_SCRIPT_BYTES} bytes, none of them zero")));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

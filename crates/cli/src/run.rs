@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use firesteel_api::protocol::{RUN_ID_SETTING, SQL_ENV};
+use firesteel_api::protocol::{PYTHON_ENV, RUN_ID_SETTING};
 use firesteel_runtime::CONF_ENV;
 
 #[derive(clap::Args)]
@@ -35,7 +35,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let command = job.spec.program();
     let (program, leading) = command.split_first().context("spec.command is empty")?;
     let mut driver = Command::new(locate(program));
-    driver.envs(job.spec.sql.iter().map(|script| (SQL_ENV, script)));
+    // A script that was inherited from another job would run in place of this one's file.
+    driver.env_remove(PYTHON_ENV).envs(job.spec.script());
     let error = driver.args(leading).args(&job.spec.arguments).env(CONF_ENV, serde_json::to_string(&settings)?).exec();
     Err(error).with_context(|| format!("cannot start {program}, which is looked for beside firesteel and on PATH"))
 }

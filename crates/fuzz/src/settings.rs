@@ -39,6 +39,6 @@ fn read_manifest(input: &[u8]) -> bool {
     let Ok(job) = manifest::parse(&String::from_utf8_lossy(input)) else { return false };
     let name = job.metadata.name.unwrap_or_default();
     let attempt = Attempt { namespace: "default".into(), job: name, job_uid: "uid".into(), number: 1 };
-    let image = DefaultImage { name: "image".into(), pull_policy: PullPolicy::Never };
+    let image = DefaultImage { name: "image".into(), python: Some("python".into()), pull_policy: PullPolicy::Never };
     JobPods::new(&job.spec, &attempt, &image).is_ok() & Settings::new(job.spec.settings(), true).is_ok()
 }

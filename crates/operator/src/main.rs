@@ -58,7 +58,11 @@ struct Flags {
     #[arg(long, value_name = "IMAGE", required = true)]
     default_image: Option<String>,
 
-    /// When to pull that image: Always, IfNotPresent or Never
+    /// The image of Python jobs that name none
+    #[arg(long, value_name = "IMAGE")]
+    default_python_image: Option<String>,
+
+    /// When to pull those images: Always, IfNotPresent or Never
     #[arg(long, value_name = "POLICY", default_value = "IfNotPresent")]
     default_image_pull_policy: PullPolicy,
 
@@ -133,7 +137,11 @@ impl Context {
             client: client.clone(),
             recorder: Recorder::new(client.clone(), Reporter::from(NAME)),
             caches,
-            default_image: DefaultImage { name: image, pull_policy: flags.default_image_pull_policy },
+            default_image: DefaultImage {
+                name: image,
+                python: flags.default_python_image.clone(),
+                pull_policy: flags.default_image_pull_policy,
+            },
             driver_cluster_role: flags.driver_cluster_role.clone(),
             fence_delay: Duration::from_secs(flags.fence_delay_seconds),
         })

@@ -22,7 +22,7 @@ pub fn attempt() -> Attempt {
 }
 
 pub fn image() -> DefaultImage {
-    DefaultImage { name: "firesteel".into(), pull_policy: PullPolicy::IfNotPresent }
+    DefaultImage { name: "firesteel".into(), python: None, pull_policy: PullPolicy::IfNotPresent }
 }
 
 pub fn driver(status: Value) -> Pod {

@@ -8,8 +8,7 @@ use crate::names::{
     Attempt, DRIVER_SERVICE_ACCOUNT, EXECUTOR_ID_LABEL, OUTCOME_FINALIZER, ROLE_LABEL, Role, ZONES_CONFIG_MAP,
 };
 use crate::protocol::{
-    DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, RUN_ID_SETTING, SQL_ENV,
-    TERMINATION_PATH,
+    DRIVER_IP_ENV, DRIVER_NODE_ENV, DRIVER_UID_ENV, LAUNCH_ENV, Launch, Message, RUN_ID_SETTING, TERMINATION_PATH,
 };
 use crate::{InvalidSpec, Memory, Placement, PullPolicy, SparkJobSpec};
 
@@ -34,7 +33,9 @@ const MAX_LAUNCH_BYTES: usize = 127 * 1024;
 pub struct DefaultImage {
     /// The image.
     pub name: String,
-    /// When to pull it, unless the job says.
+    /// The image of a Python job, if there is one.
+    pub python: Option<String>,
+    /// When to pull either, unless the job says.
     pub pull_policy: PullPolicy,
 }
 
@@ -106,7 +107,8 @@ impl JobPods {
             downward(DRIVER_IP_ENV, "status.podIP"),
             downward(DRIVER_NODE_ENV, "spec.nodeName"),
         ]);
-        let script = spec.sql.iter().map(|script| Named::new(SQL_ENV, "value", script.replace('$', "$$")));
+        let script =
+            spec.script().into_iter().map(|(name, script)| Named::new(name, "value", escape_variables(script)));
         driver.main_container(Role::Driver).set_env(script.collect());
         for (key, value) in STAY_PUT {
             driver.metadata.annotations.get_or_insert_default().entry(key.into()).or_insert_with(|| value.into());
@@ -126,12 +128,18 @@ pub fn executor_pod(launch: &Launch, driver_uid: &str, id: u32, env: ExecutorEnv
     let (identity_name, identity) = env.identity;
     let secret = json!({"secretKeyRef": {"name": launch.secret, "key": CREDENTIALS_KEY}});
     pod.main_container(Role::Executor).set_env(vec![
-        Named::new(identity_name, "value", identity.replace('$', "$$")),
+        Named::new(identity_name, "value", escape_variables(identity)),
         Named::new(env.credentials, "valueFrom", secret),
         downward(env.node, "spec.nodeName"),
         downward(env.address, "status.podIP"),
     ]);
     pod
+}
+
+/// What a container's command, argument or variable must say for its process to get `text`. The kubelet replaces
+/// `$(NAME)` with that variable, and `$$` with `$`.
+pub fn escape_variables(text: &str) -> String {
+    if text.contains("$(") || text.contains("$$") { text.replace('$', "$$") } else { text.to_owned() }
 }
 
 fn numbered(launch: &Launch, id: u32) -> RawPod {
@@ -161,7 +169,8 @@ fn pod_for(role: Role, spec: &SparkJobSpec, attempt: &Attempt, image: &DefaultIm
     set_default(&mut pod.spec.rest, "enableServiceLinks", false);
 
     let main = pod.main_container(role);
-    set_program(main, spec, image);
+    set_image(main, spec, image)?;
+    set_program(main, spec);
     set_resources(main, cores, memory);
     add_scratch(&mut pod, role);
     restrict(&mut pod, role);
@@ -200,12 +209,25 @@ fn leave_dead_nodes(pod: &mut RawPod) {
     }
 }
 
-fn set_program(main: &mut Container, spec: &SparkJobSpec, default: &DefaultImage) {
-    main.rest.insert("image".into(), json!(spec.image.as_ref().unwrap_or(&default.name)));
+fn set_image(main: &mut Container, spec: &SparkJobSpec, default: &DefaultImage) -> Result<(), InvalidSpec> {
+    let fallback = if spec.python.is_some() { default.python.as_ref() } else { Some(&default.name) };
+    let Some(image) = spec.image.as_ref().or(fallback) else {
+        return Err(InvalidSpec::new("spec.image", "is required, since the operator has no --default-python-image"));
+    };
+    main.rest.insert("image".into(), json!(image));
     if let Some(policy) = spec.image_pull_policy.or(spec.image.is_none().then_some(default.pull_policy)) {
         main.rest.insert("imagePullPolicy".into(), json!(policy));
     }
-    main.rest.insert("command".into(), json!(spec.program()));
+    Ok(())
+}
+
+fn set_program(main: &mut Container, spec: &SparkJobSpec) {
+    let mut command = spec.program();
+    // Only `spec.command` is a container's own, with its rules. The paths of a Python job are plain text.
+    if spec.python.is_some() {
+        command = command.iter().map(|word| escape_variables(word)).collect();
+    }
+    main.rest.insert("command".into(), json!(command));
     main.rest.insert("args".into(), json!(spec.arguments));
     main.rest.insert("terminationMessagePath".into(), TERMINATION_PATH.into());
     set_default(&mut main.rest, "terminationMessagePolicy", "FallbackToLogsOnError");
@@ -280,8 +302,14 @@ mod tests {
     }
 
     fn build(mut spec: Value) -> Result<JobPods, InvalidSpec> {
-        spec["command"] = json!(["app"]);
-        let image = DefaultImage { name: "firesteel:1".into(), pull_policy: PullPolicy::Never };
+        if spec.get("python").is_none() {
+            spec["command"] = json!(["app"]);
+        }
+        let image = DefaultImage {
+            name: "firesteel:1".into(),
+            python: Some("python:1".into()),
+            pull_policy: PullPolicy::Never,
+        };
         JobPods::new(&SparkJobSpec::from_stored(&spec)?, &attempt(), &image)
     }
 
@@ -302,7 +330,7 @@ mod tests {
         let driver = driver(spec);
         let launch = variable(&driver["spec"]["containers"][0], LAUNCH_ENV)["value"].as_str().unwrap();
         assert!(!launch.contains('$'), "the kubelet would expand {launch}");
-        let env = ExecutorEnv { identity: ("WHO", "7 at $1"), credentials: "KEY", node: "NODE", address: "IP" };
+        let env = ExecutorEnv { identity: ("WHO", "7 at $(A)"), credentials: "KEY", node: "NODE", address: "IP" };
         json!(executor_pod(&Launch::decode(launch).unwrap(), "driver-uid", 7, env))
     }
 
@@ -371,7 +399,7 @@ mod tests {
                     "command": ["app"],
                     "args": ["$(HOME)"],
                     "env": [
-                        {"name": "WHO", "value": "7 at $$1"},
+                        {"name": "WHO", "value": "7 at $$(A)"},
                         {"name": "KEY", "valueFrom": {
                             "secretKeyRef": {"name": attempt().secret_name(), "key": "credentials"},
                         }},
@@ -452,6 +480,40 @@ mod tests {
         let main = &driver(json!({"image": "mine:latest"}))["spec"]["containers"][0];
 
         assert_eq!((&main["image"], &main["imagePullPolicy"]), (&json!("mine:latest"), &Value::Null));
+    }
+
+    #[test]
+    fn a_python_script_goes_to_the_driver_alone_and_stays_text() {
+        let spec = json!({"python": {"script": "print('$(HOME) $$')"}, "arguments": ["--day", "1"]});
+        let [driver, executor] = [driver, executor].map(|pod| pod(spec.clone())["spec"]["containers"][0].take());
+
+        assert_eq!(variable(&driver, "FIRESTEEL_PYTHON")["value"], "print('$$(HOME) $$$$')");
+        assert!(!executor.to_string().contains("print"));
+        for main in [driver, executor] {
+            assert_eq!(main["image"], "python:1");
+            assert_eq!(main["command"], json!(["firesteel", "spark-submit", "--from-manifest", "--"]));
+            assert_eq!(main["args"], json!(["--day", "1"]));
+        }
+    }
+
+    #[test]
+    fn the_paths_of_a_python_job_stay_text() {
+        let python = json!({"file": "s3://jobs/$(HOME).py", "pyFiles": ["a.zip", "b.py"], "files": ["-c.json"]});
+
+        let command = driver(json!({"python": python}))["spec"]["containers"][0]["command"].take();
+
+        let flags = ["--py-files=a.zip,b.py", "--files=-c.json", "s3://jobs/$$(HOME).py", "--"];
+        assert_eq!(command.as_array().unwrap()[3..], flags);
+    }
+
+    #[test]
+    fn a_python_job_never_falls_back_on_an_image_with_no_python() {
+        let image = DefaultImage { name: "firesteel:1".into(), python: None, pull_policy: PullPolicy::Never };
+        let spec = SparkJobSpec::from_stored(&json!({"python": {"file": "a.py"}})).unwrap();
+
+        let error = JobPods::new(&spec, &attempt(), &image).unwrap_err();
+
+        assert!(error.to_string().starts_with("spec.image: is required"), "{error}");
     }
 
     #[test]

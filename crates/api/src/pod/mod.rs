@@ -7,7 +7,7 @@ mod raw;
 mod state;
 
 pub use affinity::Preference;
-pub use build::{DefaultImage, ExecutorEnv, JobPods, executor_pod};
+pub use build::{DefaultImage, ExecutorEnv, JobPods, escape_variables, executor_pod};
 pub use liveness::{is_draining, is_unreachable, may_be_running};
 pub use raw::RawPod;
 pub use state::{Cause, End, Exit, PodState, deletion_requested};

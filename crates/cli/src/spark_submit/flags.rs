@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-
-/// Where a SparkJob's driver finds an inline script.
-const SCRIPT_ENV: &str = "FIRESTEEL_PYTHON";
+use firesteel_api::protocol::PYTHON_ENV;
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -177,7 +175,7 @@ impl Flags {
 
     fn app(&self) -> Result<(App, &[String])> {
         if self.from_manifest
-            && let Ok(script) = std::env::var(SCRIPT_ENV)
+            && let Ok(script) = std::env::var(PYTHON_ENV)
         {
             return Ok((App::Inline(script), &self.command));
         }

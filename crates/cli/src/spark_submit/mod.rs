@@ -1,5 +1,6 @@
 //! `firesteel spark-submit`: runs a PySpark program.
 
+mod cluster;
 mod flags;
 mod local;
 mod properties;
@@ -11,5 +12,9 @@ pub use flags::Flags;
 
 pub fn run(flags: &Flags) -> Result<ExitCode> {
     let submission = flags.submission()?;
-    local::run(flags, submission)
+    match cluster::url_of(&submission) {
+        Some(url) => cluster::run(&url, submission, flags.dry_run),
+        None if flags.dry_run => anyhow::bail!("--dry-run prints a SparkJob, so it needs --master k8s://URL"),
+        None => local::run(flags, submission),
+    }
 }

@@ -15,6 +15,8 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config, ResourceExt};
 
+pub use self::apply::objects;
+
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
@@ -41,16 +43,36 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     let text = text.with_context(|| format!("cannot read {path}"))?;
     manifest::parse(&text).with_context(|| format!("{path} is not a valid SparkJob"))?;
-    let objects = apply::objects(&text, arguments.namespace.as_deref())?;
+    let objects = objects(&text, arguments.namespace.as_deref())?;
+    to_cluster(configure(arguments), objects, Mode { replace: arguments.replace, follow: true })
+}
+
+#[derive(Clone, Copy)]
+pub struct Mode {
+    /// Whether an ended job of the same name is deleted.
+    pub replace: bool,
+    /// Whether to stay until the job has ended.
+    pub follow: bool,
+}
+
+/// Applies a manifest's objects. A job that is followed and fails is an error.
+pub fn to_cluster(
+    config: impl Future<Output = Result<Config>>,
+    objects: Vec<apply::Object>,
+    mode: Mode,
+) -> Result<ExitCode> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let config = configure(arguments).await?;
+        let config = config.await?;
         let server = config.cluster_url.to_string();
         let client = Client::try_from(config).with_context(|| format!("cannot use the credentials for {server}"))?;
-        let job = apply::all(&client, objects, arguments.replace).await.map_err(|error| {
+        let job = apply::all(&client, objects, mode.replace).await.map_err(|error| {
             let is_far = matches!(error.downcast_ref(), Some(kube::Error::Service(_) | kube::Error::HyperError(_)));
             if is_far { error.context(format!("cannot reach the cluster at {server}")) } else { error }
         })?;
+        if !mode.follow {
+            return Ok(ExitCode::SUCCESS);
+        }
         let name = job.name_any();
         let namespace = job.namespace().unwrap_or_default();
         tokio::select! {

@@ -5,6 +5,7 @@ mod prompt;
 mod pty;
 mod run;
 mod secrets;
+mod spark_submit_cluster;
 mod sql;
 mod stores;
 mod terminal;

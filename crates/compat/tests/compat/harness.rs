@@ -50,7 +50,7 @@ pub fn output_of(command: &mut Command) -> String {
 pub fn driver_pod(name: &str) -> Value {
     let job = manifest::parse(&read(format!("{RELEASE}/manifests/{name}.yaml"))).unwrap();
     let attempt = Attempt { namespace: "jobs".into(), job: name.into(), job_uid: "job-uid".into(), number: 1 };
-    let image = DefaultImage { name: "default-image".into(), pull_policy: PullPolicy::Never };
+    let image = DefaultImage { name: "default-image".into(), python: None, pull_policy: PullPolicy::Never };
     json!(JobPods::new(&job.spec, &attempt, &image).unwrap().driver)
 }
 

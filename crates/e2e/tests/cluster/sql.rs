@@ -25,7 +25,7 @@ fn a_script_stays_text_and_its_error_reaches_the_status() {
     let shared = Checkpoint::closed();
     let both = json!({"apiVersion": "firesteel.dev/v1", "kind": "SparkJob", "metadata": {"name": "both"}, "spec": {"sql": "SELECT 1", "command": ["app"]}});
     let refusal = namespace.kubectl(&["apply", "-f", "-"]).reading(&both.to_string()).try_run().unwrap_err();
-    assert!(refusal.contains("give either sql, or command"), "{refusal}");
+    assert!(refusal.contains("give exactly one of python, sql and command"), "{refusal}");
 
     let job =
         Scenario::sql("SELECT '$$ $(SPARK_LOCAL_DIRS)' AS name;\nSELECT\n  nmae FROM (SELECT 1 AS name)", &shared)
