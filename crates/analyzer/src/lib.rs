@@ -12,6 +12,7 @@ mod correlation;
 mod distinct;
 mod equivalence;
 mod expr;
+mod file_names;
 mod grouping;
 mod insert;
 mod joins;
@@ -110,6 +111,8 @@ pub struct Analyzer<'a> {
     broadcast: HashSet<String>,
     /// The table's column that each id stands for, where that has more to say than a type.
     definitions: HashMap<String, Rc<Field>>,
+    /// The `_metadata` of each scan of files, as the scan gives it.
+    metadata_columns: Vec<Typed>,
     negations: negation::Negations,
     name_facts: naming::NameFacts,
 }
@@ -138,6 +141,7 @@ impl<'a> Analyzer<'a> {
             constants: Constants::default(),
             broadcast: HashSet::new(),
             definitions: HashMap::new(),
+            metadata_columns: Vec::new(),
             negations: negation::Negations::default(),
             name_facts: naming::NameFacts::default(),
         }

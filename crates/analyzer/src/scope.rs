@@ -205,7 +205,7 @@ impl Analyzer<'_> {
 
 /// For an expression that is about to be copied: each copy of a random one would have its own value.
 pub fn once(value: Typed, what: &str) -> Result<Typed> {
-    if value.expr.is_volatile() {
+    if firesteel_functions::position::copies_may_differ(&value.expr) {
         refuse!(Unsupported, "{what} is random, and would be computed twice here; compute it in a subquery first");
     }
     Ok(value)

@@ -24,6 +24,7 @@ use firesteel_types::{Result, SparkError, SparkType, refuse};
 
 use crate::Analyzer;
 use crate::correlation::is_free;
+use crate::file_names::asks_for_file_name;
 use crate::rows::{Attribute, Rows};
 use crate::scope::{Scope, once};
 
@@ -155,11 +156,12 @@ impl Analyzer<'_> {
 
     /// Whether an expression must stand in a filter or a projection, where it is [lowered](Self::lower).
     pub(crate) fn needs_lowering(&self, expr: &Expr) -> bool {
-        has_subquery(expr) || self.uses_in_subquery(expr)
+        has_subquery(expr) || self.uses_in_subquery(expr) || asks_for_file_name(expr)
     }
 
     /// An expression on `input`, whose subqueries DataFusion can plan. Any others are joined to `input`.
     pub(crate) fn lower(&mut self, expr: Expr, input: &mut Rows, is_filter: bool) -> Result<Expr> {
+        let expr = self.with_file_names(expr, input)?;
         let expr = if self.uses_in_subquery(&expr) { self.resolve_negations(expr, input, is_filter)? } else { expr };
         if !has_subquery(&expr) {
             return Ok(expr);

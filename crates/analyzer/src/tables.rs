@@ -8,6 +8,7 @@ use datafusion::common::TableReference;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use firesteel_functions::Typed;
+use firesteel_functions::position::copies_may_differ;
 use firesteel_plan::{self as plan, Cte, Relation, TableName};
 use firesteel_types::{Field, Result, Semantics, SparkType, error, refuse, same_name};
 
@@ -61,7 +62,7 @@ impl Analyzer<'_> {
         self.sight.ctes = around;
         let rows = rows?;
         // Spark would compute it once, and give each use the same rows.
-        if cte.is_used.replace(true) && rows.plan.exists(|step| Ok(step.expressions().iter().any(Expr::is_volatile)))? {
+        if cte.is_used.replace(true) && rows.plan.exists(|step| Ok(step.expressions().iter().any(copies_may_differ)))? {
             refuse!(Unsupported, "{name} is random, and would be computed twice here; write it to a table first");
         }
         rows.aliased(name, &cte.definition.alias.columns)
@@ -97,6 +98,9 @@ impl Analyzer<'_> {
         for (stored, (field, visibility)) in plan.schema().columns().into_iter().zip(fields) {
             let ty = field.ty.without_lengths();
             let value = self.context.padded(Typed::new(Expr::Column(stored), ty.clone()), &field)?;
+            if visibility == Visibility::Named {
+                self.metadata_columns.push(value.clone());
+            }
             let column = Attribute { nullable: field.nullable, visibility, ..self.attribute(&field.name, ty) };
             if field != Field::new(&field.name, column.ty.clone(), field.nullable) {
                 self.definitions.insert(column.id.clone(), Rc::new(field));

@@ -13,6 +13,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature,
     Volatility,
 };
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::PhysicalExpr;
 use firesteel_types::column::{Builder, Reader, bytes_in, bytes_in_scalar};
 use firesteel_types::size_limit::{LARGE_BYTES, SMALL_BYTES};
@@ -110,7 +111,8 @@ impl Row<'_> {
 
 impl Kernel {
     pub(crate) fn new(overload: &'static Overload, spec: Spec, lambdas: Vec<Compiled>, site: Site) -> Self {
-        let volatility = if overload.function.is_volatile { Volatility::Volatile } else { Volatility::Immutable };
+        let is_volatile = overload.function.is_volatile || lambdas.iter().any(|lambda| is_volatile(&lambda.body));
+        let volatility = if is_volatile { Volatility::Volatile } else { Volatility::Immutable };
         Self {
             overload,
             types: spec.types,

@@ -14,6 +14,9 @@ use recursive::recursive;
 use crate::evaluation::any;
 use crate::kernel::Kernel;
 
+/// The function whose calls the analyzer replaces with a column of the scan below them.
+pub const INPUT_FILE_NAME: &str = "input_file_name";
+
 /// What a call carries from one row to the next.
 pub(crate) trait State: Any + Send {
     fn copy(&self) -> Box<dyn State>;
@@ -81,8 +84,17 @@ pub fn is_positional(expr: &Expr) -> bool {
 #[recursive]
 pub fn is_unseeded(expr: &Arc<dyn PhysicalExpr>) -> bool {
     let kernel = expr.downcast_ref::<ScalarFunctionExpr>().and_then(|call| Kernel::of(call.fun()));
-    expr.is_volatile_node() && !kernel.is_some_and(|kernel| kernel.overload.function.is_positional)
+    let function = kernel.map(|kernel| kernel.overload.function);
+    function.is_some_and(|function| function.is_volatile && !function.is_positional)
         || expr.children().into_iter().chain(kernel.into_iter().flat_map(Kernel::lambda_bodies)).any(is_unseeded)
+}
+
+/// Whether two copies of an expression could give one row different values.
+pub fn copies_may_differ(expr: &Expr) -> bool {
+    any(expr, |part| match part {
+        Expr::ScalarFunction(call) if ["spark_partition_id", INPUT_FILE_NAME].contains(&call.name()) => false,
+        _ => part.is_volatile_node(),
+    })
 }
 
 /// The calls in some expressions that depend on the row's position.

@@ -1,15 +1,16 @@
 //! Takes an analysed query to the stages that compute it.
 
 use std::cell::RefCell;
-use std::sync::{Arc, OnceLock};
+use std::fmt;
+use std::sync::{Arc, LazyLock};
 
 use crate::optimizer;
 use crate::optimizer::Rules;
 use datafusion::config::ConfigOptions;
-use datafusion::execution::SessionStateBuilder;
+use datafusion::error::DataFusionError;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use firesteel_functions::constants::Constants;
 
@@ -17,13 +18,26 @@ use crate::exec_error::Result;
 use crate::plan::{Fragment, LayoutPlanner, PhysicalPlan, Planner};
 use crate::stage;
 
-/// Takes the plan from DataFusion's planner before that checks it for the distribution and ordering that it lacks.
-#[derive(Debug, Default)]
-struct Intercept(OnceLock<PhysicalPlan>);
+/// The plan that DataFusion's planner has made.
+#[derive(Debug)]
+struct Intercepted(PhysicalPlan);
+
+impl fmt::Display for Intercepted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the plan was taken before its check")
+    }
+}
+
+impl std::error::Error for Intercepted {}
+
+/// Stops DataFusion's planner before that checks the plan for the distribution and ordering that it lacks. The plan
+/// leaves as an error, so the rule holds nothing, and all queries can share one session.
+#[derive(Debug)]
+struct Intercept;
 
 impl PhysicalOptimizerRule for Intercept {
     fn optimize(&self, plan: PhysicalPlan, _: &ConfigOptions) -> datafusion::error::Result<PhysicalPlan> {
-        Ok(Arc::new(EmptyExec::new(self.0.get_or_init(|| plan).schema())))
+        Err(DataFusionError::External(Box::new(Intercepted(plan))))
     }
 
     fn name(&self) -> &str {
@@ -35,23 +49,30 @@ impl PhysicalOptimizerRule for Intercept {
     }
 }
 
+fn new_session() -> SessionStateBuilder {
+    SessionStateBuilder::new().with_config(stage::session_config())
+}
+
 async fn plan_in_datafusion(
     plan: &LogicalPlan,
-    session: SessionStateBuilder,
+    session: &SessionState,
     layouts: LayoutPlanner,
-) -> Result<PhysicalPlan> {
-    let state = session.with_config(stage::session_config()).build();
-    Ok(DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(layouts)])
-        .create_physical_plan(plan, &state)
-        .await?)
+) -> datafusion::error::Result<PhysicalPlan> {
+    DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(layouts)]).create_physical_plan(plan, session).await
 }
 
 /// A plan's operators for one partition, with nothing added for distribution or ordering.
 async fn operators(plan: &LogicalPlan) -> Result<PhysicalPlan> {
-    let intercept = Arc::new(Intercept::default());
-    let session = SessionStateBuilder::new().with_physical_optimizer_rules(vec![Arc::clone(&intercept) as _]);
-    let finished = plan_in_datafusion(plan, session, LayoutPlanner::ForStages).await?;
-    Ok(intercept.0.get().cloned().unwrap_or(finished))
+    static SESSION: LazyLock<SessionState> =
+        LazyLock::new(|| new_session().with_physical_optimizer_rules(vec![Arc::new(Intercept)]).build());
+    let outcome = plan_in_datafusion(plan, &SESSION, LayoutPlanner::ForStages).await;
+    if let Err(error) = &outcome
+        && let DataFusionError::External(cause) = error.find_root()
+        && let Some(Intercepted(operators)) = cause.downcast_ref()
+    {
+        return Ok(Arc::clone(operators));
+    }
+    Ok(outcome?)
 }
 
 impl Planner<'_> {
@@ -78,7 +99,7 @@ impl Planner<'_> {
             let resolved = self.resolve_subqueries(plan, Rules::All, &RefCell::default()).await?;
             let optimized = optimizer::optimize(resolved, Rules::All)?;
             Ok(Fragment::new(
-                plan_in_datafusion(&optimized, SessionStateBuilder::new(), LayoutPlanner::ForOneTask).await?,
+                plan_in_datafusion(&optimized, &new_session().build(), LayoutPlanner::ForOneTask).await?,
                 1,
                 0,
             ))

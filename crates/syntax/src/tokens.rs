@@ -2,7 +2,7 @@
 
 use firesteel_types::limits::{MAX_CHAIN, MAX_NESTING, too_deep, too_long_a_chain};
 use firesteel_types::{Result, error};
-use sqlparser::keywords::Keyword;
+use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use crate::errors::origin;
@@ -65,6 +65,7 @@ pub fn tokenize(text: &str, start: firesteel_types::Location) -> Result<Vec<Toke
     check_size(&tokens)?;
     read_all_as_a_name(&mut tokens);
     put_layout_before_having(&mut tokens);
+    put_alias_before_sample(&mut tokens);
     Ok(bracket_bare_rows(tokens))
 }
 
@@ -238,6 +239,44 @@ fn put_layout_before_having(tokens: &mut [TokenWithSpan]) {
             Token::LParen => open.push((None, None)),
             Token::RParen => _ = open.pop(),
             _ => {}
+        }
+    }
+}
+
+/// The place after the brackets that open at `at`, or `at` itself if none do.
+fn after_brackets(tokens: &[TokenWithSpan], at: usize) -> usize {
+    if tokens.get(at).is_none_or(|first| first.token != Token::LParen) {
+        return at;
+    }
+    let mut depth = 0;
+    let close = tokens[at..].iter().position(|next| {
+        depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
+        depth == 0
+    });
+    close.map_or(tokens.len(), |close| at + close + 1)
+}
+
+/// Spark has a subquery's alias after its `TABLESAMPLE`. sqlparser wants it before.
+fn put_alias_before_sample(tokens: &mut [TokenWithSpan]) {
+    // For each open bracket, whether a relation may start there. A function's brackets follow its name instead.
+    let mut open = Vec::new();
+    for at in 1..tokens.len() {
+        let is = |at: usize, word: Keyword| tokens.get(at).is_some_and(|token| keyword(token) == word);
+        if tokens[at].token == Token::LParen {
+            let follows_keyword = [Keyword::FROM, Keyword::JOIN, Keyword::LATERAL].iter().any(|&word| is(at - 1, word));
+            open.push(follows_keyword || !matches!(tokens[at - 1].token, Token::Word(_)));
+        } else if tokens[at].token == Token::RParen && open.pop() == Some(true) && is(at + 1, Keyword::TABLESAMPLE) {
+            let mut alias = after_brackets(tokens, at + 2);
+            if is(alias, Keyword::REPEATABLE) {
+                alias = after_brackets(tokens, alias + 1);
+            }
+            let name = alias + usize::from(is(alias, Keyword::AS));
+            if let Some(Token::Word(word)) = tokens.get(name).map(|name| &name.token)
+                && (name > alias || !RESERVED_FOR_TABLE_ALIAS.contains(&word.keyword))
+            {
+                let end = after_brackets(tokens, name + 1);
+                tokens[at + 1..end].rotate_right(end - alias);
+            }
         }
     }
 }

@@ -67,6 +67,10 @@ pub const FUNCTIONS: &[Function] = &[
     .positional()
     .infallible()
     .named(|_, _| "SPARK_PARTITION_ID()".into()),
+    columns("input_file_name() -> string", |_, _, _| {
+        refuse!(Unsupported, "input_file_name cannot stand here; select it in a subquery first")
+    })
+    .volatile(),
     columns("_is_sampled(bigint, double, double) -> boolean", is_sampled).positional().infallible(),
     columns("_times_sampled(bigint, double) -> int", times_sampled).positional().infallible(),
 ];

@@ -133,6 +133,22 @@ impl Driver {
         self.0.inbox.send(Message::Announce(Event::SettingChanged(key.into(), value.map(Into::into))));
     }
 
+    /// Tells listeners of a cache that a front end keeps by its own means, such as in map outputs.
+    pub fn announce_cache(&self, dataset: DatasetId, name: Arc<str>, partitions: u32) {
+        self.0.inbox.send(Message::Announce(Event::CacheUsed(dataset, name, partitions)));
+    }
+
+    /// Tells listeners that an executor holds a partition of such a cache, or with `None` that it no longer does.
+    pub fn announce_cached(
+        &self,
+        executor: firesteel_scheduler::ExecutorId,
+        dataset: DatasetId,
+        partition: u32,
+        block: Option<crate::event::CachedBlock>,
+    ) {
+        self.0.inbox.send(Message::Announce(Event::CacheChanged(executor, dataset, partition, block)));
+    }
+
     /// Starts a job.
     pub fn submit(&self, job: Job) -> JobHandle {
         let id = JobId(self.0.jobs.fetch_add(1, Relaxed));

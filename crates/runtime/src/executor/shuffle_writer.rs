@@ -5,6 +5,7 @@ use firesteel_storage::{PartsWriter, Reservation, Residence, block};
 
 use super::{Task, TaskResult};
 use crate::TaskOutput;
+use crate::event::CachedBlock;
 
 /// An output up to this size stays in memory, if the budget has room.
 pub(super) const SMALL_OUTPUT: usize = 256 << 10;
@@ -96,12 +97,18 @@ impl ShuffleWriter {
     }
 
     /// Makes the output readable by reducers.
-    pub fn finish(mut self) -> TaskResult<TaskOutput> {
+    pub fn finish(self) -> TaskResult<TaskOutput> {
+        Ok(self.finish_and_describe()?.0)
+    }
+
+    /// Like [`finish`](Self::finish), and says how the output is stored.
+    pub fn finish_and_describe(mut self) -> TaskResult<(TaskOutput, CachedBlock)> {
         self.flush()?;
         let parts = self.parts.finish()?;
         let sizes = parts.sizes(self.buffers.len() as u32);
         self.task.metrics().shuffle_write_bytes += parts.bytes();
+        let stored = CachedBlock { bytes: parts.bytes(), in_memory: parts.in_memory() };
         self.task.shared().store.put_map_output(self.shuffle, self.task.description().id, parts);
-        Ok(TaskOutput::Map(sizes))
+        Ok((TaskOutput::Map(sizes), stored))
     }
 }

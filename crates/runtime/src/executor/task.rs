@@ -128,6 +128,11 @@ impl Task {
         &self.0.description
     }
 
+    /// The executor that runs it.
+    pub fn executor(&self) -> firesteel_scheduler::ExecutorId {
+        self.0.shared.id
+    }
+
     /// The node on which it runs.
     pub fn node(&self) -> &NodeName {
         &self.0.shared.node

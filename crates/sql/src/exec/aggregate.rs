@@ -76,7 +76,8 @@ pub fn aggregate(input: Batches, node: &PhysicalPlan, context: &Rc<OperatorConte
     let feed = Feed { schema: Arc::clone(&schema), slot: Arc::clone(&slot) };
     let leaf = StreamingTableExec::try_new(schema, vec![Arc::new(feed)], None, [], false, None)?;
     let plan = with_inputs(node, [Arc::new(leaf) as PhysicalPlan])?;
-    let output = context.runtime.block_on(async { plan.execute(0, Arc::clone(&context.datafusion)) })?;
+    let datafusion = context.datafusion()?;
+    let output = datafusion.runtime.block_on(async { plan.execute(0, Arc::clone(&datafusion.context)) })?;
     let has_keys = node.downcast_ref::<AggregateExec>().is_some_and(|aggregate| !aggregate.group_expr().is_empty());
     let mut aggregate = Aggregate { input, slot, plan, has_keys, output, context: Rc::clone(context) };
     Ok(batches::from_fn(move || aggregate.next_batch()))
@@ -91,7 +92,8 @@ impl Aggregate {
                 Poll::Pending if matches!(*self.slot.lock(), Slot::Wanted) => Poll::Ready(None),
                 Poll::Pending => Poll::Pending,
             });
-            let run = || self.context.runtime.block_on(tokio::task::unconstrained(step));
+            let runtime = &self.context.datafusion()?.runtime;
+            let run = || runtime.block_on(tokio::task::unconstrained(step));
             if let Some(batch) = if has_ended { self.context.pool.finishing(run) } else { run() } {
                 return Ok(batch.transpose()?);
             }

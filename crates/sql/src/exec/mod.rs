@@ -19,6 +19,8 @@ mod sort;
 mod spill;
 mod window;
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -54,36 +56,58 @@ pub struct OperatorContext {
     /// A join spills past this size even if there is memory to spare.
     max_hash_table_bytes: usize,
     pool: Arc<TaskPool>,
-    datafusion: Arc<TaskContext>,
-    /// Drives DataFusion's operators, on the task's own thread.
+    /// Most tasks never need it, and it takes a folder and a few system calls to make.
+    datafusion: OnceCell<DataFusion>,
+}
+
+/// What DataFusion's own operators run in.
+struct DataFusion {
+    context: Arc<TaskContext>,
+    /// Drives them, on the task's own thread.
     runtime: Runtime,
 }
 
 impl OperatorContext {
-    pub fn new(task: &Task, plan: &PhysicalPlan, max_hash_table_bytes: Option<u64>) -> Result<Rc<Self>> {
+    pub fn new(task: &Task, plan: &PhysicalPlan, max_hash_table_bytes: Option<u64>) -> Rc<Self> {
         // Each operator has a few batches whatever the pool says, so a plan with many operators gets smaller batches.
         let share = task.settings().task_memory() as usize / (8 * buffers_in(plan).max(1));
         let batch_bytes = stage::batch_bytes(task).min(share.max(stage::MIN_BATCH_BYTES));
         let pool = Arc::new(TaskPool::new(task.budget(), task.settings().task_memory() as usize, batch_bytes));
-        let resources = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::clone(&pool) as _)
-            .with_temp_file_path(task.scratch())
-            .with_max_temp_directory_size(u64::MAX)
-            .build_arc()?;
-        let datafusion = TaskContext::default().with_session_config(stage::session_config()).with_runtime(resources);
-        Ok(Rc::new(Self {
+        Rc::new(Self {
             task: task.clone(),
             batch_bytes,
             max_hash_table_bytes: max_hash_table_bytes.map_or(usize::MAX, |bytes| bytes as usize),
             pool,
-            datafusion: Arc::new(datafusion),
-            runtime: tokio::runtime::Builder::new_current_thread().build()?,
-        }))
+            datafusion: OnceCell::new(),
+        })
+    }
+
+    fn datafusion(&self) -> Result<&DataFusion> {
+        if let Some(datafusion) = self.datafusion.get() {
+            return Ok(datafusion);
+        }
+        let resources = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::clone(&self.pool) as _)
+            .with_temp_file_path(self.task.scratch())
+            .with_max_temp_directory_size(u64::MAX)
+            .build_arc()?;
+        let context = TaskContext::new(
+            None,
+            String::new(),
+            stage::session_config(),
+            HashMap::new(),
+            HashMap::new(),
+            HashMap::new(),
+            HashMap::new(),
+            resources,
+        );
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        Ok(self.datafusion.get_or_init(|| DataFusion { context: Arc::new(context), runtime }))
     }
 
     /// An empty reservation for one operator.
     fn reserve(&self, operator: &str) -> MemoryReservation {
-        MemoryConsumer::new(operator).with_can_spill(true).register(self.datafusion.memory_pool())
+        MemoryConsumer::new(operator).with_can_spill(true).register(&(Arc::clone(&self.pool) as _))
     }
 }
 
@@ -186,10 +210,11 @@ fn operator(
 /// A plan's rows as DataFusion's own operators compute them.
 pub fn start_in_datafusion(plan: &PhysicalPlan, context: &Rc<OperatorContext>) -> Result<Batches> {
     let context = Rc::clone(context);
+    let datafusion = context.datafusion()?;
     let mut stream =
-        context.runtime.block_on(async { execute_stream(Arc::clone(plan), Arc::clone(&context.datafusion)) })?;
+        datafusion.runtime.block_on(async { execute_stream(Arc::clone(plan), Arc::clone(&datafusion.context)) })?;
     Ok(batches::from_fn(move || {
         // Sources block on channels, which would wait for ever once tokio had used up this task's turn.
-        Ok(context.runtime.block_on(tokio::task::unconstrained(stream.next())).transpose()?)
+        Ok(context.datafusion()?.runtime.block_on(tokio::task::unconstrained(stream.next())).transpose()?)
     }))
 }

@@ -4,7 +4,7 @@ mod aggregate_inputs;
 mod fences;
 mod pushdown;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::TreeNode;
@@ -55,9 +55,12 @@ impl Rules {
 
 /// The plan to run. Its scalar subqueries must be correlated ones: the others have been replaced by their values.
 pub fn optimize(plan: LogicalPlan, rules: Rules) -> Result<LogicalPlan> {
-    let mut options = ConfigOptions::default();
-    options.optimizer.enable_leaf_expression_pushdown = false;
-    let context = OptimizerContext::new_with_config_options(Arc::new(options));
+    static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(|| {
+        let mut options = ConfigOptions::default();
+        options.optimizer.enable_leaf_expression_pushdown = false;
+        Arc::new(options)
+    });
+    let context = OptimizerContext::new_with_config_options(Arc::clone(&OPTIONS));
     let mut folded = Constants::default();
     let plan = if rules == Rules::All {
         fences::close_positional(fences::add(rewrite(plan, |expr| folded.fold(expr))?)?)?

@@ -11,9 +11,10 @@ use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use firesteel_functions::aggregates::follows_order;
 use firesteel_types::SparkError;
 
-use super::rerun::{is_order_sensitive, is_positional};
+use super::rerun::is_positional;
 use super::{Fragment, PhysicalPlan, Planner};
 use crate::exec_error::Result;
 use crate::stage::row_bytes;
@@ -40,7 +41,8 @@ impl Planner<'_> {
         } else {
             let mut partial = input.map(|plan| phase(AggregateMode::Partial, first, plan))?;
             // `first` and `collect_list` after a sort must meet the tasks' states in order.
-            partial.is_ordered &= input_keys.is_empty() || is_order_sensitive(last.input());
+            partial.is_ordered &=
+                input_keys.is_empty() || first.aggr_expr().iter().any(|call| follows_order(call.fun().name()));
             let states = self.cluster(partial, &output_keys, "an aggregate").await?;
             states.map(|plan| phase(AggregateMode::Final, last, plan))?
         };

@@ -1,30 +1,42 @@
-//! The rows of a cached view. They are kept as the output of a map stage, so a lost part is computed again.
+//! The rows of a cached view or DataFrame. They are kept as the output of a map stage, so they go to disk, move off an
+//! executor that leaves, and are computed again where they are lost, as any shuffle's are.
 
 use std::sync::Arc;
 
-use crate::optimizer::Rules;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::projection::ProjectionExec;
 use firesteel_analyzer::Analyzed;
+use firesteel_runtime::Lease;
+use firesteel_scheduler::{DatasetId, Location};
 use firesteel_types::Field;
+use parking_lot::Mutex;
 
 use super::fragment::columns;
 use super::{PhysicalPlan, Planner};
 use crate::exec_error::Result;
-use crate::stage::{Origin, Partitioning, QueryContext, ShuffleSlice, SkewSplit, SourceExec};
+use crate::optimizer::Rules;
+use crate::stage::{Accumulator, Holders, Origin, Partitioning, QueryContext, ShuffleSlice, SkewSplit, SourceExec};
 
-/// Each task that reads is told of every map output, so their number is bounded unless the order needs one for each.
-const MAX_READERS: u32 = 1024;
+/// A reader is told of every output for its reducer, and the driver keeps a size for each reducer of each output. With
+/// this many reducers, neither grows with the square of the partitions.
+const MAX_REDUCERS: u32 = 256;
 
 pub struct CachedRows {
     pub columns: Vec<Field>,
     source: SourceExec,
     schema: SchemaRef,
+    /// What the tasks have reported, with any that ran again.
+    holders: Accumulator<Holders>,
+    /// What listeners have been told.
+    announced: Mutex<Holders>,
+    dataset: DatasetId,
+    /// Tells listeners when the rows are gone.
+    _listing: Lease,
     /// Keeps what the stages need to run again.
-    _context: Arc<QueryContext>,
+    context: Arc<QueryContext>,
 }
 
 impl std::fmt::Debug for CachedRows {
@@ -34,21 +46,62 @@ impl std::fmt::Debug for CachedRows {
 }
 
 impl CachedRows {
-    /// Runs a view's query, and keeps its rows on the executors.
-    pub fn fill(context: &Arc<QueryContext>, view: &str, query: Analyzed) -> Result<Self> {
+    /// Runs a query, and keeps each of its partitions on the executor that computed it.
+    pub fn fill(context: &Arc<QueryContext>, name: &str, query: Analyzed) -> Result<Self> {
+        let driver = &context.driver;
         let planner = Planner::new(context, &query.broadcast);
         let rows = planner.prepare(query.plan, Rules::All)?;
-        let shuffled =
-            context.wait(planner.shuffle(&rows, &[], Partitioning::RoundRobin, 1, &format!("cache {view}")))?;
+        let count = rows.tasks() as u32;
+        let reducers = count.min(MAX_REDUCERS);
+        let holders = Accumulator::new(driver);
+        let title = format!("cache {name}");
+        let shuffled = context.wait(planner.shuffle(&rows, &[], Partitioning::Own(holders.id), reducers, &title))?;
 
-        let maps = shuffled.sizes.maps;
-        let count = if rows.is_ordered { maps } else { maps.min(MAX_READERS) };
-        let slice = |index| ShuffleSlice { split: SkewSplit { index, count }, ..ShuffleSlice::whole(0..1) };
+        let slice = |index| {
+            let reducer = index % reducers;
+            ShuffleSlice { split: SkewSplit { index, count }, ..ShuffleSlice::whole(reducer..reducer + 1) }
+        };
         let schema = Arc::new(Schema::new(query.fields.iter().map(Field::storage).collect::<Vec<_>>()));
-        let origin =
-            Origin { label: format!("Read the cache of {view}"), is_ordered: rows.is_ordered, ..Origin::default() };
+        let origin = Origin {
+            label: format!("Read the cache of {name}"),
+            is_ordered: rows.is_ordered,
+            is_small: rows.is_small() && shuffled.sizes.total.bytes <= Origin::SMALL_BYTES,
+            ..Origin::default()
+        };
         let source = shuffled.source(Arc::clone(&schema), (0..count).map(slice).collect(), origin);
-        Ok(Self { columns: query.fields, source, schema, _context: Arc::clone(context) })
+        let dataset = driver.new_dataset();
+        driver.announce_cache(dataset, shuffled.name(), count);
+        let cached = Self {
+            columns: query.fields,
+            source,
+            schema,
+            holders,
+            announced: Mutex::default(),
+            dataset,
+            _listing: driver.new_cache(dataset),
+            context: Arc::clone(context),
+        };
+        cached.locate()?;
+        Ok(cached)
+    }
+
+    pub fn partitions(&self) -> u32 {
+        self.source.origin.tasks as u32
+    }
+
+    /// Where each partition was last computed. Listeners are told of those that have changed.
+    fn locate(&self) -> Result<Vec<Vec<Location>>> {
+        let driver = &self.context.driver;
+        let mut announced = self.announced.lock();
+        for (partition, (executor, stored)) in self.holders.total()?.0 {
+            let before = announced.0.insert(partition, (executor, stored)).map(|(holder, _)| holder);
+            if before != Some(executor) {
+                before.into_iter().for_each(|holder| driver.announce_cached(holder, self.dataset, partition, None));
+                driver.announce_cached(executor, self.dataset, partition, Some(stored));
+            }
+        }
+        let place = |partition| announced.0.get(&partition).map(|&(holder, _)| Location::Executor(holder));
+        Ok((0..self.partitions()).map(|partition| place(partition).into_iter().collect()).collect())
     }
 }
 
@@ -69,7 +122,9 @@ impl TableProvider for CachedRows {
         _: &[Expr],
         _: Option<usize>,
     ) -> datafusion::error::Result<PhysicalPlan> {
-        let source = Arc::new(self.source.clone());
+        let mut source = self.source.clone();
+        Arc::make_mut(&mut source.origin).hints = self.locate()?;
+        let source = Arc::new(source);
         let Some(projection) = projection else { return Ok(source) };
         let all: Vec<_> = columns(&self.schema).collect();
         Ok(Arc::new(ProjectionExec::try_new(projection.iter().map(|&at| all[at].clone()), source)?))

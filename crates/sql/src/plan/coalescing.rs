@@ -28,6 +28,11 @@ fn is_small(plan: &PhysicalPlan) -> bool {
 }
 
 impl Fragment {
+    /// Whether all the rows are so few that one task might as well compute them.
+    pub(super) fn is_small(&self) -> bool {
+        self.branches.iter().all(|branch| is_small(&branch.plan))
+    }
+
     fn nested(&self, label: String, groups: Vec<Range<u32>>) -> Result<Self> {
         let tasks = groups.len();
         let origin = Origin { label, tasks, bytes: self.bytes, nested: self.branches.clone(), ..Origin::default() };
@@ -56,8 +61,7 @@ impl Fragment {
     /// no difference.
     pub fn merged_if_small(mut self) -> Result<Self> {
         if self.has_operator(&is_positional) {
-            let is_all_small = self.branches.iter().all(|branch| is_small(&branch.plan));
-            return if is_all_small { self.coalesce(1) } else { Ok(self) };
+            return if self.is_small() { self.coalesce(1) } else { Ok(self) };
         }
         // A branch's only task reads every share of its leaf.
         self.branches.iter_mut().filter(|branch| is_small(&branch.plan)).for_each(|branch| branch.tasks = 1);

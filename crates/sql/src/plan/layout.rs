@@ -68,6 +68,9 @@ impl Planner<'_> {
             Wanted::Range { count, keys } => self.shuffle_by_range(&input, keys, *count, "a repartitioning").await,
             Wanted::Rebalance { count, keys } => {
                 let reducers = count.unwrap_or_else(|| self.tuning.reducers(&[input.estimate()]));
+                if reducers == 1 {
+                    return self.gather(input.merged_if_small()?, "one partition").await;
+                }
                 if keys.is_empty() {
                     return Ok(self.read_coalesced(&round_robin(reducers).await?));
                 }

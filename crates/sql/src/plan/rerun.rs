@@ -13,7 +13,7 @@ use crate::exec::window_calls;
 use crate::stage::Branch;
 
 /// Whether an operator's rows can depend on the order of its input's, which a shuffle does not keep.
-pub fn is_order_sensitive(node: &PhysicalPlan) -> bool {
+fn is_order_sensitive(node: &PhysicalPlan) -> bool {
     if is_positional(node) {
         return true;
     }

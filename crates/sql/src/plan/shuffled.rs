@@ -34,6 +34,11 @@ impl Shuffled {
         self.exchange.stage.is_indeterminate
     }
 
+    /// The map stage's name, as it may be shown.
+    pub fn name(&self) -> Arc<str> {
+        Arc::clone(&self.exchange.shuffle.name)
+    }
+
     /// The start of a stage that has a task for each of `slices`.
     pub fn read(&self, slices: Vec<ShuffleSlice>) -> Fragment {
         let tasks = slices.len();

@@ -123,9 +123,9 @@ impl Planner<'_> {
             if let Some(bound) = bound {
                 input = input.map(|plan| first_rows(sorted_window(plan)?, *bound, first_result))?;
             }
-            input = self
-                .cluster(Fragment { is_ordered: input.is_ordered && keys.is_empty(), ..input }, keys, "a window")
-                .await?;
+            // The sort is stable, so a window with no order of its own sees that of its input.
+            input.is_ordered &= keys.is_empty() || call.order_by().is_empty();
+            input = self.cluster(input, keys, "a window").await?;
         }
         Ok(Fragment { is_ordered: false, ..input.map(sorted_window)? })
     }

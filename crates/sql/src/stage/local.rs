@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::codec::{decode_schema, encode_schema};
 use super::ipc::{self, Encoder};
-use super::source::{SMALL_BYTES, even_slice};
+use super::source::even_slice;
 use super::{Batches, Origin, QueryContext, Source, SourceExec, batch, chain, size};
 use crate::exec_error::Result;
 use crate::plan::PhysicalPlan;
@@ -129,7 +129,7 @@ impl LocalTable {
             tasks: tasks as usize,
             bytes: columns.iter().map(|&at| column_bytes[at]).sum::<u64>().max(rows),
             is_ordered: true,
-            is_small: all_bytes.max(rows) <= SMALL_BYTES,
+            is_small: all_bytes.max(rows) <= Origin::SMALL_BYTES,
             ..Origin::default()
         };
         let wanted = Arc::new(schema.project(&columns)?);

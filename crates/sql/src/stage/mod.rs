@@ -39,7 +39,9 @@ pub use pages::Pages;
 pub use plans::Nested;
 pub use runner::StageRunner;
 pub use scan::TableScan;
-pub use shuffle::{KeyOrder, Partitioning, Sample, ShuffleSlice, ShuffleStats, SkewSplit, bucket, by_target, hashes};
+pub use shuffle::{
+    Holders, KeyOrder, Partitioning, Sample, ShuffleSlice, ShuffleStats, SkewSplit, bucket, by_target, hashes,
+};
 pub use sink::Sink;
 pub use source::{Origin, RangeTable, Source, SourceExec};
 pub use task::{session_config, task_context};

@@ -1,4 +1,5 @@
 //! A query's result, which stays on the executors as a map output and comes to the driver a few pages at a time.
+//! A small result comes with the tasks' reports instead, and needs no fetch.
 //!
 //! A lost output is computed again, and may then differ from what has been handed on. Each page's checksum shows that,
 //! so the reader either goes on where it was or fails; it never skips or repeats a row.
@@ -24,6 +25,8 @@ use crate::exec_error::Result;
 const REDUCERS: u32 = 1024;
 /// No page is larger. A batch that is goes on in the next pages.
 const PAGE_BYTES: usize = 4 << 20;
+/// The most that all of a result's tasks together send with their reports.
+const MAX_INLINE_BYTES: usize = 1 << 20;
 /// Recomputed pages that do not match their listing this many times in a row will never do.
 const MAX_MISMATCHES: u32 = 8;
 
@@ -49,11 +52,16 @@ struct Listing {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Contents(BTreeMap<PageId, Listing>);
+struct Contents {
+    listings: BTreeMap<PageId, Listing>,
+    /// The pages of the tasks that had little to send.
+    inline: BTreeMap<PageId, Bytes>,
+}
 
 impl AddAssign for Contents {
     fn add_assign(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.listings.extend(other.listings);
+        self.inline.extend(other.inline);
     }
 }
 
@@ -62,22 +70,26 @@ pub(super) fn write(
     batches: Batches,
     shuffle: ShuffleId,
     listings: AccumulatorId,
+    max_inline_bytes: usize,
     task: &Task,
 ) -> Result<TaskOutput> {
     let mut writer = ShuffleWriter::new(task, shuffle, REDUCERS);
     let mut encoder = Encoder::new(schema)?;
     let mut contents = Contents::default();
     let mut page = PageId { map: task.description().partition, number: 0 };
+    let mut inline = Some(Vec::new());
     for batch in batches {
         let mut pieces = encoder.encode(&batch?)?.chunks(PAGE_BYTES).peekable();
         while let Some(piece) = pieces.next() {
-            if contents.0.get(&page).is_some_and(|listing| listing.bytes + piece.len() > PAGE_BYTES) {
+            if contents.listings.get(&page).is_some_and(|listing| listing.bytes + piece.len() > PAGE_BYTES) {
                 page.number += 1;
             }
+            inline.take_if(|all| all.len() + piece.len() > max_inline_bytes);
+            inline.iter_mut().for_each(|all| all.extend_from_slice(piece));
             let record = (page, Bytes::copy_from_slice(piece));
             writer.write(page.reducer() as usize, |block| Ok(codec::encode_into(block, &record)?))?;
 
-            let listing = contents.0.entry(page).or_default();
+            let listing = contents.listings.entry(page).or_default();
             let mut hasher = crc32fast::Hasher::new_with_initial(listing.checksum);
             hasher.update(piece);
             listing.bytes += piece.len();
@@ -85,6 +97,7 @@ pub(super) fn write(
             listing.ends_inside_batch = pieces.peek().is_some();
         }
     }
+    contents.inline.extend(inline.map(|all| (page, all.into())));
     accumulate(listings, contents);
     Ok(writer.finish()?)
 }
@@ -119,6 +132,14 @@ impl Work for Fetch {
     }
 }
 
+/// The most that comes to the driver at once, unless one page is more.
+fn max_fetch_bytes(context: &QueryContext) -> usize {
+    match context.driver.settings().max_result_size as usize / 2 {
+        0 => 4 * PAGE_BYTES,
+        half => half.min(4 * PAGE_BYTES),
+    }
+}
+
 pub struct Pages {
     context: Arc<QueryContext>,
     schema: SchemaRef,
@@ -137,7 +158,9 @@ impl Pages {
     /// Plans the last stage. It has not run until [`fill`](Self::fill) returns.
     pub fn new(context: &Arc<QueryContext>, branches: &[Branch]) -> Result<Self> {
         let reported = Accumulator::new(&context.driver);
-        let sink = |shuffle| Sink::Pages { shuffle, contents: reported.id };
+        let tasks: usize = branches.iter().map(|branch| branch.tasks).sum();
+        let max_inline_bytes = MAX_INLINE_BYTES.min(max_fetch_bytes(context)) / tasks;
+        let sink = |shuffle| Sink::Pages { shuffle, contents: reported.id, max_inline_bytes };
         let exchange = StageRunner::new(context).prepare_exchange("result", branches, REDUCERS, sink)?;
         Ok(Self {
             context: Arc::clone(context),
@@ -157,13 +180,14 @@ impl Pages {
         let Some(last) = self.last else { return Ok(()) };
         // If a rerun gives each partition the same rows, then those that have been handed on whole no longer matter.
         let is_indeterminate = self.exchange.stage.is_indeterminate;
-        let is_between_partitions = !old.0.contains_key(&PageId { number: last.number.saturating_add(1), ..last });
+        let is_between_partitions =
+            !old.listings.contains_key(&PageId { number: last.number.saturating_add(1), ..last });
         let partition_end = PageId { number: u32::MAX, ..last };
         let first = PageId { map: if is_indeterminate { 0 } else { last.map }, number: 0 };
         let given = first..=if is_between_partitions { partition_end } else { last };
         if is_between_partitions && !is_indeterminate {
             self.last = Some(partition_end);
-        } else if !old.0.range(given.clone()).eq(self.contents.0.range(given)) {
+        } else if !old.listings.range(given.clone()).eq(self.contents.listings.range(given)) {
             refuse!(
                 "an executor was lost while the result was being read, and the rows came out in another order the second time; run the query again, or write its result to a table"
             );
@@ -197,14 +221,11 @@ impl Pages {
 
     /// The pages that the next fetch should bring.
     fn wanted(&self) -> BTreeMap<PageId, Listing> {
-        let max_bytes = match self.context.driver.settings().max_result_size as usize / 2 {
-            0 => 4 * PAGE_BYTES,
-            half => half.min(4 * PAGE_BYTES),
-        };
+        let max_bytes = max_fetch_bytes(&self.context);
         let start = self.last.map_or(Bound::Unbounded, Bound::Excluded);
         let mut wanted = BTreeMap::new();
         let mut bytes = 0;
-        for (&id, &listing) in self.contents.0.range((start, Bound::Unbounded)) {
+        for (&id, &listing) in self.contents.listings.range((start, Bound::Unbounded)) {
             bytes += listing.bytes;
             if bytes > max_bytes && !wanted.is_empty() {
                 break;
@@ -228,12 +249,17 @@ impl Pages {
         for _ in 0..MAX_MISMATCHES {
             let wanted = self.wanted();
             let Some(&last) = wanted.keys().next_back() else { return Ok(None) };
+            let at_hand = |(id, &listing): (&PageId, &Listing)| Some((self.contents.inline.get(id)?.clone(), listing));
+            if let Some(pages) = wanted.iter().map(at_hand).collect() {
+                self.last = Some(last);
+                return Ok(Some(pages));
+            }
             let fetch = Fetch { shuffle: self.exchange.shuffle.id, pages: wanted.keys().copied().collect() };
             let pages = self.run(&fetch)?;
             let checksums = pages.iter().map(|page| crc32fast::hash(page));
             let is_as_listed = checksums.eq(wanted.values().map(|listing| listing.checksum));
             // A rerun can also add a page, or move a row to one that is not wanted yet.
-            if is_as_listed && self.reported.total()?.0 == self.contents.0 {
+            if is_as_listed && self.reported.total()?.listings == self.contents.listings {
                 self.last = Some(last);
                 return Ok(Some(pages.into_iter().zip(wanted.into_values()).collect()));
             }

@@ -1,5 +1,6 @@
 //! Partitions a task's rows among reducers, and reads them back.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
@@ -13,8 +14,9 @@ use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::float_semantics::normalize_floats;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use firesteel_functions::random::{RandomBits, XorShift};
-use firesteel_runtime::{ShuffleReader, ShuffleWriter, Task};
-use firesteel_scheduler::ShuffleId;
+use firesteel_runtime::event::CachedBlock;
+use firesteel_runtime::{AccumulatorId, ShuffleReader, ShuffleWriter, Task};
+use firesteel_scheduler::{ExecutorId, ShuffleId};
 use serde::{Deserialize, Serialize};
 
 use super::ipc::Encoder;
@@ -43,6 +45,8 @@ impl From<SortOptions> for KeyOrder {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Partitioning {
     RoundRobin,
+    /// All to the reducer of the task's own number, modulo that of the reducers. The task adds itself to these [`Holders`].
+    Own(AccumulatorId),
     /// By the hash of this many keys.
     Hash {
         keys: usize,
@@ -66,6 +70,16 @@ pub struct ShuffleStats {
 impl AddAssign for ShuffleStats {
     fn add_assign(&mut self, other: Self) {
         *self = Self { rows: self.rows + other.rows, bytes: self.bytes + other.bytes };
+    }
+}
+
+/// Where each map task last left its output.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Holders(pub BTreeMap<u32, (ExecutorId, CachedBlock)>);
+
+impl AddAssign for Holders {
+    fn add_assign(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 }
 
@@ -93,7 +107,7 @@ pub fn bucket(hash: u64, buckets: u32) -> u32 {
 impl Partitioning {
     fn keys(&self) -> usize {
         match self {
-            Self::RoundRobin => 0,
+            Self::RoundRobin | Self::Own(_) => 0,
             Self::Hash { keys } => *keys,
             Self::ById => 1,
             Self::Range { orders, .. } => orders.len(),
@@ -101,9 +115,10 @@ impl Partitioning {
     }
 
     /// The reducer of each row. `turn` is the first row's place in the round robin.
-    fn targets(&self, keys: &[ArrayRef], rows: usize, reducers: u32, turn: u64) -> Result<Vec<u32>> {
+    fn targets(&self, keys: &[ArrayRef], rows: usize, reducers: u32, turn: u64, task: &Task) -> Result<Vec<u32>> {
         Ok(match self {
             Self::RoundRobin => (turn..).take(rows).map(|turn| (turn % u64::from(reducers)) as u32).collect(),
+            Self::Own(_) => vec![task.description().partition % reducers; rows],
             Self::Hash { .. } => hashes(keys, rows, SEED)?.into_iter().map(|hash| bucket(hash, reducers)).collect(),
             Self::ById => {
                 let ids = keys[0].as_primitive::<Int32Type>();
@@ -143,7 +158,7 @@ impl Partitioning {
             {
                 let (values, keys) = rows.columns().split_at(width);
                 let turn = first_turn + stats.rows + targets.len() as u64;
-                targets.extend(self.targets(keys, rows.num_rows(), reducers, turn)?);
+                targets.extend(self.targets(keys, rows.num_rows(), reducers, turn, task)?);
                 held.push(batch(&written, values.to_vec(), rows.num_rows())?);
                 // A slice keeps all of its buffers.
                 bytes += held.last().map_or(0, RecordBatch::get_array_memory_size);

@@ -7,7 +7,7 @@ use firesteel_tables::FileWriter;
 use serde::{Deserialize, Serialize};
 
 use super::ipc::Encoder;
-use super::{Batches, BloomFilter, KeyOrder, Partitioning, Sample, pages};
+use super::{Batches, BloomFilter, Holders, KeyOrder, Partitioning, Sample, pages};
 use crate::exec_error::Result;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub enum Sink {
     Pages {
         shuffle: ShuffleId,
         contents: AccumulatorId,
+        /// A task with no more than this sends its pages along with its report.
+        max_inline_bytes: usize,
     },
     Files(Box<FileWriter>),
 }
@@ -46,7 +48,11 @@ impl Sink {
             Self::Shuffle { shuffle, reducers, partitioning, stats } => {
                 let mut writer = ShuffleWriter::new(task, *shuffle, *reducers);
                 accumulate(*stats, partitioning.write(schema, batches, *reducers, &mut writer, task)?);
-                writer.finish()?
+                let (output, stored) = writer.finish_and_describe()?;
+                if let Partitioning::Own(holders) = partitioning {
+                    accumulate(*holders, Holders([(task.description().partition, (task.executor(), stored))].into()));
+                }
+                output
             }
             Self::Collect => {
                 let mut encoder = Encoder::new(schema)?;
@@ -60,7 +66,9 @@ impl Sink {
                 TaskOutput::Result(codec::encode(&Sample::take(batches, orders, *max_keys)?)?)
             }
             Self::BloomFilter => TaskOutput::Result(BloomFilter::report(batches)?),
-            Self::Pages { shuffle, contents } => pages::write(schema, batches, *shuffle, *contents, task)?,
+            Self::Pages { shuffle, contents, max_inline_bytes } => {
+                pages::write(schema, batches, *shuffle, *contents, *max_inline_bytes, task)?
+            }
             Self::Files(writer) => TaskOutput::Result(codec::encode(&writer.write(batches, task)?)?),
         })
     }

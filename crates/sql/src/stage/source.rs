@@ -30,9 +30,6 @@ use super::scan::Files;
 use super::{BATCH_ROWS, Batches, Branch, Exchange, Nested, ShuffleSlice, batch, chain, ipc};
 use crate::exec_error::{ExecError, Result};
 
-/// Up to this size, the rows of a range or of a local table are not worth a shuffle.
-pub(super) const SMALL_BYTES: u64 = 1 << 20;
-
 /// Where the tasks of a branch get some of their rows.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Source {
@@ -83,6 +80,11 @@ pub struct Origin {
     pub exchange: Option<Arc<Exchange>>,
     /// Keeps a broadcast for as long as a stage might run again.
     pub _lease: Option<Arc<Lease>>,
+}
+
+impl Origin {
+    /// Up to this size, rows are not worth a shuffle.
+    pub const SMALL_BYTES: u64 = 1 << 20;
 }
 
 #[derive(Clone)]
@@ -208,7 +210,7 @@ impl RangeTable {
     pub fn new(start: i64, end: i64, step: i64, tasks: Option<u32>, slots: u32) -> Self {
         let distance = (i128::from(end) - i128::from(start)) * i128::from(step.signum());
         let count = (distance.max(0) as u64).div_ceil(step.unsigned_abs());
-        let is_small = tasks.is_none() && count <= SMALL_BYTES / 8;
+        let is_small = tasks.is_none() && count <= Origin::SMALL_BYTES / 8;
         Self { start, step, count, tasks: tasks.unwrap_or(slots).into(), is_small }
     }
 

@@ -18,6 +18,11 @@ const MAX_VALUE_BYTES: usize = 1000 << 20;
 
 /// DataFusion's settings, on the driver and in tasks. What is turned off assumes that one process sees all partitions.
 pub fn session_config() -> SessionConfig {
+    static CONFIG: LazyLock<SessionConfig> = LazyLock::new(new_session_config);
+    CONFIG.clone()
+}
+
+fn new_session_config() -> SessionConfig {
     let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(BATCH_ROWS);
     for feature in [
         "optimizer.enable_dynamic_filter_pushdown",
@@ -61,7 +66,7 @@ impl Work for PlanWork {
 impl PlanWork {
     fn run_plan(&self, task: &Task) -> Result<TaskOutput> {
         let (plan, mut place) = self.plans.decode(task.description().partition)?;
-        let context = exec::OperatorContext::new(task, &plan, self.max_hash_table_bytes)?;
+        let context = exec::OperatorContext::new(task, &plan, self.max_hash_table_bytes);
         if self.is_reference {
             return self.sink.take(&plan.schema(), exec::start_in_datafusion(&plan, &context)?, task);
         }

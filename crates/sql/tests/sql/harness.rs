@@ -34,6 +34,9 @@ pub fn crate_folder() -> PathBuf {
 /// What an engine's tasks have done.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
+    pub jobs: u32,
+    /// How many tasks ran a plan to its end, or failed.
+    pub tasks: u32,
     pub spilled_bytes: u64,
     pub shuffled_bytes: u64,
     /// How many failed in a way that no other try would mend.
@@ -49,10 +52,12 @@ impl Listener for UsageListener {
         let mut usage = self.0.lock().unwrap();
         match event {
             Event::TaskMetrics(_, metrics, _) => {
+                usage.tasks += 1;
                 usage.spilled_bytes += metrics.spill_bytes;
                 usage.shuffled_bytes += metrics.shuffle_write_bytes;
             }
             Event::Scheduler(SchedulerEvent::TaskEnd(_, EndReason::Fatal(_))) => usage.fatal_tasks += 1,
+            Event::Scheduler(SchedulerEvent::JobStart { .. }) => usage.jobs += 1,
             Event::PeakMemory(_, bytes) => usage.peak_bytes = usage.peak_bytes.max(*bytes),
             _ => {}
         }

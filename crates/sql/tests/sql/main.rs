@@ -10,12 +10,14 @@ macro_rules! trials {
 }
 
 mod aggregates;
+mod caches;
 mod concurrency;
 mod errors;
 mod files;
 mod formats;
 mod generator;
 mod harness;
+mod partitions;
 mod planning;
 mod plans;
 mod pod_log;
@@ -40,6 +42,8 @@ fn main() {
         spilling::trials,
         tiny_budgets::trials,
         planning::trials,
+        partitions::trials,
+        caches::trials,
         plans::trials,
         errors::trials,
         concurrency::trials,

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use firesteel_runtime::event::Listener;
 use firesteel_sql::Rows;
 
 use crate::harness::{ALL_BLOOM, Engine, NO_BROADCAST, SCATTERED, assert_contains, read, run};
@@ -31,13 +32,17 @@ impl Victims {
     }
 
     pub fn start_on(master: &str) -> Self {
+        Self::with_listeners(master, &[], Vec::new())
+    }
+
+    pub fn with_listeners(master: &str, more: &[(&str, &str)], listeners: Vec<Box<dyn Listener>>) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let conf = [
             ("spark.master", master),
             ("spark.local.dir", scratch.path().to_str().unwrap()),
             ("spark.executor.maxNumFailures", "1000"),
         ];
-        Self { engine: Engine::start(&conf), scratch }
+        Self { engine: Engine::with_listeners(&[&conf[..], more].concat(), listeners), scratch }
     }
 
     /// The ids of the executors that this test started.
@@ -64,7 +69,7 @@ impl Victims {
         self.executors()
     }
 
-    fn kill(&self, count: usize) {
+    pub fn kill(&self, count: usize) {
         let script = format!("kill -KILL {}", self.both().into_iter().take(count).collect::<Vec<_>>().join(" "));
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }

@@ -72,7 +72,6 @@ fn a_check_ends_with_the_tables_that_are_not_declared() {
 fn a_check_finds_the_forms_of_a_function_that_are_not_supported() {
     let settings = Settings::new(BTreeMap::new(), false).unwrap();
     for (call, named) in [
-        ("rand(42)", "rand with a seed"),
         ("from_json(a, 'b INT', map('mode', 'FAILFAST'))", "from_json with 3 arguments"),
         ("from_json(a, 'b VARIANT')", "the type VARIANT"),
         ("decode(a, 'UTF-16')", "the character set UTF-16"),

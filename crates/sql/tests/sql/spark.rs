@@ -21,6 +21,9 @@ const UNCLASSIFIED: [(&str, &[&str]); 5] = [
     ("AnalysisException", &[]),
 ];
 
+/// Functions that only Spark's DataFrames have. The tests in `partitions.rs` hold its answers for these.
+const NOT_IN_SPARKS_SQL: [&str; 1] = ["product"];
+
 /// `spark.sql.ansi.enabled`.
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -249,7 +252,7 @@ fn every_function_has_been_compared() {
     let called: BTreeSet<_> =
         before_brackets.filter_map(|piece| piece.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()).collect();
     let families = firesteel_functions::function_names();
-    let missing: Vec<_> =
-        families.iter().flat_map(|(_, names)| names).filter(|name| !called.contains(**name)).collect();
+    let names = families.iter().flat_map(|(_, names)| names);
+    let missing: Vec<_> = names.filter(|name| !called.contains(**name) && !NOT_IN_SPARKS_SQL.contains(name)).collect();
     assert!(missing.is_empty(), "no case calls {missing:?}");
 }

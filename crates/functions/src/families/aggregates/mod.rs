@@ -9,6 +9,7 @@ mod lists;
 mod mergeable;
 mod moments;
 mod percentiles;
+mod product;
 mod sketch;
 mod udaf;
 
@@ -41,6 +42,11 @@ pub(crate) fn named(name: &str) -> Option<Arc<AggregateUDF>> {
     Method::named(name).map(Method::udaf)
 }
 
+/// Whether an aggregate in a plan gives its input's first or last value, or its values in their order.
+pub fn follows_order(name: &str) -> bool {
+    matches!(name, "first_value" | "last_value") || matches!(Method::named(name), Some(Method::List(_)))
+}
+
 const fn aggregate(signature: &'static str, plan: Planner) -> Function {
     planned(signature, plan).kind(Kind::Aggregate).nulls(Nulls::Always)
 }
@@ -58,6 +64,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     .nulls(Nulls::Never),
     aggregate("sum|try_sum(number)", sum),
     aggregate("avg|mean|try_avg(number)", average),
+    aggregate("product(double)", native),
     aggregate("min|max(any)", |call| call.extreme(call.name(), call.arg(0))),
     aggregate("min_by|max_by(any, any)", |call| {
         let pair = call

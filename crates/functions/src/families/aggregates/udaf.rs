@@ -17,12 +17,14 @@ use super::collect::{Collection, Collections};
 use super::mergeable::States;
 use super::moments::{Measure, Shape};
 use super::percentiles;
+use super::product::Product;
 use super::sketch::ApproximatePercentiles;
 use firesteel_types::SparkType;
 
 #[derive(Clone, Debug)]
 pub enum Method {
     Shape(Shape),
+    Product,
     Sketch {
         accuracy: usize,
         percentages: Arc<[f64]>,
@@ -50,6 +52,7 @@ impl Method {
                 format!("sketch {accuracy} {}", percentages.join(" "))
             }
             Self::List(function) => format!("list for {function}"),
+            Self::Product => "product".to_owned(),
             Self::Set => "collect_set".to_owned(),
             Self::Ranks => "ranks".to_owned(),
             Self::Mode => "mode".to_owned(),
@@ -70,7 +73,7 @@ impl Method {
         }
         let shapes = [Measure::Skewness, Measure::Kurtosis]
             .map(|measure| [false, true].map(|is_legacy| Self::Shape(Shape { measure, is_legacy })));
-        let plain = shapes.into_iter().flatten().chain([Self::Set, Self::Ranks, Self::Mode]);
+        let plain = shapes.into_iter().flatten().chain([Self::Product, Self::Set, Self::Ranks, Self::Mode]);
         let grouping = [GroupingFunction::Grouping, GroupingFunction::GroupingId].map(Self::Grouping);
         plain.chain(grouping).find(|method| method.name() == name)
     }
@@ -100,7 +103,7 @@ impl AggregateUDFImpl for Udaf {
 
     fn return_type(&self, args: &[DataType]) -> Result<DataType> {
         Ok(match self.method {
-            Method::Shape(_) => DataType::Float64,
+            Method::Shape(_) | Method::Product => DataType::Float64,
             Method::Sketch { .. } | Method::List(_) | Method::Set => DataType::new_list(args[0].clone(), true),
             Method::Ranks => percentiles::ranks_type(&SparkType::from_storage(&args[0])?).storage(),
             Method::Mode => DataType::Binary,
@@ -118,6 +121,7 @@ impl AggregateUDFImpl for Udaf {
         let input = args.expr_fields[0].data_type().clone();
         Ok(match &self.method {
             Method::Shape(shape) => Box::new(States::of_one_group(*shape, input)),
+            Method::Product => Box::new(States::of_one_group(Product, input)),
             Method::Sketch { accuracy, percentages } if input == DataType::Int64 => {
                 Box::new(States::of_one_group(ApproximatePercentiles::<Int64Type>::new(*accuracy, percentages), input))
             }
@@ -134,13 +138,14 @@ impl AggregateUDFImpl for Udaf {
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
-        matches!(self.method, Method::Shape(_) | Method::Sketch { .. } | Method::List(_))
+        matches!(self.method, Method::Shape(_) | Method::Product | Method::Sketch { .. } | Method::List(_))
     }
 
     fn create_groups_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
         let input = args.expr_fields[0].data_type().clone();
         Ok(match &self.method {
             Method::Shape(shape) => Box::new(States::new(*shape, input)),
+            Method::Product => Box::new(States::new(Product, input)),
             Method::Sketch { accuracy, percentages } if input == DataType::Int64 => {
                 Box::new(States::new(ApproximatePercentiles::<Int64Type>::new(*accuracy, percentages), input))
             }

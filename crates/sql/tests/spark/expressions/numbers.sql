@@ -276,4 +276,3 @@ rand() < 1
 random() >= 0
 randn() < 100
 length(uuid())
-rand(7) -- refused
