@@ -154,7 +154,7 @@ fn start_below(
 /// The rows of each of the leaf's partitions in turn. One is not started until the one before it has ended.
 fn start_nested(leaf: &SourceExec, nested: &Arc<Nested>, context: &Rc<OperatorContext>) -> (Batches, Rc<Meter>) {
     let meter = Rc::new(Meter::above_nested(nested.plans.operators));
-    let partitions: Vec<u32> = leaf.shares().flat_map(|share| nested.groups[share].clone()).collect();
+    let partitions = nested.partitions(leaf.shares());
     let start_partition = {
         let nested = Arc::clone(nested);
         let context = Rc::clone(context);

@@ -50,6 +50,11 @@ impl Nested {
         let buffers = branches.iter().map(|branch| exec::buffers_in(&branch.plan)).max().unwrap_or(0);
         Ok(Self { plans: EncodedPlans::new(branches)?, groups, buffers })
     }
+
+    /// The partitions that a task with these shares runs.
+    pub fn partitions(&self, shares: Range<usize>) -> Vec<u32> {
+        self.groups[shares].iter().cloned().flatten().collect()
+    }
 }
 
 #[recursive]

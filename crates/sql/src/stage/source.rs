@@ -17,11 +17,12 @@ use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties,
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, execute_stream,
 };
 use firesteel_runtime::{BlobId, BroadcastSource, Lease, Task, TaskError};
 use firesteel_scheduler::{Location, ShuffleId};
 use firesteel_types::error;
+use futures::{StreamExt, TryStreamExt};
 use send_wrapper::SendWrapper;
 use serde::{Deserialize, Serialize};
 
@@ -134,7 +135,7 @@ impl SourceExec {
                 ipc::decode_all(&schema, blocks.to_vec())
             }
             Source::Local(local) => local.read(number, task),
-            Source::Nested(_) => Err(error!(Internal, "nested plans run only among our own operators").into()),
+            Source::Nested(_) => Err(error!(Internal, "nested plans are started as operators, and not read").into()),
         }
     }
 }
@@ -181,7 +182,12 @@ impl ExecutionPlan for SourceExec {
         Ok(self)
     }
 
-    fn execute(&self, _: usize, _: Arc<TaskContext>) -> Executed<SendableRecordBatchStream> {
+    fn execute(&self, _: usize, context: Arc<TaskContext>) -> Executed<SendableRecordBatchStream> {
+        if let Some(nested) = self.nested().cloned() {
+            let partitions = futures::stream::iter(nested.partitions(self.shares()));
+            let start = move |partition| execute_stream(nested.plans.decode(partition)?.0, Arc::clone(&context));
+            return Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), partitions.map(start).try_flatten())));
+        }
         let task = Task::current().ok_or(ExecError::Task(TaskError::Killed))?;
         let batches =
             self.batches(&task).map(move |batch| Ok(task.check_killed().map_err(ExecError::Task).and(batch)?));
