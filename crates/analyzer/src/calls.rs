@@ -117,11 +117,10 @@ impl Analyzer<'_> {
     /// The arguments that are not lambdas, with all that a `*` stands for.
     fn arguments(&mut self, call: &plan::Call, scope: Scope<'_>) -> Result<Vec<Typed>> {
         let mut args = Vec::new();
-        for arg in &call.args {
-            match &arg.kind {
-                ExprKind::Lambda(..) => {}
-                ExprKind::Star { prefix, except } => args.extend(self.star(prefix, except, scope)?),
-                _ => args.push(self.expr(arg, scope)?),
+        for arg in call.args.iter().filter(|arg| !matches!(arg.kind, ExprKind::Lambda(..))) {
+            match self.expand(arg, scope)? {
+                Some(values) => args.extend(values),
+                None => args.push(self.expr(arg, scope)?),
             }
         }
         Ok(args)

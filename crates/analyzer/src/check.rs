@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::logical_expr::TableSource;
 use firesteel_functions::Overloads;
 use firesteel_plan::{
-    self as plan, BinaryOperator, Command, ExprKind, Node, Relation, RelationKind, SortKey, TableName, Window,
+    self as plan, BinaryOperator, Command, ExprKind, Handle, Node, Relation, RelationKind, SortKey, TableName, Window,
 };
 use firesteel_types::{ErrorClass, Result, Semantics, SparkError, SparkType, refuse};
 
@@ -28,7 +28,7 @@ const CERTAIN: [ErrorClass; 5] = [
 struct NoTables;
 
 impl Resolver for NoTables {
-    fn resolve(&self, name: &TableName, _: &str) -> Result<Resolved> {
+    fn resolve(&self, name: &TableName, _: &str, _: Option<&Handle>) -> Result<Resolved> {
         refuse!(TableNotFound, "there is no table or view {name}")
     }
 

@@ -149,6 +149,9 @@ impl Analyzer<'_> {
                 Typed::literal(literals::datetime(text, ty, &self.context)?, ty.clone())
             }
             ExprKind::Column(parts) => self.resolve(parts, scope),
+            ExprKind::ColumnOf(mark, parts) => self.column_of(mark, parts, scope),
+            ExprKind::Position(position) => Ok(scope.shown_column(*position)?.typed()),
+            ExprKind::UpdateFields(value, updates) => self.update_fields(value, updates, scope),
             ExprKind::Alias(value, name) => Ok(self.expr(value, scope)?.named(name)),
             ExprKind::Field(value, name) => {
                 let value = self.expr(value, scope)?;
@@ -181,7 +184,9 @@ impl Analyzer<'_> {
             ExprKind::Exists(query) => self.exists(query, scope),
             ExprKind::InSubquery(value, query) => self.in_subquery(value, query, scope),
             ExprKind::Ordinal(_) => refuse!(MisplacedExpression, "a column's number cannot stand in {}", scope.clause),
-            ExprKind::Star { .. } => refuse!(MisplacedExpression, "* cannot stand here in {}", scope.clause),
+            ExprKind::Star { .. } | ExprKind::StarOf(_) => {
+                refuse!(MisplacedExpression, "* cannot stand here in {}", scope.clause)
+            }
             ExprKind::Lambda(..) => refuse!(MisplacedExpression, "a lambda cannot stand here in {}", scope.clause),
         }
     }
@@ -197,7 +202,13 @@ impl Analyzer<'_> {
             let join = if operator == BinaryOperator::And { Expr::and } else { Expr::or };
             return Ok(combined(self.condition(left, scope)?, join, self.condition(right, scope)?));
         };
-        let operands = [self.expr(left, scope)?, self.expr(right, scope)?];
+        let is_equality = matches!(operator, BinaryOperator::Equal | BinaryOperator::NullSafeEqual);
+        let sides =
+            if is_equality && scope.clause == Clause::On { self.across_self_join([left, right], scope)? } else { None };
+        let operands = match sides {
+            Some(sides) => sides,
+            None => [self.expr(left, scope)?, self.expr(right, scope)?],
+        };
         self.name_facts.note_operands(whole, &operands);
         if is_comparison(operator) {
             return self.compare(function, operands);
@@ -217,8 +228,9 @@ impl Analyzer<'_> {
         Ok(Typed::boolean(test(self.condition(value, scope)?.expr)).nullable_if(false))
     }
 
-    fn index(&mut self, value: &plan::Expr, index: &plan::Expr, scope: Scope<'_>) -> Result<Typed> {
-        let value = self.expr(value, scope)?;
+    fn index(&mut self, written: &plan::Expr, index: &plan::Expr, scope: Scope<'_>) -> Result<Typed> {
+        let value = self.expr(written, scope)?;
+        self.name_facts.note_indexed(written, &value.ty);
         let index = self.expr(index, scope)?;
         if !matches!(value.ty, SparkType::Struct(_)) {
             return self.context.apply("_subscript", [value, index]);

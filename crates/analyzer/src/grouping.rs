@@ -37,8 +37,12 @@ impl Grouping {
         self.keys.iter().position(|key| are_equivalent(&key.expr, expr))
     }
 
-    pub fn by(keys: Vec<Typed>) -> Self {
-        Self { keys, sets: None }
+    pub fn of(keys: Vec<Typed>) -> Result<Self> {
+        let mut grouping = Self::default();
+        for key in keys {
+            grouping.add(key)?;
+        }
+        Ok(grouping)
     }
 
     fn add(&mut self, key: Typed) -> Result<usize> {

@@ -33,8 +33,10 @@ impl Analyzer<'_> {
     pub(crate) fn join(&mut self, join: &Join) -> Result<Rows> {
         let kind = join_type(join.kind);
         let left = self.relation(&join.left)?;
+        self.marks.note_join_side(&join.left);
         let mut right =
             if join.is_lateral { self.inner(&join.right, &left.columns)? } else { self.relation(&join.right)? };
+        self.marks.note_join_side(&join.right);
         let mut pairing = None;
         if join.is_lateral && !is_free(&right.plan) {
             let (plan, condition) = self.uncorrelated(&right.plan, &left)?;
@@ -45,7 +47,7 @@ impl Analyzer<'_> {
             JoinCondition::None => return self.join_on(left, right, kind, pairing),
             JoinCondition::On(on) => {
                 let columns = [&left.columns[..], &right.columns].concat();
-                let condition = self.condition(on, Scope::new(Clause::Other("ON"), &columns))?;
+                let condition = self.condition(on, Scope::new(Clause::On, &columns))?;
                 return self.join_on(left, right, kind, conjunction(pairing.into_iter().chain([condition.expr])));
             }
             _ if pairing.is_some() => return Err(SparkError::unsupported("a lateral join with USING")),

@@ -10,6 +10,7 @@ mod check;
 mod comparisons;
 mod correlation;
 mod distinct;
+mod edits;
 mod equivalence;
 mod expr;
 mod file_names;
@@ -18,15 +19,18 @@ mod insert;
 mod joins;
 mod layout;
 mod literals;
+mod marks;
 mod naming;
 mod negation;
 mod pivot;
+mod reach;
 mod relation;
 mod rows;
 mod sample;
 mod scope;
 mod select;
 mod sets;
+mod steps;
 mod subquery;
 mod tables;
 mod windows;
@@ -38,8 +42,8 @@ use std::sync::Arc;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use firesteel_functions::constants::Constants;
 use firesteel_functions::{Context, Typed};
-use firesteel_plan::{Relation, RelationKind, TableName};
-use firesteel_types::{Field, Result, Semantics, SparkType};
+use firesteel_plan::{Handle, Mark, Observe, Relation, RelationKind, TableName};
+use firesteel_types::{Field, Result, Semantics, SparkType, refuse};
 
 pub use check::check;
 pub use insert::Fill;
@@ -48,8 +52,21 @@ use rows::{Attribute, Rows, Visibility};
 
 /// Knows the tables and views.
 pub trait Resolver {
-    /// What a name stands for. Unless the name says otherwise, it is looked for in `database`.
-    fn resolve(&self, name: &TableName, database: &str) -> Result<Resolved>;
+    /// What a name stands for. Unless the name says otherwise, it is looked for in `database`. Inside a view that has
+    /// [bindings](View::bindings), those come first.
+    fn resolve(&self, name: &TableName, database: &str, bindings: Option<&Handle>) -> Result<Resolved>;
+    /// What a handle stands for.
+    fn open(&self, _handle: &Handle) -> Result<Resolved> {
+        refuse!(Internal, "the plan holds something that this resolver did not make")
+    }
+    /// The rows of a marked relation, if it is cached.
+    fn cached(&self, _mark: &Mark) -> Result<Option<Source>> {
+        Ok(None)
+    }
+    /// Hears that the query passes a point that is observed.
+    fn observe(&self, _observation: &Observe) -> Result<()> {
+        Ok(())
+    }
     /// The table of the numbers from `start` up to `end`, in one column.
     fn range(&self, start: i64, end: i64, step: i64, partitions: Option<u32>) -> Result<Arc<dyn TableSource>>;
 }
@@ -60,6 +77,8 @@ pub enum Resolved {
     Table(Source),
     /// A query, which is analysed again at each use.
     View(View),
+    /// A query that names no table.
+    Query(Relation),
 }
 
 /// Rows that can be scanned.
@@ -85,6 +104,8 @@ pub struct View {
     pub temporary_views: Arc<HashSet<String>>,
     /// The session's settings when it was made. It keeps their zone and their mode.
     pub semantics: Semantics,
+    /// What its names stood for when it was made, if it is to keep that. Only the resolver can read it.
+    pub bindings: Option<Handle>,
 }
 
 /// A query's plan.
@@ -115,6 +136,10 @@ pub struct Analyzer<'a> {
     metadata_columns: Vec<Typed>,
     negations: negation::Negations,
     name_facts: naming::NameFacts,
+    marks: marks::Marks,
+    substitutions: Vec<reach::Substitution>,
+    /// Whether the relation at hand is not going to run, so that no cache need be filled for it.
+    is_only_looking: bool,
 }
 
 /// What the names in a query can reach. A view starts afresh.
@@ -123,6 +148,7 @@ struct Sight {
     database: String,
     /// Inside a view, the temporary views that it can see.
     temporary_views: Option<Arc<HashSet<String>>>,
+    bindings: Option<Handle>,
     ctes: Option<Rc<tables::CteInSight>>,
     /// The columns that a subquery may take from the query around it.
     outer: Vec<Attribute>,
@@ -144,6 +170,9 @@ impl<'a> Analyzer<'a> {
             metadata_columns: Vec::new(),
             negations: negation::Negations::default(),
             name_facts: naming::NameFacts::default(),
+            marks: marks::Marks::default(),
+            substitutions: Vec::new(),
+            is_only_looking: false,
         }
     }
 
@@ -189,6 +218,11 @@ impl<'a> Analyzer<'a> {
         let column = Attribute { nullable: value.nullable, ..self.attribute(name, value.ty.clone()) };
         if let Some(definition) = self.definition_of(&value.expr) {
             self.definitions.insert(column.id.clone(), Rc::clone(definition));
+        }
+        if let Expr::Column(earlier) = &value.expr
+            && value.name.as_deref() == Some(name)
+        {
+            self.marks.note_same(&column.id, &earlier.name);
         }
         column
     }

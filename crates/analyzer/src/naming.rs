@@ -30,6 +30,8 @@ pub struct NameFacts {
     operands: HashMap<*const plan::Expr, [SparkType; 2]>,
     /// The arguments' types for each call, by the address of its node.
     arguments: HashMap<*const plan::Call, Vec<SparkType>>,
+    /// Whether each value before `[...]` is a struct, by the address of its node.
+    indexed_structs: HashMap<*const plan::Expr, bool>,
     /// The outer query's columns that each subquery uses, by the address of its node.
     outer_columns: HashMap<*const Relation, Vec<String>>,
 }
@@ -41,6 +43,10 @@ impl NameFacts {
 
     pub fn note_arguments(&mut self, call: &plan::Call, args: &[Typed]) {
         self.arguments.insert(call, args.iter().map(|arg| arg.ty.clone()).collect());
+    }
+
+    pub fn note_indexed(&mut self, value: &plan::Expr, ty: &SparkType) {
+        self.indexed_structs.insert(value, matches!(ty, SparkType::Struct(_)));
     }
 
     pub fn note_outer_columns(&mut self, subquery: &Relation, names: Vec<String>) {
@@ -58,7 +64,7 @@ impl Analyzer<'_> {
         };
         let mut writer = Writer { analyzer: self, scope, parameters: Vec::new() };
         let name = match &expr.kind {
-            ExprKind::Column(parts) => parts[parts.len() - 1].clone(),
+            ExprKind::Column(parts) | ExprKind::ColumnOf(_, parts) => parts[parts.len() - 1].clone(),
             ExprKind::Cast { value, .. } if let Some(name) = writer.whole_column(value) => name,
             _ => writer.expr(expr),
         };
@@ -86,7 +92,18 @@ impl Writer<'_> {
                 Ok(value) => self.literal(&value, ty),
                 Err(_) => format!("{} '{text}'", ty.sql()),
             },
-            ExprKind::Column(parts) => self.column(parts),
+            ExprKind::Column(parts) | ExprKind::ColumnOf(_, parts) => self.column(parts),
+            ExprKind::Position(at) => {
+                self.scope.shown_column(*at).map(|column| column.name.clone()).unwrap_or_default()
+            }
+            ExprKind::StarOf(mark) => {
+                let values = self.analyzer.star_of(mark, self.scope).unwrap_or_default();
+                values.into_iter().filter_map(|value| value.name).collect::<Vec<_>>().join(", ")
+            }
+            ExprKind::UpdateFields(value, updates) => updates.iter().fold(self.expr(value), |name, update| {
+                let change = update.value.as_ref().map(|value| format!("WithField({})", self.expr(value)));
+                format!("update_fields({name}, {})", change.as_deref().unwrap_or("dropfield()"))
+            }),
             ExprKind::Ordinal(number) => number.to_string(),
             ExprKind::Star { prefix, .. } => {
                 let columns = self.scope.columns.iter().filter(|column| column.is_shown() && column.is_from(prefix));
@@ -168,13 +185,12 @@ impl Writer<'_> {
 
     /// The name of the column that an expression is, with no field after it.
     fn whole_column(&self, expr: &plan::Expr) -> Option<String> {
-        let ExprKind::Column(parts) = &expr.kind else { return None };
+        let (ExprKind::Column(parts) | ExprKind::ColumnOf(_, parts)) = &expr.kind else { return None };
         (self.resolved(parts).0 == parts.len()).then(|| parts[parts.len() - 1].clone())
     }
 
     fn is_struct(&self, expr: &plan::Expr) -> bool {
-        let ExprKind::Column(parts) = &expr.kind else { return false };
-        matches!(self.resolved(parts), (taken, Some(SparkType::Struct(_))) if taken == parts.len())
+        self.analyzer.name_facts.indexed_structs.get(&std::ptr::from_ref(expr)) == Some(&true)
     }
 
     /// A column without its table, and with the fields after it.

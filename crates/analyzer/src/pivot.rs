@@ -2,7 +2,7 @@
 
 use datafusion::logical_expr::{Expr, lit};
 use firesteel_functions::Typed;
-use firesteel_plan::{self as plan, ExprKind, Naming, Pivot, Unpivot};
+use firesteel_plan::{self as plan, ExprKind, Named, Naming, Pivot, Unpivot};
 use firesteel_types::{Result, SparkType, refuse, text};
 
 use crate::Analyzer;
@@ -15,14 +15,20 @@ fn members(expr: &plan::Expr) -> &[plan::Expr] {
 }
 
 /// The columns that none of the values uses.
-fn others(rows: &Rows, values: &[Typed]) -> Vec<Attribute> {
+fn others(rows: &Rows, values: &[Typed]) -> Vec<(String, Typed)> {
     let is_used = |column: &Attribute| values.iter().any(|value| value.expr.column_refs().contains(&column.column()));
-    rows.columns.iter().filter(|column| column.is_shown() && !is_used(column)).cloned().collect()
+    let unused = rows.columns.iter().filter(|column| column.is_shown() && !is_used(column));
+    unused.map(|column| (column.name.clone(), column.typed())).collect()
 }
 
 impl Analyzer<'_> {
+    fn named_values(&mut self, items: &[Named], scope: Scope<'_>) -> Result<Vec<(String, Typed)>> {
+        let named = |item: &Named| self.expr(&item.expr, scope).map(|value| (self.column_name(item, scope), value));
+        items.iter().map(named).collect()
+    }
+
     pub(crate) fn pivot(&mut self, pivot: &Pivot) -> Result<Rows> {
-        let Pivot { input, aggregates, keys, values } = pivot;
+        let Pivot { input, group_by, aggregates, keys, values } = pivot;
         let rows = self.relation(input)?;
         let scope = Scope { allows_aggregates: true, ..Scope::new(Clause::Other("PIVOT"), &rows.columns) };
         let keys = self.exprs(keys, scope)?;
@@ -30,8 +36,11 @@ impl Analyzer<'_> {
         // For these types Spark takes a path on which a value that has no rows gives NULL, even from `count`.
         let is_null_if_absent =
             unfiltered.iter().all(|aggregate| aggregate.ty.is_numeric() || aggregate.ty == SparkType::Boolean);
-        let groups = others(&rows, &[&keys[..], &unfiltered].concat());
-        let mut outputs: Vec<_> = groups.iter().map(|column| (column.name.clone(), column.typed())).collect();
+        let mut outputs = match group_by {
+            Some(groups) => self.named_values(groups, scope)?,
+            None => others(&rows, &[&keys[..], &unfiltered].concat()),
+        };
+        let grouping = Grouping::of(outputs.iter().map(|(_, value)| value.clone()).collect())?;
         for value in values {
             let wanted = self.exprs(members(&value.expr), Scope::new(Clause::Other("the values of PIVOT"), &[]))?;
             if wanted.len() != keys.len() {
@@ -63,26 +72,38 @@ impl Analyzer<'_> {
             }
         }
         let mut exprs: Vec<_> = outputs.iter_mut().map(|(_, value)| &mut value.expr).collect();
-        let rows =
-            self.group(rows, Grouping::by(groups.iter().map(Attribute::typed).collect()), None, &mut exprs, &[])?;
+        let rows = self.group(rows, grouping, None, &mut exprs, &[])?;
         self.select_new(rows, outputs)
     }
 
     pub(crate) fn unpivot(&mut self, unpivot: &Unpivot) -> Result<Rows> {
-        let Unpivot { input, values, label, sources, keeps_nulls } = unpivot;
+        let Unpivot { input, ids, values, label, sources, keeps_nulls } = unpivot;
         let rows = self.relation(input)?;
+        let scope = Scope::new(Clause::Other("UNPIVOT"), &rows.columns);
+        let ids = ids.as_ref().map(|ids| self.named_values(ids, scope)).transpose()?;
+        let mut titled = Vec::new();
+        for source in sources {
+            let cells = self.exprs(members(&source.expr), scope)?;
+            let title = match (&source.naming, &cells[..]) {
+                (Naming::Alias(_), _) | (_, [_]) => self.column_name(source, scope),
+                _ => cells.iter().filter_map(|cell| cell.name.as_deref()).collect::<Vec<_>>().join("_"),
+            };
+            titled.push((title, cells));
+        }
+        if sources.is_empty() {
+            let ids: Vec<_> = ids.iter().flatten().map(|(_, id)| id.clone()).collect();
+            titled.extend(others(&rows, &ids).into_iter().map(|(name, value)| (name, vec![value])));
+        }
+        if titled.is_empty() {
+            refuse!("there is no column to unpivot");
+        }
         let names: Vec<_> = [label].into_iter().chain(values).collect();
         let mut entries = Vec::new();
         let mut used = Vec::new();
-        for source in sources {
-            let cells = self.exprs(members(&source.expr), Scope::new(Clause::Other("UNPIVOT"), &rows.columns))?;
+        for (title, cells) in titled {
             if cells.len() + 1 != names.len() {
                 refuse!("each entry of this UNPIVOT needs {} columns", names.len() - 1);
             }
-            let title = match &source.naming {
-                Naming::Alias(name) => name.clone(),
-                _ => cells.iter().filter_map(|cell| cell.name.as_deref()).collect::<Vec<_>>().join("_"),
-            };
             let fields = [Typed::text(&title)].into_iter().chain(cells.clone());
             entries.push(self.context.structure(names.iter().copied().zip(fields))?);
             used.extend(cells);
@@ -96,8 +117,10 @@ impl Analyzer<'_> {
         let columns: Vec<_> = names.iter().zip(fields).map(column).collect();
         let has_value =
             columns[1..].iter().map(|column| column.expr().is_not_null()).reduce(Expr::or).filter(|_| !keeps_nulls);
-        let kept = [others(&rows, &used), columns.clone()].concat();
+        let mut kept = ids.unwrap_or_else(|| others(&rows, &used));
+        kept.extend(columns.iter().map(|column| (column.name.clone(), column.typed())));
         let rows = self.generate(rows, Generator { array, columns, is_spread: true, is_outer: false })?;
-        has_value.into_iter().try_fold(rows, |rows, condition| self.filter(rows, condition))?.keep(kept)
+        let rows = has_value.into_iter().try_fold(rows, |rows, condition| self.filter(rows, condition))?;
+        self.select_new(rows, kept)
     }
 }

@@ -52,22 +52,23 @@ impl Analyzer<'_> {
             RelationKind::Range(args) => self.range(args),
             RelationKind::Values(rows) => self.values(rows),
             RelationKind::Alias(input, alias) => self.relation(input)?.aliased(&alias.name, &alias.columns),
-            RelationKind::Filter(input, condition) => {
-                let rows = self.relation(input)?;
-                let condition = self.condition(condition, Scope::new(Clause::Where, &rows.columns))?;
-                self.filter(rows, condition.expr)
-            }
+            RelationKind::Filter(input, condition) => self.filter_step(input, condition),
             RelationKind::Select(select) => self.select(select),
             RelationKind::Join(join) => self.join(join),
             RelationKind::Generate(generate) => self.lateral_view(generate),
             RelationKind::Pivot(pivot) => self.pivot(pivot),
             RelationKind::Unpivot(unpivot) => self.unpivot(unpivot),
             RelationKind::SetOperation { operator, is_all, inputs } => self.set_operation(*operator, *is_all, inputs),
-            RelationKind::Sort(input, order) => {
-                let rows = self.query(input)?;
-                let keys = self.sort_keys(order, &rows.columns, Scope::new(Clause::OrderBy, &rows.columns))?;
-                let columns = rows.columns.clone();
-                self.sort(rows, keys)?.keep(columns)
+            RelationKind::Sort(input, order) => self.sort_step(input, order),
+            RelationKind::Marked(mark) => self.marked(mark),
+            RelationKind::Held(handle) => self.held(handle),
+            RelationKind::Edit(input, edit) => self.edit(input, edit),
+            RelationKind::Deduplicate(input, names) => self.deduplicate(input, names),
+            RelationKind::Observe(observation) => {
+                if !self.is_only_looking {
+                    self.resolver.observe(observation)?;
+                }
+                self.marked(&observation.input)
             }
             RelationKind::Limit { input, count, offset } => {
                 let rows = self.relation(input)?;
@@ -79,7 +80,8 @@ impl Analyzer<'_> {
             RelationKind::With(ctes, body) => self.with(ctes, body),
             RelationKind::BroadcastHint(input, tables) => {
                 let rows = self.relation(input)?;
-                let is_hinted = |column: &&Attribute| tables.chunks(1).any(|table| column.is_from(table));
+                let is_hinted =
+                    |column: &&Attribute| tables.is_empty() || tables.chunks(1).any(|table| column.is_from(table));
                 self.broadcast.extend(rows.columns.iter().filter(is_hinted).map(|column| column.id.clone()));
                 Ok(rows)
             }

@@ -20,6 +20,7 @@ const MAX_LISTED_COLUMNS: usize = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Clause {
     Where,
+    On,
     Having,
     GroupBy,
     OrderBy,
@@ -32,6 +33,7 @@ impl fmt::Display for Clause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Where => "WHERE",
+            Self::On => "ON",
             Self::Having => "HAVING",
             Self::GroupBy => "GROUP BY",
             Self::OrderBy => "ORDER BY",
@@ -72,6 +74,12 @@ impl<'s> Scope<'s> {
         }
     }
 
+    /// The column in a position among those that `*` gives.
+    pub fn shown_column(&self, position: usize) -> Result<&'s Attribute> {
+        let column = self.columns.iter().filter(|column| column.is_shown()).nth(position);
+        column.ok_or_else(|| error!(UnresolvedColumn, "there is no column in position {position}"))
+    }
+
     /// The column or the alias that `GROUP BY ALL` or `ORDER BY ALL` means, if one is named `all`.
     pub fn column_named_all(&self) -> Option<plan::Expr> {
         let columns = self.columns.iter().filter(|column| column.is_shown()).map(|column| &column.name);
@@ -97,6 +105,12 @@ pub fn find<'c>(columns: &'c [Attribute], parts: &[String]) -> Result<Option<(&'
         }
     }
     Ok(None)
+}
+
+/// A column of the query around a subquery.
+pub fn outer_reference(column: &Attribute) -> Typed {
+    let expr = Expr::OuterReferenceColumn(Arc::new(column.storage().with_name("")), column.column());
+    Typed { expr, ..column.typed() }
 }
 
 fn ambiguous(name: &str, candidates: &[&Attribute]) -> SparkError {
@@ -149,12 +163,14 @@ impl Analyzer<'_> {
             }
         }
         if found.is_none() {
-            found = find(&self.sight.outer, parts)?.map(|(column, taken)| {
-                let expr = Expr::OuterReferenceColumn(Arc::new(column.storage().with_name("")), column.column());
-                (Typed { expr, ..column.typed() }, taken)
-            });
+            found = find(&self.sight.outer, parts)?.map(|(column, taken)| (outer_reference(column), taken));
         }
         let (value, taken) = found.ok_or_else(|| unknown(parts, scope))?;
+        self.with_fields(value, parts, taken)
+    }
+
+    /// What a name stands for, given the value of its first `taken` parts.
+    pub(crate) fn with_fields(&self, value: Typed, parts: &[String], taken: usize) -> Result<Typed> {
         let value =
             parts[taken..].iter().try_fold(value.named(&parts[taken - 1]), |value, field| self.member(value, field))?;
         Ok(value.named(&parts[parts.len() - 1]))
@@ -181,8 +197,18 @@ impl Analyzer<'_> {
         self.context.kernel("_fields", [value, Typed::int(at as i32)], returns)
     }
 
+    /// What an expression stands for, if it is a star of any kind.
+    pub(crate) fn expand(&mut self, expr: &plan::Expr, scope: Scope<'_>) -> Result<Option<Vec<Typed>>> {
+        let values = match &expr.kind {
+            ExprKind::Star { prefix, except } => self.star(prefix, except, scope),
+            ExprKind::StarOf(mark) => self.star_of(mark, scope),
+            _ => return Ok(None),
+        };
+        values.map(Some).map_err(|error| error.at(expr.origin))
+    }
+
     /// What `*`, `table.*` or `struct.*` stands for. Each value has a name.
-    pub(crate) fn star(&mut self, prefix: &[String], except: &[String], scope: Scope<'_>) -> Result<Vec<Typed>> {
+    fn star(&mut self, prefix: &[String], except: &[String], scope: Scope<'_>) -> Result<Vec<Typed>> {
         let is_chosen = |column: &&Attribute| column.visibility != Visibility::Named && column.is_from(prefix);
         let mut values: Vec<_> = scope.columns.iter().filter(is_chosen).map(Attribute::typed).collect();
         if values.is_empty() {

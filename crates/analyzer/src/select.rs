@@ -6,12 +6,15 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, SortExpr};
 use firesteel_functions::Typed;
 use firesteel_functions::evaluation::any;
-use firesteel_plan::{ExprKind, GroupBy, GroupingTerm, Named, Naming, Select, SelectItem};
+use firesteel_plan::{
+    ExprKind, GroupBy, GroupingTerm, Named, Naming, OrderBy, Relation, Repartition, Select, SelectItem,
+};
 use firesteel_types::{Result, error, refuse, same_name};
 
 use crate::Analyzer;
 use crate::calls::is_generator;
 use crate::layout::Arrangement;
+use crate::reach::Reach;
 use crate::rows::{Attribute, Generator, Rows, Visibility};
 use crate::scope::{Clause, Scope};
 
@@ -65,7 +68,16 @@ fn is_plain(select: &Select, items: &Items) -> bool {
 
 impl Analyzer<'_> {
     pub(crate) fn select(&mut self, select: &Select) -> Result<Rows> {
-        let mut rows = self.relation(&select.input)?;
+        let rows = self.relation(&select.input)?;
+        self.select_from(rows, &select.input, select)
+    }
+
+    /// Applies a select to `rows`, which are those of `source`. The select's own input is not looked at.
+    pub(crate) fn select_from(&mut self, rows: Rows, source: &Relation, select: &Select) -> Result<Rows> {
+        let rows = self.reach(rows, source, select.items.iter().map(SelectItem::expr), Reach::Hidden)?;
+        let sort_keys = select.sort_by.iter().flat_map(OrderBy::exprs);
+        let keys = sort_keys.chain(select.repartition.iter().flat_map(Repartition::exprs));
+        let mut rows = self.reach(rows, source, keys, Reach::HiddenAndDropped)?;
         let mut input = rows.columns.clone();
         if has_grouping_sets(select) {
             // A key is NULL in the sets that lack it.
@@ -173,13 +185,11 @@ impl Analyzer<'_> {
                 SelectItem::One(Named { expr, .. }) => (expr, &[][..]),
                 SelectItem::Several(expr, names) => (expr, &names[..]),
             };
+            if let Some(values) = self.expand(expr, scope)? {
+                items.values.extend(values.into_iter().map(|value| (value.name.clone().unwrap_or_default(), value)));
+                continue;
+            }
             match (&expr.kind, item) {
-                (ExprKind::Star { prefix, except }, _) => {
-                    let values = self.star(prefix, except, scope).map_err(|error| error.at(expr.origin))?;
-                    items
-                        .values
-                        .extend(values.into_iter().map(|value| (value.name.clone().unwrap_or_default(), value)));
-                }
                 (ExprKind::Call(call), _) if is_generator(call) => {
                     let generator = self.generator(call, names, false, scope).map_err(|error| error.at(expr.origin))?;
                     let values = generator.columns.iter().map(|column| (column.name.clone(), column.typed()));

@@ -9,7 +9,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use firesteel_functions::Typed;
 use firesteel_functions::position::copies_may_differ;
-use firesteel_plan::{self as plan, Cte, Relation, TableName};
+use firesteel_plan::{self as plan, Cte, Handle, Relation, TableName};
 use firesteel_types::{Field, Result, Semantics, SparkType, error, refuse, same_name};
 
 use crate::rows::{Attribute, Rows, Visibility};
@@ -47,13 +47,22 @@ impl Analyzer<'_> {
         let is_table =
             self.sight.temporary_views.as_ref().is_some_and(|views| !views.contains(&name.table.to_lowercase()));
         let wanted = if is_table { &TableName { database: Some(database.clone()), ..name.clone() } } else { name };
-        let mut rows = match self.resolver.resolve(wanted, &self.sight.database)? {
+        let mut rows = match self.resolver.resolve(wanted, &self.sight.database, self.sight.bindings.as_ref())? {
             Resolved::Table(source) => self.scan(source)?,
             Resolved::View(view) => self.view(view, name)?,
+            Resolved::Query(query) => self.query(&query)?,
         };
         let qualifier = vec![TableName::SESSION_CATALOG.to_owned(), database, name.table.clone()];
         rows.columns.iter_mut().for_each(|column| column.qualifier.clone_from(&qualifier));
         Ok(rows)
+    }
+
+    pub(crate) fn held(&mut self, handle: &Handle) -> Result<Rows> {
+        match self.resolver.open(handle)? {
+            Resolved::Table(source) => self.scan(source),
+            Resolved::View(view) => self.inside(&view),
+            Resolved::Query(query) => self.query(&query),
+        }
     }
 
     fn cte(&mut self, cte: &CteInSight, name: &str) -> Result<Rows> {
@@ -72,24 +81,33 @@ impl Analyzer<'_> {
         if self.open_views.iter().any(|open| Arc::ptr_eq(open, &view.query)) {
             return Err(error!(RecursiveView, "the view {name} would refer to itself").with("viewIdent", name));
         }
-        let own = Sight { database: view.database, temporary_views: Some(view.temporary_views), ..Sight::default() };
+        self.inside(&view)?.shown()?.aliased(&name.table, &view.column_names)
+    }
+
+    /// The rows of a view's query, as the view sees names.
+    fn inside(&mut self, view: &View) -> Result<Rows> {
+        let own = Sight {
+            database: view.database.clone(),
+            temporary_views: Some(Arc::clone(&view.temporary_views)),
+            bindings: view.bindings.clone().or_else(|| self.sight.bindings.clone()),
+            ..Sight::default()
+        };
         let sight = std::mem::replace(&mut self.sight, own);
         let semantics = self.context.semantics;
         self.context.semantics = Semantics { zone: view.semantics.zone, mode: view.semantics.mode, ..semantics };
         self.open_views.push(Arc::clone(&view.query));
-        let rows = self.query(&view.query);
+        let rows = self.relation(&view.query);
         self.open_views.pop();
         self.context.semantics = semantics;
         self.sight = sight;
         // The view's places are those of the script that made it, which may be another.
-        let rows = rows.map_err(|mut error| {
+        rows.map_err(|mut error| {
             error.place = None;
             error
-        });
-        rows?.aliased(&name.table, &view.column_names)
+        })
     }
 
-    fn scan(&mut self, source: Source) -> Result<Rows> {
+    pub(crate) fn scan(&mut self, source: Source) -> Result<Rows> {
         let name = TableReference::bare(format!("table#{}", self.columns_made));
         let plan = LogicalPlanBuilder::scan(name, source.table, None)?.build()?;
         let shown = source.columns.into_iter().map(|field| (field, Visibility::Shown));

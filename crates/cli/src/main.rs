@@ -1,5 +1,6 @@
 //! The `firesteel` command.
 
+mod connect;
 mod history;
 mod prompt;
 mod run;
@@ -31,6 +32,8 @@ enum Command {
     SparkSubmit(Box<spark_submit::Flags>),
     /// Apply a SparkJob manifest to a cluster, show its driver's output, and end as the job ends.
     Submit(submit::Arguments),
+    /// Serve Spark Connect, for PySpark and other clients.
+    Connect(connect::Arguments),
     /// Serve the web UI over a folder of event logs.
     History(history::Arguments),
     /// Write a shell's completion script to standard output.
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
         Command::Sql(arguments) => sql::run(&arguments),
         Command::SparkSubmit(flags) => spark_submit::run(&flags),
         Command::Submit(arguments) => submit::run(&arguments),
+        Command::Connect(arguments) => connect::run(&arguments),
         Command::History(arguments) => history::run(&arguments),
         Command::Completions { shell } => completions(shell),
     };

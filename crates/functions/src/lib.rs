@@ -35,5 +35,6 @@ pub use families::windows::IGNORING_NULLS;
 pub use function::{Kind, WithinGroup};
 pub use kernel::Kernel;
 pub use lambda::Lambda;
+pub use regex::Regex;
 pub use registry::{Overloads, function_names};
 pub use typed::Typed;

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use datafusion::arrow::datatypes::Schema;
 use datafusion::logical_expr::{LogicalTableSource, TableSource};
 use firesteel_analyzer::{Analyzer, Resolved, Resolver, Source};
-use firesteel_plan::TableName;
+use firesteel_plan::{Handle, TableName};
 use firesteel_runtime::Settings;
 use firesteel_sql::optimizer::{self, Rules};
 use firesteel_syntax::{Secrecy, Variables};
@@ -27,7 +27,7 @@ fn table(columns: &[Field]) -> Arc<dyn TableSource> {
 }
 
 impl Resolver for AnyTable {
-    fn resolve(&self, _: &TableName, _: &str) -> Result<Resolved> {
+    fn resolve(&self, _: &TableName, _: &str, _: Option<&Handle>) -> Result<Resolved> {
         let columns = [("id", SparkType::Int), ("g", SparkType::String), ("v", SparkType::Int)];
         let columns = Vec::from(columns.map(|(name, ty)| Field::new(name, ty, true)));
         Ok(Resolved::Table(Source { table: table(&columns), columns, metadata_columns: Vec::new() }))
@@ -63,7 +63,7 @@ fn run(input: &[u8]) -> bool {
     static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings::new([].into(), false).unwrap());
     let script = String::from_utf8_lossy(input);
     let plan = |source: &firesteel_syntax::Source<'_>| -> Result<()> {
-        let variables = Variables { value: &|_| None, secrecy: &|_, _| Secrecy::Public };
+        let variables = Variables { value: &|_| None, reads_environment: false, secrecy: &|_, _| Secrecy::Public };
         let command = source.substitute(&variables)?.parse().into_result()?;
         let Some(query) = command.query() else { return Ok(()) };
         optimizer::optimize(Analyzer::new(&AnyTable, "default", Semantics::default()).analyze(query)?.plan, Rules::All)

@@ -15,6 +15,8 @@ pub enum Command {
     Create(Box<Definition>),
     /// `INSERT`.
     Insert(Insert),
+    /// A write that makes its folder or its table if need be.
+    Save(Box<Save>),
     /// `DROP TABLE` or `DROP VIEW`.
     Drop {
         /// What to drop.
@@ -64,7 +66,19 @@ impl Command {
         match self {
             Self::Query(query) | Self::Explain(query) | Self::DescribeQuery(query) => Some(query),
             Self::Insert(insert) => Some(&insert.query),
+            Self::Save(save) => Some(&save.query),
             Self::Create(definition) => definition.query.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The query in the command, to be changed.
+    pub fn query_mut(&mut self) -> Option<&mut Arc<Relation>> {
+        match self {
+            Self::Query(query) | Self::Explain(query) | Self::DescribeQuery(query) => Some(query),
+            Self::Insert(insert) => Some(&mut insert.query),
+            Self::Save(save) => Some(&mut save.query),
+            Self::Create(definition) => definition.query.as_mut(),
             _ => None,
         }
     }
@@ -166,6 +180,43 @@ pub enum InsertTarget {
     },
     /// A folder.
     Directory(String, Options),
+}
+
+/// What a DataFrame's writer says.
+#[derive(Clone, Debug)]
+pub struct Save {
+    /// The rows.
+    pub query: Arc<Relation>,
+    /// Where they go.
+    pub target: SaveTarget,
+    /// What happens if that exists.
+    pub mode: SaveMode,
+    /// The format of the files.
+    pub options: Options,
+    /// The columns that name the folders.
+    pub partitioned_by: Vec<String>,
+}
+
+/// Where a [`Save`] writes.
+#[derive(Clone, Debug)]
+pub enum SaveTarget {
+    /// A folder.
+    Path(String),
+    /// A table, with its folder if that is not in the warehouse.
+    Table(TableName, Option<String>),
+}
+
+/// What a [`Save`] does if its target exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SaveMode {
+    /// It fails.
+    ErrorIfExists,
+    /// It does nothing.
+    Ignore,
+    /// It adds its rows.
+    Append,
+    /// It replaces the rows.
+    Overwrite,
 }
 
 /// When a cache is filled.

@@ -2,7 +2,7 @@
 
 use firesteel_types::{SparkType, Value};
 
-use crate::{Origin, Relation};
+use crate::{Mark, Origin, Relation};
 
 /// An expression, and where it was written.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +28,14 @@ pub enum ExprKind {
     DatetimeLiteral(String, SparkType),
     /// A column, with the table before it and the fields after it: `orders.address.city`.
     Column(Vec<String>),
+    /// A column of a marked relation, with the fields after it: `orders["address.city"]` of a DataFrame.
+    ColumnOf(Mark, Vec<String>),
+    /// All the columns of a marked relation.
+    StarOf(Mark),
+    /// A column of the input, by its position from 0.
+    Position(usize),
+    /// A struct with some of its fields set or dropped, in turn.
+    UpdateFields(Box<Expr>, Vec<FieldUpdate>),
     /// A column of the select list by its number from 1, as in `ORDER BY 2`.
     Ordinal(i32),
     /// `*`, or all the columns of a table or fields of a struct.
@@ -92,6 +100,15 @@ pub enum ExprKind {
     Exists(Box<Relation>),
     /// `value IN (subquery)`.
     InSubquery(Box<Expr>, Box<Relation>),
+}
+
+/// A change to one field of a struct.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FieldUpdate {
+    /// The field, after those that hold it.
+    pub path: Vec<String>,
+    /// The field's new value. Without one, it is dropped.
+    pub value: Option<Expr>,
 }
 
 /// The operators before an operand.

@@ -7,21 +7,26 @@
 mod command;
 mod expr;
 mod relation;
+mod shared;
 mod walk;
 
 use std::fmt;
 
 use firesteel_types::Location;
 
-pub use command::{CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options};
+pub use command::{
+    CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options, Save, SaveMode, SaveTarget,
+};
 pub use expr::{
-    BinaryOperator, Call, Expr, ExprKind, Frame, FrameBound, FrameUnits, Like, LikeOperator, Quantifier, SortKey,
-    SortOrder, Truth, UnaryOperator, Window,
+    BinaryOperator, Call, Expr, ExprKind, FieldUpdate, Frame, FrameBound, FrameUnits, Like, LikeOperator, Quantifier,
+    SortKey, SortOrder, Truth, UnaryOperator, Window,
 };
 pub use relation::{
-    Cte, Generate, GroupBy, GroupingTerm, Join, JoinCondition, JoinKind, Named, Naming, OrderBy, Pivot, Relation,
-    RelationKind, Repartition, Sample, Select, SelectItem, SetOperator, TableAlias, Unpivot,
+    Annotation, ColumnEdit, Cte, Generate, GroupBy, GroupingTerm, Join, JoinCondition, JoinKind, Named, Naming,
+    Observe, OrderBy, Pivot, Relation, RelationKind, Repartition, Sample, Select, SelectItem, SetOperator, TableAlias,
+    Unpivot,
 };
+pub use shared::{Handle, Mark, WeakMark, digest};
 pub use walk::Node;
 
 /// Where a node was written, if it came from a text. Nodes that differ only in this are equal.

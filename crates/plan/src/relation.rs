@@ -1,8 +1,9 @@
 //! Relations: whatever gives rows.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Call, Expr, Origin, SortKey, SortOrder, TableName};
+use crate::{Call, Expr, Handle, Mark, Origin, SortKey, SortOrder, TableName};
 
 /// Rows, and where they were written.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,8 +69,58 @@ pub enum RelationKind {
     Sample(Box<Sample>),
     /// A query that can read some named ones. Each of those can read the ones before it.
     With(Vec<Arc<Cte>>, Box<Relation>),
-    /// The same rows, with the hint that the tables of these names be broadcast to their joins.
+    /// The same rows, with the hint that the tables of these names, or with no names all, be broadcast to their joins.
     BroadcastHint(Box<Relation>, Vec<String>),
+    /// A relation that expressions can point to.
+    Marked(Mark),
+    /// Rows that the session holds.
+    Held(Handle),
+    /// The same rows, with a change to some of their columns.
+    Edit(Box<Relation>, ColumnEdit),
+    /// One row for each value of the columns with these names, or with no names of all columns.
+    Deduplicate(Box<Relation>, Vec<String>),
+    /// The same rows, of which some aggregates are reported on the side.
+    Observe(Box<Observe>),
+}
+
+/// A change that names some columns, and leaves the others as they are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnEdit {
+    /// Each value replaces the columns with its name, or else comes last.
+    Set(Vec<(String, Expr)>),
+    /// Old and new names, which are applied in turn.
+    Rename(Vec<(String, String)>),
+    /// A new name for each column.
+    RenameAll(Vec<String>),
+    /// Columns go. One that is not there is no error.
+    Drop {
+        /// Every column with one of these names goes.
+        names: Vec<String>,
+        /// Each of these means one column.
+        columns: Vec<Expr>,
+    },
+    /// The columns with these names get other comments and metadata.
+    Annotate(Vec<(String, Annotation)>),
+}
+
+/// What a schema says of a column, apart from its name and its type.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Annotation {
+    /// The comment.
+    pub comment: Option<String>,
+    /// All else.
+    pub metadata: BTreeMap<String, String>,
+}
+
+/// Aggregates over the rows that pass a point in a plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observe {
+    /// The name under which they are reported.
+    pub name: String,
+    /// The rows.
+    pub input: Mark,
+    /// A query of one row over `input`.
+    pub metrics: Relation,
 }
 
 /// A name for a relation, and maybe for its columns.
@@ -139,6 +190,14 @@ pub enum SelectItem {
     Several(Expr, Vec<String>),
 }
 
+impl SelectItem {
+    /// The item without its names.
+    pub fn expr(&self) -> &Expr {
+        let (Self::One(Named { expr, .. }) | Self::Several(expr, _)) = self;
+        expr
+    }
+}
+
 /// An expression that becomes a column.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Named {
@@ -195,6 +254,14 @@ pub enum OrderBy {
     Keys(Vec<SortKey>),
 }
 
+impl OrderBy {
+    /// The expressions of the keys.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let keys = if let Self::Keys(keys) = self { &keys[..] } else { &[] };
+        keys.iter().map(|key| &key.expr)
+    }
+}
+
 /// How rows are to be spread over partitions.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Repartition {
@@ -235,6 +302,16 @@ pub enum Repartition {
 impl Repartition {
     /// The most partitions that may be asked for.
     pub const MAX_COUNT: u32 = 100_000;
+
+    /// The expressions that choose a row's partition.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Hash { keys, .. } | Self::Rebalance { keys, .. } => keys.iter().collect(),
+            Self::Range { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
+            Self::ById { id, .. } => vec![id],
+            Self::RoundRobin(_) | Self::Coalesce(_) => Vec::new(),
+        }
+    }
 }
 
 /// A random part of some rows.
@@ -313,6 +390,8 @@ pub struct Generate {
 pub struct Pivot {
     /// The rows.
     pub input: Relation,
+    /// What chooses the row. Without it, all the columns that are not used otherwise do.
+    pub group_by: Option<Vec<Named>>,
     /// What each cell holds.
     pub aggregates: Vec<Named>,
     /// What chooses the column of a row.
@@ -326,11 +405,14 @@ pub struct Pivot {
 pub struct Unpivot {
     /// The rows.
     pub input: Relation,
+    /// The columns that stay. Without it, all that are not among the sources do.
+    pub ids: Option<Vec<Named>>,
     /// The names of the columns for the values.
     pub values: Vec<String>,
     /// The name of the column that says which source a row is from.
     pub label: String,
-    /// The columns that become rows. With several values, each is a row of columns.
+    /// The columns that become rows. With several values, each is a row of columns. With none listed, all that are not
+    /// among the `ids` do.
     pub sources: Vec<Named>,
     /// `INCLUDE NULLS`.
     pub keeps_nulls: bool,

@@ -1,11 +1,13 @@
 //! Visits the nodes of a plan.
 
+use std::collections::{BTreeSet, HashSet};
+
 use firesteel_types::same_name;
 use recursive::recursive;
 
 use crate::{
-    Call, Command, Expr, ExprKind, GroupBy, GroupingTerm, Insert, InsertTarget, JoinCondition, Named, OrderBy, Origin,
-    Relation, RelationKind, Repartition, Select, SelectItem, TableName,
+    Call, ColumnEdit, Command, Expr, ExprKind, GroupBy, GroupingTerm, Insert, InsertTarget, JoinCondition, Named,
+    Origin, Relation, RelationKind, Repartition, Select, SelectItem, TableName,
 };
 
 /// Any node of a plan.
@@ -18,7 +20,7 @@ pub enum Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// The node and all that is below it, parents first.
+    /// The node and all that is below it, parents first. What is inside a mark has been looked at before, and is left out.
     pub fn descendants(self) -> impl Iterator<Item = Node<'a>> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
@@ -79,6 +81,38 @@ impl Relation {
         Node::Relation(self).find_tables(&mut Vec::new(), &mut found);
         found
     }
+
+    /// The names of all the tables, views and formats that the rows come from, inside marks and handles too.
+    pub fn sources(&self) -> BTreeSet<String> {
+        let mut sources = BTreeSet::new();
+        let mut seen = HashSet::new();
+        let mut pending = vec![self];
+        while let Some(relation) = pending.pop() {
+            for node in Node::Relation(relation).descendants() {
+                let Node::Relation(Relation { kind, .. }) = node else { continue };
+                match kind {
+                    RelationKind::Read(name) => _ = sources.insert(name.to_string()),
+                    RelationKind::Held(handle) => sources.extend(handle.sources().iter().cloned()),
+                    RelationKind::Marked(mark) if seen.insert(mark) => pending.push(mark.relation()),
+                    _ => {}
+                }
+            }
+        }
+        sources
+    }
+}
+
+impl Expr {
+    /// The expression and all those in it, but not those of its subqueries.
+    pub fn parts(&self) -> impl Iterator<Item = &Expr> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let part = pending.pop()?;
+            let children = Node::Expr(part).children().into_iter().rev();
+            pending.extend(children.filter_map(|child| if let Node::Expr(expr) = child { Some(expr) } else { None }));
+            Some(part)
+        })
+    }
 }
 
 struct Children<'a>(Vec<Node<'a>>);
@@ -96,15 +130,19 @@ impl<'a> Children<'a> {
         self.exprs(items.iter().map(|item| &item.expr));
     }
 
-    fn order(&mut self, order: &'a OrderBy) {
-        if let OrderBy::Keys(keys) = order {
-            self.exprs(keys.iter().map(|key| &key.expr));
-        }
-    }
-
     fn of_relation(&mut self, relation: &'a RelationKind) {
         match relation {
-            RelationKind::OneRow | RelationKind::Read(_) => {}
+            RelationKind::OneRow | RelationKind::Read(_) | RelationKind::Marked(_) | RelationKind::Held(_) => {}
+            RelationKind::Edit(input, edit) => {
+                self.relations([&**input]);
+                match edit {
+                    ColumnEdit::Set(columns) => self.exprs(columns.iter().map(|(_, value)| value)),
+                    ColumnEdit::Drop { columns, .. } => self.exprs(columns),
+                    ColumnEdit::Rename(_) | ColumnEdit::RenameAll(_) | ColumnEdit::Annotate(_) => {}
+                }
+            }
+            RelationKind::Deduplicate(input, _) => self.relations([&**input]),
+            RelationKind::Observe(observe) => self.relations([&observe.metrics]),
             RelationKind::Range(args) => self.exprs(args),
             RelationKind::Values(rows) => self.exprs(rows.iter().flatten()),
             RelationKind::Alias(input, _) | RelationKind::BroadcastHint(input, _) => self.relations([&**input]),
@@ -125,18 +163,20 @@ impl<'a> Children<'a> {
             }
             RelationKind::Pivot(pivot) => {
                 self.relations([&pivot.input]);
+                pivot.group_by.iter().for_each(|keys| self.named(keys));
                 self.named(&pivot.aggregates);
                 self.exprs(&pivot.keys);
                 self.named(&pivot.values);
             }
             RelationKind::Unpivot(unpivot) => {
                 self.relations([&unpivot.input]);
+                unpivot.ids.iter().for_each(|ids| self.named(ids));
                 self.named(&unpivot.sources);
             }
             RelationKind::SetOperation { inputs, .. } => self.relations(inputs),
             RelationKind::Sort(input, order) => {
                 self.relations([&**input]);
-                self.order(order);
+                self.exprs(order.exprs());
             }
             RelationKind::Limit { input, count, offset } => {
                 self.relations([&**input]);
@@ -148,9 +188,7 @@ impl<'a> Children<'a> {
     }
 
     fn of_select(&mut self, select: &'a Select) {
-        for SelectItem::One(Named { expr, .. }) | SelectItem::Several(expr, _) in &select.items {
-            self.exprs([expr]);
-        }
+        self.exprs(select.items.iter().map(SelectItem::expr));
         self.relations([&select.input]);
         if let Some(GroupBy::Terms(terms)) = &select.group_by {
             for term in terms {
@@ -162,13 +200,8 @@ impl<'a> Children<'a> {
             }
         }
         self.exprs(select.having.iter().chain(&select.qualify));
-        match &select.repartition {
-            Some(Repartition::Hash { keys, .. } | Repartition::Rebalance { keys, .. }) => self.exprs(keys),
-            Some(Repartition::Range { keys, .. }) => self.exprs(keys.iter().map(|key| &key.expr)),
-            Some(Repartition::ById { id, .. }) => self.exprs([id]),
-            Some(Repartition::RoundRobin(_) | Repartition::Coalesce(_)) | None => {}
-        }
-        select.sort_by.iter().chain(&select.order_by).for_each(|order| self.order(order));
+        self.exprs(select.repartition.iter().flat_map(Repartition::exprs));
+        select.sort_by.iter().chain(&select.order_by).for_each(|order| self.exprs(order.exprs()));
     }
 
     fn of_expr(&mut self, expr: &'a ExprKind) {
@@ -177,7 +210,13 @@ impl<'a> Children<'a> {
             | ExprKind::DatetimeLiteral(..)
             | ExprKind::Column(_)
             | ExprKind::Ordinal(_)
+            | ExprKind::ColumnOf(..)
+            | ExprKind::StarOf(_)
+            | ExprKind::Position(_)
             | ExprKind::Star { .. } => {}
+            ExprKind::UpdateFields(value, updates) => {
+                self.exprs([&**value].into_iter().chain(updates.iter().flat_map(|update| &update.value)));
+            }
             ExprKind::Alias(value, _)
             | ExprKind::Field(value, _)
             | ExprKind::Cast { value, .. }

@@ -24,6 +24,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     message: Arc<str>,
     cancelled: bool,
+    is_existing_output: bool,
     fatal: Option<Arc<FatalError>>,
     classification: Option<Arc<Classification>>,
 }
@@ -45,7 +46,13 @@ impl Error {
     /// assert_eq!(firesteel::Error::msg("no input today").to_string(), "no input today");
     /// ```
     pub fn msg(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string().into(), cancelled: false, fatal: None, classification: None }
+        Self {
+            message: message.to_string().into(),
+            cancelled: false,
+            is_existing_output: false,
+            fatal: None,
+            classification: None,
+        }
     }
 
     /// Whether the job was cancelled, rather than failed.
@@ -82,6 +89,12 @@ impl Error {
     /// ```
     pub fn parameter(&self, name: &str) -> Option<&str> {
         self.classification.as_ref()?.parameters.get(name).map(String::as_str)
+    }
+
+    /// The failure of a write that `source` made.
+    pub(crate) fn of_write(source: &str, error: &firesteel_storage::Error) -> Self {
+        let is_existing_output = matches!(error, firesteel_storage::Error::OutputExists(_));
+        Self { is_existing_output, ..Self::msg(format_args!("{source}: {error}")) }
     }
 
     pub(crate) fn of_job(error: &JobError) -> Self {
@@ -131,6 +144,16 @@ pub fn reworded(error: &Error, message: impl fmt::Display) -> Error {
 /// An error with a class.
 pub fn classified(error: Error, classification: Classification) -> Error {
     Error { classification: Some(Arc::new(classification)), ..error }
+}
+
+/// What a front end has said of an error.
+pub fn classification(error: &Error) -> Option<&Classification> {
+    error.classification.as_deref()
+}
+
+/// Whether a write failed only because its folder exists.
+pub fn is_existing_output(error: &Error) -> bool {
+    error.is_existing_output
 }
 
 /// The error for work that a front end has cancelled. It reads as that of a cancelled job.

@@ -21,7 +21,9 @@ mod signals;
 mod transport;
 
 pub use driver::{AccumulatorId, AccumulatorUpdates, Application, Cancel, Driver, Lease};
-pub use error::{Classification, Error, Result, cancelled, classified, fatal_cause, reworded};
+pub use error::{
+    Classification, Error, Result, cancelled, classification, classified, fatal_cause, is_existing_output, reworded,
+};
 pub use executor::{
     BroadcastSource, Panic, ShuffleReader, ShuffleWriter, StorageLevel, Task, TaskError, TaskResult, abort_task,
     accumulate, catch_panic, serve_if_executor,

@@ -17,7 +17,7 @@ impl Canceller {
     /// rows. These fail with an error that [is cancelled](Error::is_cancelled). A write that is already being published
     /// is finished, and any other leaves nothing behind. Scripts that start later are not affected.
     pub fn cancel(&self) {
-        self.latest_script.lock().0.cancel();
+        self.latest_script.lock().cancel();
     }
 
     /// The cancellation of a script that starts now.
@@ -28,17 +28,23 @@ impl Canceller {
     }
 }
 
-/// Whether one script has been cancelled.
+/// Whether one script or command has been cancelled.
 #[derive(Clone, Default)]
 pub struct Cancellation(CancellationToken);
 
 impl Cancellation {
+    /// Stops it, as [`Canceller::cancel`] does.
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    /// Fails if it has been cancelled.
     pub fn check(&self) -> Result<(), Error> {
         if self.0.is_cancelled() { Err(cancelled()) } else { Ok(()) }
     }
 
     /// Blocks until `work` ends. If the script is cancelled first, `work` is dropped, and that cancels its jobs.
-    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
+    pub(crate) fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
         self.check()?;
         firesteel_storage::block_on(self.0.run_until_cancelled(work)).ok_or_else(cancelled)
     }

@@ -1,10 +1,12 @@
 //! The names that a session can use: its temporary views, and the tables and views of its catalog.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use firesteel_plan::TableName;
 use firesteel_tables::{Catalog, CatalogEntry, DEFAULT_DATABASE, Database, MemoryCatalog, QualifiedName};
 use firesteel_types::{ErrorClass, SparkError, error, same_name, suggestion};
+use parking_lot::Mutex;
 
 use crate::exec_error::{ExecError, Result};
 use crate::pins::Pins;
@@ -33,27 +35,61 @@ impl EntryId {
     }
 }
 
+type Views = Mutex<BTreeMap<EntryId, CatalogEntry>>;
+
 pub struct SessionCatalog {
-    /// The current database.
-    pub current: String,
-    pub catalog: Box<dyn Catalog>,
-    /// The temporary views, global or not.
-    pub temporary: BTreeMap<EntryId, CatalogEntry>,
+    current: Mutex<String>,
+    pub catalog: Arc<dyn Catalog>,
+    temporary: Views,
+    global: Arc<Views>,
     pub pins: Pins,
 }
 
 impl Default for SessionCatalog {
     fn default() -> Self {
         Self {
-            current: DEFAULT_DATABASE.into(),
-            catalog: Box::new(MemoryCatalog::default()),
-            temporary: BTreeMap::new(),
+            current: Mutex::new(DEFAULT_DATABASE.into()),
+            catalog: Arc::new(MemoryCatalog::default()),
+            temporary: Views::default(),
+            global: Arc::default(),
             pins: Pins::default(),
         }
     }
 }
 
 impl SessionCatalog {
+    /// The names of another session, which has the same tables and global views.
+    pub fn sibling(&self) -> Self {
+        Self {
+            current: Mutex::new(DEFAULT_DATABASE.into()),
+            catalog: Arc::clone(&self.catalog),
+            temporary: Views::default(),
+            global: Arc::clone(&self.global),
+            pins: self.pins.sibling(),
+        }
+    }
+
+    /// The current database.
+    pub fn current(&self) -> String {
+        self.current.lock().clone()
+    }
+
+    pub fn use_database(&self, name: &str) -> Result<()> {
+        *self.current.lock() = self.database(name)?.name;
+        Ok(())
+    }
+
+    /// The temporary views, global or not.
+    pub fn temporary_views(&self) -> BTreeMap<EntryId, CatalogEntry> {
+        let mut views = self.temporary.lock().clone();
+        views.append(&mut self.global.lock().clone());
+        views
+    }
+
+    fn views(&self, id: &EntryId) -> &Views {
+        if matches!(id, EntryId::Temporary(_)) { &self.temporary } else { &self.global }
+    }
+
     /// What a name means if no temporary view hides it. `database` is for a name that has none.
     pub fn qualify(&self, name: &TableName, database: &str) -> Result<EntryId> {
         let own = self.catalog.name();
@@ -71,7 +107,7 @@ impl SessionCatalog {
     /// The table or view that a name means. A temporary view hides a table of `database`.
     pub fn find_in(&self, name: &TableName, database: &str) -> Result<(EntryId, CatalogEntry)> {
         let temporary = EntryId::Temporary(name.table.to_lowercase());
-        let is_temporary = name.database.is_none() && self.temporary.contains_key(&temporary);
+        let is_temporary = name.database.is_none() && self.temporary.lock().contains_key(&temporary);
         let id = if is_temporary { temporary } else { self.qualify(name, database)? };
         match self.load(&id)? {
             Some(entry) => Ok((id, entry)),
@@ -81,7 +117,7 @@ impl SessionCatalog {
 
     /// The table or view that a statement's own name means.
     pub fn find(&self, name: &TableName) -> Result<(EntryId, CatalogEntry)> {
-        self.find_in(name, &self.current)
+        self.find_in(name, &self.current())
     }
 
     /// As [`find`](Self::find), but with `IF EXISTS` a name that means nothing is no error.
@@ -101,20 +137,19 @@ impl SessionCatalog {
     pub fn load(&self, id: &EntryId) -> Result<Option<CatalogEntry>> {
         match id {
             EntryId::InCatalog(name) => Ok(self.catalog.load(name)?),
-            _ => Ok(self.temporary.get(id).cloned()),
+            _ => Ok(self.views(id).lock().get(id).cloned()),
         }
     }
 
     /// Defines a name, or with `None` removes it. Whatever was pinned for it goes.
-    pub fn store(&mut self, id: &EntryId, entry: Option<CatalogEntry>) -> Result<()> {
+    pub fn store(&self, id: &EntryId, entry: Option<CatalogEntry>) -> Result<()> {
         match (id, entry) {
             (EntryId::InCatalog(name), Some(entry)) => self.catalog.store(name, entry)?,
             (EntryId::InCatalog(name), None) => self.catalog.remove(name)?,
-            (_, Some(entry)) => _ = self.temporary.insert(id.clone(), entry),
-            (_, None) => _ = self.temporary.remove(id),
+            (_, Some(entry)) => _ = self.views(id).lock().insert(id.clone(), entry),
+            (_, None) => _ = self.views(id).lock().remove(id),
         }
-        self.pins.forget(id);
-        Ok(())
+        self.pins.forget(id)
     }
 
     /// A database that must exist.
@@ -125,7 +160,7 @@ impl SessionCatalog {
 
     /// Every table and view.
     fn ids(&self) -> Result<Vec<EntryId>> {
-        let mut ids: Vec<_> = self.temporary.keys().cloned().collect();
+        let mut ids: Vec<_> = self.temporary_views().into_keys().collect();
         for database in self.catalog.databases()? {
             let id =
                 |table: &String| EntryId::InCatalog(QualifiedName::new(self.catalog.name(), &database.name, table));
@@ -138,7 +173,7 @@ impl SessionCatalog {
     pub fn table_names(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for TableName { database, table, .. } in self.ids()?.iter().map(EntryId::name) {
-            if database.as_ref().is_none_or(|database| *database == self.current) {
+            if database.as_ref().is_none_or(|database| *database == self.current()) {
                 names.push(table.clone());
             }
             names.extend(database.map(|database| format!("{database}.{table}")));

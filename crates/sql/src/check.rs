@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use firesteel_plan::{CacheCommand, Command, Insert, InsertTarget, TableName};
 use firesteel_runtime::{Error, Settings, reworded};
-use firesteel_syntax::{Parsed, Secrecy, Source, Substituted};
+use firesteel_syntax::{Parsed, Secrecy, Source, Substituted, Variables};
 use firesteel_tables::{DEFAULT_DATABASE, ParquetCodec, TableFormat};
 use firesteel_types::{Semantics, SparkError, error};
 
@@ -12,7 +12,6 @@ use crate::conf::{self, Conf};
 use crate::panics::caught;
 use crate::secrets::{Mask, SecretVariables, explained};
 use crate::settings::{SqlSettings, check_semantics, read_semantics};
-use crate::statement::substitute;
 use crate::{report, stack};
 
 /// Formats that Spark knows, so that a name which starts with one is a path and not a database's table.
@@ -69,6 +68,7 @@ pub fn check_command(command: &Command, semantics: Semantics, settings: &Setting
     let options = match command {
         Command::Create(definition) => definition.options.as_ref(),
         Command::Insert(Insert { target: InsertTarget::Directory(_, options), .. }) => Some(options),
+        Command::Save(save) => Some(&save.options),
         Command::Set(key, Some(value)) => {
             return check_setting(conf::bare(key), value, settings).err().into_iter().collect();
         }
@@ -109,7 +109,12 @@ struct Check<'a> {
 impl Check<'_> {
     /// The errors in a statement, in the order of their places in the script.
     fn statement(&mut self, source: &Source<'_>) -> Result<Vec<SparkError>, SparkError> {
-        let text = substitute(source, &self.conf, &self.secrets)?;
+        let variables = Variables {
+            value: &|key| self.conf.get(key).cloned(),
+            reads_environment: true,
+            secrecy: &|key, value| self.secrets.secrecy(key, value),
+        };
+        let text = caught(|| source.substitute(&variables))?;
         let parsed = caught(|| Ok::<_, SparkError>(text.parse()))?;
         let mut errors = self.errors_in(&parsed);
         errors.retain(|error| !text.is_due_to_unset_variable(error));

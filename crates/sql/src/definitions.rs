@@ -14,6 +14,7 @@ use firesteel_types::{ErrorClass, Field, SparkError, error, position, refuse};
 use crate::Session;
 use crate::catalog::{EntryId, GLOBAL_TEMP};
 use crate::exec_error::Result;
+use crate::pins::Reads;
 use crate::resolver::Resolver;
 use crate::stage::QueryContext;
 
@@ -22,7 +23,7 @@ pub fn format(options: &Options, context: &QueryContext) -> Result<TableFormat> 
 }
 
 impl Session {
-    pub(crate) fn create(&mut self, definition: &Definition, context: &Arc<QueryContext>) -> Result<()> {
+    pub(crate) fn create(&self, definition: &Definition, context: &Arc<QueryContext>) -> Result<()> {
         let name = &definition.name;
         let id = self.new_id(definition)?;
         let earlier = self.catalog.load(&id)?;
@@ -69,11 +70,11 @@ impl Session {
     }
 
     /// Where a definition goes.
-    fn new_id(&self, definition: &Definition) -> Result<EntryId> {
+    pub(crate) fn new_id(&self, definition: &Definition) -> Result<EntryId> {
         if definition.is_temporary {
             return Ok(EntryId::Temporary(definition.name.table.to_lowercase()));
         }
-        let id = self.catalog.qualify(&definition.name, &self.catalog.current)?;
+        let id = self.catalog.qualify(&definition.name, &self.catalog.current())?;
         match &id {
             EntryId::InCatalog(name) => _ = self.catalog.database(&name.database)?,
             _ if !definition.is_view => refuse!("{GLOBAL_TEMP} holds only views"),
@@ -105,14 +106,20 @@ impl Session {
             let error = error!("{name} names {} columns, but its query has {columns}", column_names.len());
             return Err(error.of_class(class).with("viewName", name).into());
         }
-        let temporary_name = |id| if let EntryId::Temporary(name) = id { Some(name) } else { None };
-        Ok(View {
+        Ok(View { column_names: column_names.clone(), ..self.view_of(query, &reads, context) })
+    }
+
+    /// A query with what it must keep of this moment. `reads` is what it reads now.
+    pub(crate) fn view_of(&self, query: &Arc<Relation>, reads: &Reads, context: &QueryContext) -> View {
+        let temporary_name = |id: &EntryId| if let EntryId::Temporary(name) = id { Some(name.clone()) } else { None };
+        View {
             query: Arc::clone(query),
-            column_names: column_names.clone(),
-            database: self.catalog.current.clone(),
-            temporary_views: Arc::new(reads.entries.into_iter().filter_map(temporary_name).collect()),
+            column_names: Vec::new(),
+            database: self.catalog.current(),
+            temporary_views: Arc::new(reads.entries.iter().filter_map(temporary_name).collect()),
             semantics: context.semantics,
-        })
+            bindings: None,
+        }
     }
 
     /// A table, or a view of files. One that has a query is written now.
@@ -123,18 +130,16 @@ impl Session {
         format: TableFormat,
         context: &Arc<QueryContext>,
     ) -> Result<Arc<dyn Table>> {
-        let (path, table_type) = match (&definition.location, id) {
-            (Some(path), _) if definition.is_view => (path.clone(), TableType::View),
-            (Some(path), _) => (path.clone(), TableType::External),
-            (None, EntryId::InCatalog(name)) if !definition.is_view => {
-                (self.warehouse_path(name, context)?, TableType::Managed)
-            }
-            (None, _) => refuse!("the view {} needs the option path", definition.name),
+        let (path, table_type) = match &definition.location {
+            Some(path) if definition.is_view => (path.clone(), TableType::View),
+            Some(path) => (path.clone(), TableType::External),
+            None if definition.is_view => refuse!("the view {} needs the option path", definition.name),
+            None => (self.warehouse_path(id, context)?, TableType::Managed),
         };
         let Definition { columns, partitioned_by, query, .. } = definition.clone();
         let spec = TableSpec { path, format, table_type, columns, partitioned_by };
         match query {
-            Some(query) => self.create_as_select(spec, &query, context),
+            Some(query) => self.write_new(spec, WriteMode::Create, &query, context),
             None if table_type == TableType::Managed && !spec.columns.is_empty() => {
                 let table = spec.declare()?;
                 self.write_no_rows(&*table, WriteMode::Create, context)?;
@@ -144,9 +149,11 @@ impl Session {
         }
     }
 
-    fn create_as_select(
+    /// Writes a query's rows as a table that takes its columns from them.
+    pub(crate) fn write_new(
         &self,
         spec: TableSpec,
+        mode: WriteMode,
         query: &Relation,
         context: &Arc<QueryContext>,
     ) -> Result<Arc<dyn Table>> {
@@ -160,15 +167,14 @@ impl Session {
         let (rows, reads) = Resolver::new(&self.catalog, context).analyze(|analyzer| {
             analyzer.analyze_insert(query, columns, context.settings.store_assignment, |_| Ok(fills.collect()))
         })?;
-        self.write(&*table, WriteMode::Create, rows, reads, context)?;
+        self.write(&*table, mode, rows, reads, context)?;
         Ok(table)
     }
 
-    fn warehouse_path(
-        &self,
-        QualifiedName { database, table, .. }: &QualifiedName,
-        context: &QueryContext,
-    ) -> Result<String> {
+    pub(crate) fn warehouse_path(&self, id: &EntryId, context: &QueryContext) -> Result<String> {
+        let EntryId::InCatalog(QualifiedName { database, table, .. }) = id else {
+            refuse!("the temporary table {} needs the option path", id.name())
+        };
         let is_plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || c == '_');
         if let Some(name) = [database, table].into_iter().find(|name| !is_plain(name)) {
             refuse!(
@@ -182,7 +188,7 @@ impl Session {
     }
 
     pub(crate) fn drop(
-        &mut self,
+        &self,
         name: &TableName,
         must_be_view: bool,
         if_exists: bool,
@@ -202,7 +208,7 @@ impl Session {
         self.catalog.store(&id, None)
     }
 
-    pub(crate) fn create_database(&mut self, name: &str, location: Option<String>, if_not_exists: bool) -> Result<()> {
+    pub(crate) fn create_database(&self, name: &str, location: Option<String>, if_not_exists: bool) -> Result<()> {
         let database = Database { name: name.to_lowercase(), location };
         if database.name == GLOBAL_TEMP {
             refuse!("the name {GLOBAL_TEMP} is kept for global temporary views");

@@ -10,7 +10,10 @@ mod conf;
 mod definitions;
 mod exec;
 mod exec_error;
+mod frames;
+mod held;
 mod insert;
+mod observed;
 pub mod optimizer;
 mod panics;
 mod pins;
@@ -19,8 +22,10 @@ mod pod_log;
 mod print;
 mod query;
 mod report;
+mod request;
 mod resolver;
 mod rows;
+mod save;
 mod secrets;
 mod session;
 mod settings;
@@ -28,15 +33,21 @@ mod show;
 mod stack;
 mod stage;
 mod statement;
+mod variables;
 mod write;
 
-pub use cancel::Canceller;
+pub use cancel::{Cancellation, Canceller};
 pub use check::{Findings, check};
+pub use frames::{FileSource, SqlOutcome};
+pub use observed::Observed;
 pub use pod_log::PodLog;
 pub use print::{Layout, print};
+pub use request::Request;
 pub use rows::Rows;
 pub use session::Session;
-pub use settings::SETTINGS;
+pub use settings::{SETTINGS, default_setting};
+pub use show::EntryInfo;
+pub use stack::with_room;
 
 /// Whether a text ends with a whole statement, so that a prompt need not wait for more.
 pub fn is_complete(text: &str) -> bool {

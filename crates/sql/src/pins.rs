@@ -1,15 +1,18 @@
 //! What a session holds still from one statement to the next, as Spark does: each table's snapshot, and the rows of
-//! cached views. A script that loads some files and then notes how far it came must see the same files both times.
+//! cached views and DataFrames. A script that loads some files and then notes how far it came must see the same files
+//! both times.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
 
+use firesteel_plan::Mark;
 use firesteel_storage::input::Listing;
 use firesteel_tables::{Table, TableDefinition};
 use parking_lot::Mutex;
 
 use crate::catalog::EntryId;
 use crate::exec_error::Result;
+use crate::held::FileSnapshot;
 use crate::plan::CachedRows;
 
 /// What a query reads, through any views.
@@ -17,12 +20,16 @@ use crate::plan::CachedRows;
 pub struct Reads {
     pub entries: BTreeSet<EntryId>,
     pub listings: Vec<Arc<Listing>>,
+    /// The files that DataFrames have read by their paths.
+    pub snapshots: Vec<Arc<FileSnapshot>>,
 }
 
 impl Reads {
     pub fn extend(&mut self, more: &Self) {
         self.entries.extend(more.entries.iter().cloned());
-        self.listings.extend(more.listings.iter().cloned());
+        // A cache that is read twice at each of many levels would double these each time.
+        extend_with_new(&mut self.listings, &more.listings);
+        extend_with_new(&mut self.snapshots, &more.snapshots);
     }
 
     fn overlap(&self, folder: &str) -> bool {
@@ -30,23 +37,77 @@ impl Reads {
     }
 }
 
-#[derive(Clone)]
-pub enum Cache {
-    /// The cache is filled when the view is next read.
-    Empty,
-    Filled(Arc<CachedRows>, Reads),
+fn extend_with_new<T>(known: &mut Vec<Arc<T>>, more: &[Arc<T>]) {
+    for item in more {
+        if !known.iter().any(|other| Arc::ptr_eq(other, item)) {
+            known.push(Arc::clone(item));
+        }
+    }
+}
+
+/// The rows of a view or a DataFrame that is to be cached.
+#[derive(Default)]
+pub struct Cache {
+    /// Whoever computes the rows holds this, so that others wait for them.
+    pub filling: Mutex<()>,
+    /// `None` until the rows are first read, and again when they are stale.
+    pub rows: Mutex<Option<(Arc<CachedRows>, Reads)>>,
 }
 
 #[derive(Default)]
-pub struct Pins {
+struct Pinned {
     tables: Mutex<BTreeMap<EntryId, Arc<dyn Table>>>,
-    caches: Mutex<BTreeMap<EntryId, Cache>>,
+    views: Mutex<BTreeMap<EntryId, Arc<Cache>>>,
+    marks: Mutex<HashMap<Mark, Arc<Cache>>>,
+}
+
+impl Pinned {
+    fn caches(&self) -> Vec<Arc<Cache>> {
+        self.views.lock().values().chain(self.marks.lock().values()).cloned().collect()
+    }
+}
+
+/// What the sessions of one catalog have in common.
+#[derive(Default)]
+struct Shared {
+    /// For the catalog's entries and the global temporary views.
+    pinned: Pinned,
+    sessions: Mutex<Vec<Weak<Pinned>>>,
+}
+
+pub struct Pins {
+    own: Arc<Pinned>,
+    shared: Arc<Shared>,
+}
+
+impl Default for Pins {
+    fn default() -> Self {
+        Self::joining(Arc::default())
+    }
 }
 
 impl Pins {
+    fn joining(shared: Arc<Shared>) -> Self {
+        let own = Arc::default();
+        let mut sessions = shared.sessions.lock();
+        sessions.retain(|session| session.strong_count() > 0);
+        sessions.push(Arc::downgrade(&own));
+        drop(sessions);
+        Self { own, shared }
+    }
+
+    /// The pins of another session of the same catalog.
+    pub fn sibling(&self) -> Self {
+        Self::joining(Arc::clone(&self.shared))
+    }
+
+    fn of(&self, id: &EntryId) -> &Pinned {
+        if matches!(id, EntryId::Temporary(_)) { &self.own } else { &self.shared.pinned }
+    }
+
     /// A table's snapshot. A new one is opened only if none is pinned.
     pub fn table(&self, id: &EntryId, definition: &TableDefinition) -> Result<Arc<dyn Table>> {
-        if let Some(table) = self.tables.lock().get(id) {
+        if let Some(table) = self.of(id).tables.lock().get(id) {
             return Ok(Arc::clone(table));
         }
         let table = definition.open()?;
@@ -55,48 +116,78 @@ impl Pins {
     }
 
     pub fn pin(&self, id: &EntryId, table: Arc<dyn Table>) {
-        self.tables.lock().insert(id.clone(), table);
+        self.of(id).tables.lock().insert(id.clone(), table);
     }
 
-    /// `None` if the view is not to be cached.
-    pub fn cache(&self, id: &EntryId) -> Option<Cache> {
-        self.caches.lock().get(id).cloned()
+    /// `None` if the entry is not to be cached.
+    pub fn cache(&self, id: &EntryId) -> Option<Arc<Cache>> {
+        self.of(id).views.lock().get(id).cloned()
     }
 
-    pub fn set_cache(&self, id: &EntryId, cache: Option<Cache>) {
-        match cache {
-            Some(cache) => self.caches.lock().insert(id.clone(), cache),
-            None => self.caches.lock().remove(id),
-        };
+    pub fn start_caching(&self, id: &EntryId) {
+        self.of(id).views.lock().entry(id.clone()).or_default();
+    }
+
+    pub fn stop_caching(&self, id: &EntryId) {
+        self.of(id).views.lock().remove(id);
+    }
+
+    /// `None` if the marked relation is not to be cached.
+    pub fn mark_cache(&self, mark: &Mark) -> Option<Arc<Cache>> {
+        self.own.marks.lock().get(mark).cloned()
+    }
+
+    pub fn persist(&self, mark: &Mark) {
+        self.own.marks.lock().entry(mark.clone()).or_default();
+    }
+
+    pub fn unpersist(&self, mark: &Mark) {
+        self.own.marks.lock().remove(mark);
     }
 
     pub fn clear_caches(&self) {
-        self.caches.lock().clear();
+        self.shared.pinned.views.lock().clear();
+        self.own.views.lock().clear();
+        self.own.marks.lock().clear();
     }
 
     /// Lets go of an entry's snapshot or rows, and of the rows that were computed from them.
-    pub fn refresh(&self, id: &EntryId) {
-        self.tables.lock().remove(id);
-        self.empty_caches(|cached, reads| cached == id || reads.entries.contains(id));
+    pub fn refresh(&self, id: &EntryId) -> Result<()> {
+        self.of(id).tables.lock().remove(id);
+        self.cache(id).inspect(|cache| *cache.rows.lock() = None);
+        let is_own = matches!(id, EntryId::Temporary(_));
+        empty_if(if is_own { self.own.caches() } else { self.all_caches() }, |reads| reads.entries.contains(id))
     }
 
     /// Lets go of all that comes from this canonical folder.
-    pub fn refresh_folder(&self, folder: &str) {
-        self.tables.lock().retain(|_, table| !table.is_outdated_by(folder));
-        self.empty_caches(|_, reads| reads.overlap(folder));
-    }
-
-    /// Lets go of all that belongs to an entry which is dropped or replaced.
-    pub fn forget(&self, id: &EntryId) {
-        self.refresh(id);
-        self.set_cache(id, None);
-    }
-
-    fn empty_caches(&self, is_stale: impl Fn(&EntryId, &Reads) -> bool) {
-        for (id, cache) in &mut *self.caches.lock() {
-            if matches!(&*cache, Cache::Filled(_, reads) if is_stale(id, reads)) {
-                *cache = Cache::Empty;
-            }
+    pub fn refresh_folder(&self, folder: &str) -> Result<()> {
+        for pinned in [&self.own, &self.shared.pinned] {
+            pinned.tables.lock().retain(|_, table| !table.is_outdated_by(folder));
         }
+        empty_if(self.all_caches(), |reads| reads.overlap(folder))
     }
+
+    /// Lets go of all that belongs to an entry which is dropped or replaced. A DataFrame keeps the entry that it was made
+    /// from, and so its rows.
+    pub fn forget(&self, id: &EntryId) -> Result<()> {
+        self.of(id).tables.lock().remove(id);
+        self.stop_caching(id);
+        let views =
+            [&*self.own, &self.shared.pinned].map(|pinned| Vec::from_iter(pinned.views.lock().values().cloned()));
+        empty_if(views.concat(), |reads| reads.entries.contains(id))
+    }
+
+    fn all_caches(&self) -> Vec<Arc<Cache>> {
+        let sessions: Vec<_> = self.shared.sessions.lock().iter().filter_map(Weak::upgrade).collect();
+        sessions.iter().flat_map(|session| session.caches()).chain(self.shared.pinned.caches()).collect()
+    }
+}
+
+/// As in Spark, a cache that is filled again sees its files as they are by then.
+fn empty_if(caches: Vec<Arc<Cache>>, is_stale: impl Fn(&Reads) -> bool) -> Result<()> {
+    for cache in caches {
+        let emptied = cache.rows.lock().take_if(|(_, reads)| is_stale(reads));
+        emptied.iter().flat_map(|(_, reads)| &reads.snapshots).try_for_each(|snapshot| snapshot.refresh())?;
+    }
+    Ok(())
 }

@@ -3,32 +3,47 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::TableSource;
 use firesteel_analyzer::{Analyzer, Resolved, Source};
-use firesteel_plan::TableName;
+use firesteel_plan::{Handle, Mark, Observe, Relation, RelationKind, TableName};
 use firesteel_tables::{CatalogEntry, Table, TableFormat, TableSpec, TableType};
-use firesteel_types::{ErrorClass, SparkError};
+use firesteel_types::{ErrorClass, SparkError, refuse};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::catalog::{EntryId, SessionCatalog};
 use crate::exec_error::{ExecError, Result};
+use crate::held::{Bindings, Checkpoint, Held};
+use crate::observed::Observed;
 use crate::pins::{Cache, Reads};
 use crate::plan::CachedRows;
-use crate::stage::{QueryContext, RangeTable, TableScan};
+use crate::stage::{LocalTable, QueryContext, RangeTable, TableScan};
+
+/// How often a statement that waits for another's rows looks whether it has been cancelled.
+const CANCEL_CHECK: Duration = Duration::from_millis(100);
 
 pub struct Resolver<'a> {
     catalog: &'a SessionCatalog,
     context: &'a Arc<QueryContext>,
-    /// The view whose cache is being filled, and which is therefore read from its query.
-    filling: Option<&'a EntryId>,
+    /// The cache that is being filled, and which is therefore passed over.
+    filling: Option<&'a Arc<Cache>>,
     /// Whether the query is only looked at, so that no cache need be filled for it.
     skips_caches: bool,
+    /// Whether caches that are full are read even so.
+    reads_full_caches: bool,
     /// The tables that are named as ``format.`path` ``, so that one which is named twice has one snapshot.
     paths: RefCell<HashMap<String, Arc<dyn Table>>>,
+    /// The inputs of observations. Their rows are kept for the statement, so the metrics are of the rows that it reads.
+    observed: RefCell<HashMap<Mark, Arc<Cache>>>,
     reads: RefCell<Reads>,
     /// The failed or cancelled job that kept a table from being read. The analyzer can pass on only a [`SparkError`].
     failed_job: RefCell<Option<ExecError>>,
+}
+
+fn source(rows: Arc<CachedRows>) -> Source {
+    Source { columns: rows.columns.clone(), metadata_columns: Vec::new(), table: provider_as_source(rows) }
 }
 
 impl<'a> Resolver<'a> {
@@ -38,7 +53,9 @@ impl<'a> Resolver<'a> {
             context,
             filling: None,
             skips_caches: false,
+            reads_full_caches: true,
             paths: RefCell::default(),
+            observed: RefCell::default(),
             reads: RefCell::default(),
             failed_job: RefCell::default(),
         }
@@ -46,19 +63,32 @@ impl<'a> Resolver<'a> {
 
     /// A resolver for a query that is not going to run.
     pub fn without_caches(catalog: &'a SessionCatalog, context: &'a Arc<QueryContext>) -> Self {
+        Self { reads_full_caches: false, ..Self::for_explain(catalog, context) }
+    }
+
+    /// A resolver that reads the caches which are full, and fills none.
+    pub fn for_explain(catalog: &'a SessionCatalog, context: &'a Arc<QueryContext>) -> Self {
         Self { skips_caches: true, ..Self::new(catalog, context) }
     }
 
     /// Runs an analysis, and says what it read.
     pub fn analyze<T>(self, analysis: impl FnOnce(Analyzer<'_>) -> Result<T, SparkError>) -> Result<(T, Reads)> {
-        match analysis(Analyzer::new(&self, &self.catalog.current, self.context.semantics)) {
+        match analysis(Analyzer::new(&self, &self.catalog.current(), self.context.semantics)) {
             Ok(analyzed) => Ok((analyzed, self.reads.take())),
             Err(error) => Err(self.failed_job.take().unwrap_or(error.into())),
         }
     }
 
-    fn look_up(&self, name: &TableName, database: &str) -> Result<Resolved> {
-        let (id, entry) = match self.catalog.find_in(name, database) {
+    fn for_analyzer<T>(&self, outcome: Result<T>) -> Result<T, SparkError> {
+        outcome.map_err(|error| match error {
+            ExecError::Spark(error) => error,
+            ExecError::Job(_) => SparkError::new(self.failed_job.borrow_mut().insert(error)),
+            ExecError::Task(_) => SparkError::new(error),
+        })
+    }
+
+    fn look_up(&self, name: &TableName, database: &str, bindings: Option<&Bindings>) -> Result<Resolved> {
+        let (id, entry) = match self.find(name, database, bindings) {
             Err(ExecError::Spark(error))
                 if error.is(ErrorClass::TableNotFound)
                     && let Some(Ok(format)) = name.database.as_deref().map(TableFormat::named) =>
@@ -67,18 +97,32 @@ impl<'a> Resolver<'a> {
             }
             found => found?,
         };
-        self.reads.borrow_mut().entries.insert(id.clone());
-        match entry {
-            CatalogEntry::Table(definition) => self.scan(self.catalog.pins.table(&id, &definition)?),
-            CatalogEntry::View(view) => Ok(match self.cached(&id)? {
-                Some(rows) => Resolved::Table(Source {
-                    columns: rows.columns.clone(),
-                    metadata_columns: Vec::new(),
-                    table: provider_as_source(rows),
-                }),
-                None => Resolved::View(view),
-            }),
+        // What is pinned and cached under a name is not for an entry that the name has ceased to mean.
+        let is_current = bindings.is_none() || self.catalog.load(&id)?.is_some_and(|current| current.is(&entry));
+        if is_current {
+            self.reads.borrow_mut().entries.insert(id.clone());
         }
+        match entry {
+            CatalogEntry::Table(definition) if is_current => self.scan(self.catalog.pins.table(&id, &definition)?),
+            CatalogEntry::Table(definition) => self.scan(definition.open()?),
+            CatalogEntry::View(view) => {
+                let cache = self.catalog.pins.cache(&id).filter(|_| is_current);
+                let rows = self.read_cache(cache, &name.table, &RelationKind::Read(id.name()).into())?;
+                Ok(rows.map_or(Resolved::View(view), Resolved::Table))
+            }
+        }
+    }
+
+    fn find(&self, name: &TableName, database: &str, bindings: Option<&Bindings>) -> Result<(EntryId, CatalogEntry)> {
+        if let Some(Bindings(entries)) = bindings {
+            let temporary = name.database.is_none().then(|| EntryId::Temporary(name.table.to_lowercase()));
+            for id in temporary.into_iter().chain([self.catalog.qualify(name, database)?]) {
+                if let Some(entry) = entries.get(&id) {
+                    return Ok((id, entry.clone()));
+                }
+            }
+        }
+        self.catalog.find_in(name, database)
     }
 
     fn scan(&self, table: Arc<dyn Table>) -> Result<Resolved> {
@@ -107,33 +151,100 @@ impl<'a> Resolver<'a> {
         Ok(table)
     }
 
-    /// A view's rows, if it is cached. They are computed now if need be.
-    fn cached(&self, id: &EntryId) -> Result<Option<Arc<CachedRows>>> {
-        let cache = self.catalog.pins.cache(id).filter(|_| !self.skips_caches && self.filling != Some(id));
-        let (rows, reads) = match cache {
-            None => return Ok(None),
-            Some(Cache::Filled(rows, reads)) => (rows, reads),
-            Some(Cache::Empty) => {
-                let name = id.name();
-                let resolver = Resolver { filling: Some(id), ..Resolver::new(self.catalog, self.context) };
-                let (query, reads) = resolver.analyze(|analyzer| analyzer.analyze_table(&name))?;
-                let rows = Arc::new(CachedRows::fill(self.context, &name.table, query)?);
-                self.catalog.pins.set_cache(id, Some(Cache::Filled(Arc::clone(&rows), reads.clone())));
-                (rows, reads)
+    fn open_handle(&self, handle: &Handle) -> Result<Resolved> {
+        match handle.get::<Held>() {
+            Some(Held::Files(snapshot)) => {
+                self.reads.borrow_mut().snapshots.push(Arc::clone(snapshot));
+                self.scan(snapshot.table())
+            }
+            Some(Held::Local(columns, rows)) => Ok(Resolved::Table(Source {
+                columns: columns.clone(),
+                metadata_columns: Vec::new(),
+                table: provider_as_source(Arc::new(LocalTable::new(self.context, Arc::clone(rows)))),
+            })),
+            Some(Held::Bound(view)) => Ok(Resolved::View(view.clone())),
+            Some(Held::Checkpoint(checkpoint)) => self.read_checkpoint(checkpoint),
+            None => refuse!(Internal, "the plan holds something that no session made"),
+        }
+    }
+
+    fn read_checkpoint(&self, checkpoint: &Mutex<Checkpoint>) -> Result<Resolved> {
+        let mut checkpoint = self.wait_for(checkpoint)?;
+        let rows = match &*checkpoint {
+            Checkpoint::Done(rows) => Arc::clone(rows),
+            Checkpoint::Pending(query) if self.skips_caches => return Ok(Resolved::Query(query.clone())),
+            Checkpoint::Pending(query) => {
+                let (analyzed, _) =
+                    Resolver::new(self.catalog, self.context).analyze(|analyzer| analyzer.analyze(query))?;
+                Arc::new(CachedRows::fill(self.context, "a checkpoint", analyzed)?)
+            }
+        };
+        *checkpoint = Checkpoint::Done(Arc::clone(&rows));
+        Ok(Resolved::Table(source(rows)))
+    }
+
+    /// Takes a lock that another statement may hold while it runs jobs.
+    fn wait_for<'l, T>(&self, lock: &'l Mutex<T>) -> Result<MutexGuard<'l, T>> {
+        loop {
+            self.context.cancellation.check()?;
+            if let Some(guard) = lock.try_lock_for(CANCEL_CHECK) {
+                return Ok(guard);
+            }
+        }
+    }
+
+    /// The rows in a cache of `query`, if there is one to be used. They are computed now if need be.
+    fn read_cache(&self, cache: Option<Arc<Cache>>, name: &str, query: &Relation) -> Result<Option<Source>> {
+        let is_usable =
+            |cache: &Arc<Cache>| self.reads_full_caches && !self.filling.is_some_and(|own| Arc::ptr_eq(own, cache));
+        let Some(cache) = cache.filter(is_usable) else { return Ok(None) };
+        let _filling = self.wait_for(&cache.filling)?;
+        let filled = cache.rows.lock().clone();
+        let (rows, reads) = match filled {
+            Some(filled) => filled,
+            None if self.skips_caches => return Ok(None),
+            None => {
+                let resolver = Resolver { filling: Some(&cache), ..Resolver::new(self.catalog, self.context) };
+                let (analyzed, reads) = resolver.analyze(|analyzer| analyzer.analyze(query))?;
+                let rows = Arc::new(CachedRows::fill(self.context, name, analyzed)?);
+                cache.rows.lock().insert((rows, reads)).clone()
             }
         };
         self.reads.borrow_mut().extend(&reads);
-        Ok(Some(rows))
+        Ok(Some(source(rows)))
+    }
+
+    fn run_observation(&self, observation: &Observe) -> Result<()> {
+        let Observe { name, input, metrics } = observation;
+        if self.skips_caches || self.context.observed.lock().iter().any(|earlier| earlier.name == *name) {
+            return Ok(());
+        }
+        let cache = self.catalog.pins.mark_cache(input).unwrap_or_default();
+        self.observed.borrow_mut().insert(input.clone(), cache);
+        let resolver = Resolver { observed: self.observed.clone(), ..Resolver::new(self.catalog, self.context) };
+        let (analyzed, _) = resolver.analyze(|analyzer| analyzer.analyze(metrics))?;
+        let observed = Observed::compute(name, analyzed, self.context)?;
+        self.context.observed.lock().push(observed);
+        Ok(())
     }
 }
 
 impl firesteel_analyzer::Resolver for Resolver<'_> {
-    fn resolve(&self, name: &TableName, database: &str) -> Result<Resolved, SparkError> {
-        self.look_up(name, database).map_err(|error| match error {
-            ExecError::Spark(error) => error,
-            ExecError::Job(_) => SparkError::new(self.failed_job.borrow_mut().insert(error)),
-            ExecError::Task(_) => SparkError::new(error),
-        })
+    fn resolve(&self, name: &TableName, database: &str, bindings: Option<&Handle>) -> Result<Resolved, SparkError> {
+        self.for_analyzer(self.look_up(name, database, bindings.and_then(Handle::get)))
+    }
+
+    fn open(&self, handle: &Handle) -> Result<Resolved, SparkError> {
+        self.for_analyzer(self.open_handle(handle))
+    }
+
+    fn cached(&self, mark: &Mark) -> Result<Option<Source>, SparkError> {
+        let cache = self.observed.borrow().get(mark).cloned().or_else(|| self.catalog.pins.mark_cache(mark));
+        self.for_analyzer(self.read_cache(cache, "a DataFrame", &mark.clone().into()))
+    }
+
+    fn observe(&self, observation: &Observe) -> Result<(), SparkError> {
+        self.for_analyzer(self.run_observation(observation))
     }
 
     fn range(

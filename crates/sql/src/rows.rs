@@ -15,6 +15,7 @@ use firesteel_types::text;
 use firesteel_types::time::Zone;
 use firesteel_types::{Field, SparkType};
 
+use crate::Observed;
 use crate::exec_error::Result;
 use crate::secrets::Redaction;
 use crate::stage::{self, Pages};
@@ -34,6 +35,8 @@ pub struct Rows {
     pub stages: Vec<String>,
     /// The most that all results so far may take of a pod's log, as the settings stood for this statement.
     pub max_log_bytes: Option<u64>,
+    /// The metrics of the statement's observations.
+    pub observed: Vec<Observed>,
     redaction: Redaction,
 }
 
@@ -74,6 +77,7 @@ impl Rows {
             is_explanation: false,
             stages: Vec::new(),
             max_log_bytes: None,
+            observed: Vec::new(),
             redaction: Redaction::default(),
         }
     }

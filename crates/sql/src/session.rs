@@ -1,33 +1,31 @@
-//! Runs scripts, one statement after the other.
+//! Runs scripts and commands. Several threads may use one session at once.
 
 use std::sync::Arc;
 
 use firesteel_analyzer::{Analyzed, Analyzer};
 use firesteel_plan::Command;
-use firesteel_runtime::event::OperationId;
-use firesteel_runtime::{Driver, Error, is_secret, log, reworded};
-use firesteel_syntax::Secrecy;
+use firesteel_runtime::{Driver, Error, log, reworded};
+use firesteel_syntax::{Parameters, Source};
 use firesteel_tables::GivenWarnings;
 use firesteel_types::{EvalMode, SparkError, size_limit};
+use parking_lot::Mutex;
 
-use crate::cancel::{Cancellation, Canceller};
+use crate::cancel::Canceller;
 use crate::catalog::SessionCatalog;
 use crate::check::{check_command, check_script};
-use crate::conf::{self, Conf};
+use crate::conf::Conf;
 use crate::exec_error::{ExecError, Result};
 use crate::optimizer::Rules;
 use crate::panics::caught;
 use crate::plan::{Fragment, Planner};
 use crate::resolver::Resolver;
-use crate::secrets::{Redaction, Secrets};
-use crate::settings::{SETTINGS, read_semantics};
+use crate::secrets::Redaction;
+use crate::settings::read_semantics;
 use crate::show::describe;
 use crate::stage::{Pages, QueryContext};
 use crate::statement::Statement;
-use crate::{Rows, report, stack};
-
-/// What stands for the value of a secret variable, as in Spark.
-const REDACTED: &str = "*********(redacted)";
+use crate::variables::{SessionVariables, Trust};
+use crate::{Request, Rows, report, stack};
 
 /// What a driver is taken to have if no setting says. A SparkJob's has this by default.
 const DEFAULT_DRIVER_BYTES: u64 = 1 << 30;
@@ -37,38 +35,54 @@ const MAX_KEPT_WARNINGS: usize = 100;
 
 /// The tables, views and settings that scripts have made so far.
 pub struct Session {
-    driver: Driver,
-    conf: Conf,
+    pub(crate) driver: Driver,
+    pub(crate) variables: Mutex<SessionVariables>,
     pub(crate) catalog: SessionCatalog,
-    secrets: Secrets,
-    /// How the statement that runs is shown.
-    redaction: Redaction,
     is_unsplit: bool,
     rules: Rules,
     /// The job group for the jobs of the next script.
     pub group: Option<Arc<str>>,
-    /// The latest warnings. All are logged too.
-    pub warnings: Vec<String>,
-    given_warnings: GivenWarnings,
+    warnings: Mutex<Vec<String>>,
+    given_warnings: Mutex<GivenWarnings>,
     canceller: Canceller,
+}
+
+/// Whether the UI and the event log hear of a statement. They do not of one that is only analysed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    Listed,
+    Unlisted,
 }
 
 impl Session {
     /// A session with no tables.
     pub fn new(driver: Driver) -> Self {
+        Self::with(driver, SessionCatalog::default(), Trust::Owner)
+    }
+
+    fn with(driver: Driver, catalog: SessionCatalog, trust: Trust) -> Self {
         Self {
-            conf: driver.settings().given.clone(),
+            variables: Mutex::new(SessionVariables::new(driver.settings(), trust)),
             driver,
-            catalog: SessionCatalog::default(),
-            secrets: Secrets::default(),
-            redaction: Redaction::default(),
+            catalog,
             is_unsplit: false,
             rules: Rules::All,
             group: None,
-            warnings: Vec::new(),
-            given_warnings: GivenWarnings::default(),
+            warnings: Mutex::default(),
+            given_warnings: Mutex::default(),
             canceller: Canceller::default(),
         }
+    }
+
+    /// Another session of the same program. It shares this one's tables and global views, and nothing else.
+    pub fn sibling(&self) -> Self {
+        Self::with(self.driver.clone(), self.catalog.sibling(), Trust::Owner)
+    }
+
+    /// A [sibling](Self::sibling) for a stranger. It gets a fair share of the executors, its writes are a run of their
+    /// own, and it can neither read this process's secrets nor change how that reaches object stores.
+    pub fn guest(&self) -> Self {
+        Self::with(self.driver.for_client(), self.catalog.sibling(), Trust::Guest)
     }
 
     /// A session that runs each query as DataFusion plans it, in one task. Tests compare others with it.
@@ -86,6 +100,11 @@ impl Session {
         self.canceller.clone()
     }
 
+    /// The latest warnings. All are logged too.
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().clone()
+    }
+
     /// Each name by which a statement can reach a table or a view, with and without its database.
     pub fn table_names(&self) -> Vec<String> {
         self.catalog.table_names().unwrap_or_default()
@@ -98,59 +117,89 @@ impl Session {
 
     /// Checks a script and runs it. The result is the last statement's rows, and those of earlier ones go to `earlier`.
     pub fn run(&mut self, script: &str, mut earlier: impl FnMut(Rows) -> Result<(), Error>) -> Result<Rows, Error> {
-        let cancellation = self.canceller.start_script();
+        let request =
+            Request { call_site: None, group: self.group.clone(), cancellation: self.canceller.start_script() };
         stack::with_room(|| {
-            check_script(script, &self.conf, &self.secrets.variables, self.driver.settings()).into_result()?;
+            let SessionVariables { conf, secrets, .. } = self.variables.get_mut();
+            check_script(script, conf, &secrets.variables, self.driver.settings()).into_result()?;
             let mut last = Rows::none();
             for source in firesteel_syntax::split(script) {
                 earlier(last)?;
-                let statement = Statement::parse(source, &self.conf, &self.secrets.variables);
-                let statement = statement.map_err(|error| report::for_caller(Some(&source), &error))?;
-                last = self.run_statement(&statement, &cancellation)?;
+                last = self.run_statement(&self.parse(source, Parameters::default())?, &request)?;
             }
             Ok(last)
         })
     }
 
     /// Checks and runs a command that a front end other than SQL has built.
-    pub fn run_command(&mut self, command: Command) -> Result<Rows, Error> {
-        let cancellation = self.canceller.start_script();
+    pub fn run_command(&self, command: Command, request: &Request) -> Result<Rows, Error> {
         stack::with_room(|| {
-            let statement = Statement::of_plan(command);
-            let semantics = read_semantics(&self.conf).map_err(|error| statement.error(error))?;
-            match check_command(&statement.command, semantics, self.driver.settings()).into_iter().next() {
-                Some(error) => Err(statement.error(error)),
-                None => self.run_statement(&statement, &cancellation),
-            }
+            let statement = Statement::of_plan(command, request);
+            self.check(&statement)?;
+            self.run_statement(&statement, request)
         })
     }
 
-    fn run_statement(&mut self, statement: &Statement<'_>, cancellation: &Cancellation) -> Result<Rows, Error> {
-        let Statement { source, text, command } = statement;
-        let placed = |error: Error| reworded(&error, report::placed(source.as_ref(), None, &error));
-        cancellation.check().map_err(placed)?;
-        let redaction = caught(|| Ok(self.secrets.admit(command, text, &self.conf, &self.catalog.current)));
-        self.redaction = redaction.map_err(|error| statement.error(error))?;
-        self.configure(command);
-        let shown = match command {
-            Command::Set(key, Some(value)) => {
-                &format!("SET {} = {}", self.secrets.shown_key(key), self.shown_value(key, value))
-            }
-            _ => source.map_or("", |source| source.text),
-        };
-        let line = source.map(|source| format!(", line {}", source.start.line)).unwrap_or_default();
-        let id = self.driver.start_operation(&(statement.name() + &line), shown);
-        let outcome =
-            size_limit::with(self.max_constant_bytes(), || caught(|| self.execute(id, statement, cancellation)));
-        let outcome = outcome.map_err(|error| match self.redaction.error(error) {
+    pub(crate) fn parse<'s>(&self, source: Source<'s>, parameters: Parameters) -> Result<Statement<'s>, Error> {
+        let text = self.variables.lock().substitute(&source, self.driver.settings());
+        let statement = text.and_then(|text| Statement::parse(source, text.with_parameters(parameters)));
+        statement.map_err(|error| report::for_caller(Some(&source), &error))
+    }
+
+    /// Fails with the first thing that is wrong with a statement, whatever the tables are.
+    pub(crate) fn check(&self, statement: &Statement<'_>) -> Result<(), Error> {
+        let errors = check_command(&statement.command, self.semantics()?, self.driver.settings());
+        errors.into_iter().next().map_or(Ok(()), |error| Err(statement.error(error)))
+    }
+
+    pub(crate) fn run_statement(&self, statement: &Statement<'_>, request: &Request) -> Result<Rows, Error> {
+        // A program reads and changes settings all the time, and listeners hear of each change anyway.
+        let is_setting =
+            statement.source.is_none() && matches!(statement.command, Command::Set(..) | Command::Reset(_));
+        let listing = if is_setting { Listing::Unlisted } else { Listing::Listed };
+        self.perform(statement, request, listing, |context, redaction| {
+            let mut rows = self.dispatch(&statement.command, context, redaction)?;
+            rows.max_log_bytes = context.settings.max_log_bytes;
+            rows.observed = std::mem::take(&mut context.observed.lock());
+            rows.redacted(redaction.clone())
+        })
+    }
+
+    /// Runs `body` as a statement: with its settings and limits, and with no secret in what it says.
+    pub(crate) fn perform<T>(
+        &self,
+        statement: &Statement<'_>,
+        request: &Request,
+        listing: Listing,
+        body: impl FnOnce(&Arc<QueryContext>, &Redaction) -> Result<T>,
+    ) -> Result<T, Error> {
+        let placed = |error: Error| reworded(&error, report::placed(statement.source.as_ref(), None, &error));
+        request.cancellation.check().map_err(placed)?;
+        let mut variables = self.variables.lock();
+        let redaction = caught(|| variables.admit(statement, &self.catalog.current(), &self.driver));
+        let redaction = redaction.map_err(|error| statement.error(error))?;
+        let operation = (listing == Listing::Listed)
+            .then(|| self.driver.start_operation(&statement.title(), &variables.shown(statement)));
+        let conf: Conf = variables.conf.clone();
+        drop(variables);
+
+        let outcome = size_limit::with(self.max_constant_bytes(), || {
+            caught(|| {
+                let mask = redaction.mask.clone();
+                let mut context = QueryContext::new(self.driver.clone(), &conf, operation, statement, mask, request)?;
+                context.is_reference = self.is_unsplit;
+                self.execute(&Arc::new(context), &redaction, body)
+            })
+        });
+        let outcome = outcome.map_err(|error| match redaction.error(error) {
             ExecError::Spark(mut error) => {
                 // A view keeps the mode that it was made in.
-                error.is_ansi_only &= read_semantics(&self.conf).is_ok_and(|own| own.mode == EvalMode::Ansi);
+                error.is_ansi_only &= read_semantics(&conf).is_ok_and(|own| own.mode == EvalMode::Ansi);
                 statement.error(error)
             }
             other => placed(other.into()),
         });
-        self.driver.end_operation(id, outcome.as_ref().err().map(Error::to_string));
+        operation.inspect(|&id| self.driver.end_operation(id, outcome.as_ref().err().map(Error::to_string)));
         outcome
     }
 
@@ -160,100 +209,64 @@ impl Session {
         (memory as usize / 16).max(MIN_CONSTANT_BYTES)
     }
 
-    /// Listeners hear of a value before any text that may hold it, so that they can hide a secret one.
-    fn configure(&mut self, command: &Command) {
-        if !matches!(command, Command::Set(..) | Command::Reset(_)) {
-            return;
-        }
-        let before = self.conf.clone();
-        conf::apply(command, &mut self.conf, self.driver.settings());
-        let taken_away = before.keys().filter(|key| !self.conf.contains_key(*key));
-        for key in self.conf.keys().chain(taken_away).filter(|key| before.get(*key) != self.conf.get(*key)) {
-            let value = self.conf.get(key).map(|value| match is_secret(key, value) {
-                true => value.as_str(),
-                false => self.shown_value(key, value),
-            });
-            self.driver.announce_setting(self.secrets.shown_key(key), value);
-        }
-    }
-
-    fn shown_value<'v>(&self, key: &str, value: &'v str) -> &'v str {
-        if self.secrets.variables.secrecy(key, value) == Secrecy::Public { value } else { REDACTED }
-    }
-
-    fn warn(&mut self, warning: String) {
-        self.warn_as_is(self.redaction.message(&warning));
-    }
-
-    fn warn_as_is(&mut self, warning: String) {
+    pub(crate) fn warn(&self, warning: String) {
         log::filtered(None, || tracing::warn!("{warning}"));
-        if self.warnings.len() == MAX_KEPT_WARNINGS {
-            self.warnings.remove(0);
+        let mut warnings = self.warnings.lock();
+        if warnings.len() == MAX_KEPT_WARNINGS {
+            warnings.remove(0);
         }
-        self.warnings.push(warning);
+        warnings.push(warning);
     }
 
-    fn execute(&mut self, id: OperationId, statement: &Statement<'_>, cancellation: &Cancellation) -> Result<Rows> {
-        let mask = self.redaction.mask.clone();
-        let mut context = QueryContext::new(
-            self.driver.clone(),
-            &self.conf,
-            id,
-            statement,
-            mask.clone(),
-            self.group.clone(),
-            cancellation.clone(),
-        )?;
-        context.is_reference = self.is_unsplit;
-        let context = Arc::new(context);
-        // What the layers below log on this thread may name a path.
-        let filter = mask.map(|mask| Arc::new(move |message: &str| mask.message(message)) as log::Filter);
-        let outcome = log::filtered(filter, || self.dispatch(&statement.command, &context));
-        // A file that is misread may be why the statement failed.
-        for (path, warning) in context.take_warnings(&mut self.given_warnings)? {
-            self.warn_as_is(self.redaction.about_files(&path, warning));
-        }
-        let mut rows = outcome?;
-        rows.max_log_bytes = context.settings.max_log_bytes;
-        rows.redacted(self.redaction.clone())
-    }
-
-    fn dispatch(&mut self, command: &Command, context: &Arc<QueryContext>) -> Result<Rows> {
+    fn execute<T>(
+        &self,
+        context: &Arc<QueryContext>,
+        redaction: &Redaction,
+        body: impl FnOnce(&Arc<QueryContext>, &Redaction) -> Result<T>,
+    ) -> Result<T> {
         self.driver.configure_stores(context.settings.stores.clone());
+        // What the layers below log on this thread may name a path.
+        let filter =
+            redaction.mask.clone().map(|mask| Arc::new(move |message: &str| mask.message(message)) as log::Filter);
+        let outcome = log::filtered(filter, || body(context, redaction));
+        // A file that is misread may be why the statement failed.
+        let warnings = context.take_warnings(&mut self.given_warnings.lock())?;
+        for (path, warning) in warnings {
+            self.warn(redaction.about_files(&path, warning));
+        }
+        outcome
+    }
+
+    fn dispatch(&self, command: &Command, context: &Arc<QueryContext>, redaction: &Redaction) -> Result<Rows> {
         match command {
             Command::Query(query) => {
                 return self.query(self.analyze(context, |analyzer| analyzer.analyze(query))?, context, false);
             }
             Command::Explain(query) => {
-                let rows = self.query(self.analyze(context, |analyzer| analyzer.analyze(query))?, context, true)?;
+                let resolver = Resolver::for_explain(&self.catalog, context);
+                let rows = self.query(resolver.analyze(|analyzer| analyzer.analyze(query))?.0, context, true)?;
                 return Rows::explanation(&rows.stages);
             }
             Command::DescribeQuery(query) => {
-                return describe(&self.analyze(context, |analyzer| analyzer.analyze(query))?.fields, &[]);
+                return describe(&self.columns(context, |analyzer| analyzer.analyze(query))?, &[]);
             }
             Command::Describe(name) => return self.describe(name, context),
             Command::ShowTables { database, pattern } => {
                 return self.show_tables(database.as_deref(), pattern.as_deref());
             }
             Command::ShowDatabases => return self.show_databases(),
-            Command::Set(key, None) => {
-                let value = self.conf.get(conf::bare(key)).or(self.conf.get(key));
-                let value = value.map_or("<undefined>", |value| self.shown_value(key, value));
-                return Rows::of_text(["key", "value"], vec![vec![self.secrets.shown_key(key).into(), value.into()]]);
+            Command::Set(key, None) => return self.variables.lock().show(key),
+            Command::Set(key, Some(_)) => {
+                SessionVariables::warning(key).into_iter().for_each(|warning| self.warn(redaction.message(&warning)));
             }
-            Command::Set(key, Some(_)) => match SETTINGS.warning(key) {
-                None if key.starts_with("spark.") && !key.contains(".sql.") && !key.starts_with("spark.hadoop.") => {
-                    self.warn(format!("ignoring SET {key}, which cannot change once the job has started"))
-                }
-                warning => warning.into_iter().for_each(|warning| self.warn(warning)),
-            },
             Command::Create(definition) => self.create(definition, context)?,
             Command::Insert(insert) => self.insert(insert, context)?,
+            Command::Save(save) => self.save(save, context)?,
             Command::Drop { name, is_view, if_exists } => self.drop(name, *is_view, *if_exists, context)?,
             Command::CreateDatabase { name, location, if_not_exists } => {
                 self.create_database(name, location.clone(), *if_not_exists)?
             }
-            Command::Use(name) => self.catalog.current = self.catalog.database(name)?.name,
+            Command::Use(name) => self.catalog.use_database(name)?,
             Command::Cache(command) => self.run_cache_command(command, context)?,
             Command::Reset(_) => {}
         }

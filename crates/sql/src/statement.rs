@@ -1,47 +1,73 @@
 //! A command that is about to run, with the text that it came from.
 
-use firesteel_plan::Command;
+use std::sync::Arc;
+
+use firesteel_plan::{Command, Insert, InsertTarget, SaveTarget};
 use firesteel_runtime::Error;
-use firesteel_syntax::{Source, Substituted, Variables};
+use firesteel_syntax::{Source, Substituted};
 use firesteel_types::SparkError;
 
-use crate::conf::Conf;
 use crate::panics::caught;
-use crate::report;
-use crate::secrets::SecretVariables;
+use crate::{Request, report};
 
 pub struct Statement<'s> {
     /// `None` for a command that came as a plan.
     pub source: Option<Source<'s>>,
-    /// What secrets are followed through. For a plan, this is all that the plan holds.
+    /// The call in a program that the command comes from, if that is known.
+    pub call_site: Option<Arc<str>>,
+    /// What secrets are followed through. For a plan, this is the names that it holds.
     pub text: Substituted,
     pub command: Command,
 }
 
-pub fn substitute(source: &Source<'_>, conf: &Conf, secrets: &SecretVariables) -> Result<Substituted, SparkError> {
-    let variables =
-        Variables { value: &|name| conf.get(name).cloned(), secrecy: &|key, value| secrets.secrecy(key, value) };
-    caught(|| source.substitute(&variables))
+/// The names of all that a command reads, writes or sets.
+fn names_in(command: &Command) -> String {
+    let Some(query) = command.query() else {
+        return if let Command::Set(key, _) = command { key.clone() } else { format!("{command:?}") };
+    };
+    let target = match command {
+        Command::Create(definition) => definition.name.to_string(),
+        Command::Insert(Insert { target: InsertTarget::Table { name, .. }, .. }) => name.to_string(),
+        Command::Save(save) if let SaveTarget::Table(name, _) = &save.target => name.to_string(),
+        _ => String::new(),
+    };
+    query.sources().into_iter().fold(target, |names, source| names + " " + &source)
 }
 
 impl<'s> Statement<'s> {
-    /// Parses a statement of a script that has been [checked](crate::check), with the same variables.
-    pub fn parse(source: Source<'s>, conf: &Conf, secrets: &SecretVariables) -> Result<Self, SparkError> {
-        let text = substitute(&source, conf, secrets)?;
+    /// Parses a statement, given its text with the values of its variables.
+    pub fn parse(source: Source<'s>, text: Substituted) -> Result<Self, SparkError> {
         if let Some(unset) = text.unset.first() {
             return Err(unset.clone());
         }
         let command = caught(|| text.parse().into_result())?;
-        Ok(Self { source: Some(source), text, command })
+        Ok(Self { source: Some(source), call_site: None, text, command })
     }
 
-    pub fn of_plan(command: Command) -> Self {
-        Self { source: None, text: Substituted::public(format!("{command:?}")), command }
+    pub fn of_plan(command: Command, request: &Request) -> Self {
+        Self {
+            source: None,
+            call_site: request.call_site.clone(),
+            text: Substituted::public(names_in(&command)),
+            command,
+        }
     }
 
     /// What logs and pages call the statement.
     pub fn name(&self) -> String {
-        self.source.map_or_else(|| "a plan".into(), |source| format!("statement {}", source.number))
+        match (&self.call_site, self.source) {
+            (Some(call_site), _) => call_site.to_string(),
+            (None, Some(source)) => format!("statement {}", source.number),
+            (None, None) => "a plan".into(),
+        }
+    }
+
+    /// The name, with the statement's line in its script.
+    pub fn title(&self) -> String {
+        match self.source.filter(|_| self.call_site.is_none()) {
+            Some(source) => format!("{}, line {}", self.name(), source.start.line),
+            None => self.name(),
+        }
     }
 
     /// An error of this statement, as a program gets it.

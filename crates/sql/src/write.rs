@@ -40,8 +40,7 @@ impl Session {
 
     fn publish(&self, table: &dyn Table, write: Write<'_>, context: &QueryContext) -> Result<()> {
         table.write(write, context)?;
-        self.refresh_folder(&canonical(&table.definition().path)?);
-        Ok(())
+        self.refresh_folder(&canonical(&table.definition().path)?)
     }
 
     /// The folders that hold many tables.

@@ -42,6 +42,9 @@ pub enum Error {
         /// What is missing.
         why: &'static str,
     },
+    /// A write that must make its folder has found it.
+    #[error("the output {0} already exists; choose another folder, or save with overwrite or append")]
+    OutputExists(String),
     /// What was asked for cannot be done, however often it is tried.
     #[error("{0}")]
     Refused(String),

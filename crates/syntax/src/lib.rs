@@ -8,6 +8,7 @@
 
 mod ddl;
 mod errors;
+mod fragments;
 mod grammar;
 mod interval;
 mod keywords;
@@ -18,7 +19,8 @@ mod statement;
 mod tokens;
 mod variables;
 
+pub use fragments::{parse_column_name, parse_select_item, parse_table_name};
 pub use script::{Source, split};
 pub use secrets::{MASK, Secrecy, SecretName};
-pub use statement::Parsed;
+pub use statement::{Parameters, Parsed};
 pub use variables::{Substituted, Variables};

@@ -1,13 +1,14 @@
 //! Parses a statement that has secrets in it, so that they get into no name and no message.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use firesteel_plan::{Command, Expr};
 use sqlparser::tokenizer::Token;
 
 use crate::lower::{Lowering, SecretColumns};
 use crate::script::lexeme;
-use crate::statement::{self, Parsed};
+use crate::statement::{self, Parameters, Parsed};
 use crate::{Substituted, tokens};
 
 /// What stands in the place of something secret.
@@ -100,7 +101,14 @@ impl Substituted {
         self.parse_text(&self.text, &mut Lowering::with_secrets(renaming))
     }
 
+    /// The same text, with values for its markers.
+    #[must_use]
+    pub fn with_parameters(self, parameters: Parameters) -> Self {
+        Self { parameters: Arc::new(parameters), ..self }
+    }
+
     fn parse_text(&self, text: &str, lowering: &mut Lowering<'_>) -> Parsed {
+        lowering.parameters = Arc::clone(&self.parameters);
         statement::parse(text, self.start, lowering)
     }
 

@@ -1,11 +1,32 @@
 //! Parses one statement.
 
-use firesteel_plan::Command;
+use std::collections::BTreeMap;
+
+use firesteel_plan::{Command, Expr};
 use firesteel_types::{Location, SparkError};
 
 use crate::lower::Lowering;
 use crate::script::lexeme;
 use crate::{ddl, grammar};
+
+/// The values for a statement's `:name` and `?` markers.
+#[derive(Clone, Debug, Default)]
+pub struct Parameters {
+    /// By name, without the colon.
+    pub named: BTreeMap<String, Expr>,
+    /// For each `?` in turn.
+    pub positional: Vec<Expr>,
+}
+
+impl Parameters {
+    /// The value for a marker. The tokenizer has given each `?` its number, as in `?0`.
+    pub(crate) fn get(&self, marker: &str) -> Option<&Expr> {
+        match marker.strip_prefix('?') {
+            Some(number) => self.positional.get(number.parse::<usize>().ok()?),
+            None => self.named.get(marker.strip_prefix(':')?),
+        }
+    }
+}
 
 /// What the text of a statement came to.
 #[derive(Debug)]

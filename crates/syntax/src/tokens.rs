@@ -20,6 +20,7 @@ pub fn tokenize(text: &str, start: firesteel_types::Location) -> Result<Vec<Toke
         raw.map_err(|error| error!(Syntax, "syntax error: {}", error.message).at(origin(shift(error.location))))?;
     let mut tokens: Vec<TokenWithSpan> = Vec::new();
     let mut is_in_options = false;
+    let mut markers = 0..;
     for TokenWithSpan { token, span } in raw {
         let mut span = Span::new(shift(span.start), shift(span.end));
         match token {
@@ -50,6 +51,9 @@ pub fn tokenize(text: &str, start: firesteel_types::Location) -> Result<Vec<Toke
                 Token::Whitespace(Whitespace::MultiLineComment(hint))
             }
             Err(Token::Whitespace(_)) => continue,
+            Err(Token::Placeholder(marker)) if marker == "?" => {
+                Token::Placeholder(format!("?{}", markers.next().unwrap_or_default()))
+            }
             Err(Token::Number(digits, true)) => Token::Number(digits + "L", false),
             Err(Token::Word(word)) if word.quote_style.is_some() => {
                 Token::make_word(&word.value.replace("``", "`"), word.quote_style)

@@ -1,13 +1,14 @@
 //! Replaces the `${variables}` in a statement, as Spark does before it parses, and notes where secrets went.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use firesteel_types::limits::MAX_NESTING;
 use firesteel_types::{ErrorClass, Location, Result, SparkError, error, refuse};
 
 use crate::script::{advance, lexeme, offset_of};
 use crate::secrets::Secret;
-use crate::{Secrecy, Source};
+use crate::{Parameters, Secrecy, Source};
 
 /// The longest statement, after its variables have been replaced.
 const MAX_STATEMENT_BYTES: usize = 4 << 20;
@@ -20,6 +21,8 @@ const MAX_UNSET: usize = 100;
 pub struct Variables<'a> {
     /// A setting's value.
     pub value: &'a dyn Fn(&str) -> Option<String>,
+    /// Whether `${env:NAME}` gives a variable of this process.
+    pub reads_environment: bool,
     /// Judges a key and its value. The key of an environment variable is `env:NAME`.
     pub secrecy: &'a dyn Fn(&str, &str) -> Secrecy,
 }
@@ -28,7 +31,7 @@ impl Variables<'_> {
     fn find(&self, name: &str) -> Option<(String, Secrecy)> {
         let setting = |key: &str| Some((key.to_owned(), (self.value)(key)?));
         let (key, value) = match name.split_once(':') {
-            Some(("env", bare)) => (name.to_owned(), std::env::var(bare).ok()?),
+            Some(("env", bare)) if self.reads_environment => (name.to_owned(), std::env::var(bare).ok()?),
             Some(("hivevar" | "hiveconf" | "spark" | "sparkconf", bare)) => setting(bare).or_else(|| setting(name))?,
             _ => setting(name).or_else(|| setting(&format!("hivevar:{name}")))?,
         };
@@ -46,6 +49,7 @@ pub struct Substituted {
     pub(crate) secrets: Vec<Secret>,
     /// The variables that the statement itself names, in its order.
     pub(crate) replacements: Vec<Replacement>,
+    pub(crate) parameters: Arc<Parameters>,
     /// An error for each variable that is not set. The statement may run only if there is none.
     pub unset: Vec<SparkError>,
 }
@@ -90,7 +94,14 @@ impl Substituted {
     /// A text that had no variables in it.
     pub fn public(text: String) -> Self {
         let start = Location { line: 1, column: 1 };
-        Self { text, start, secrets: Vec::new(), replacements: Vec::new(), unset: Vec::new() }
+        Self {
+            text,
+            start,
+            secrets: Vec::new(),
+            replacements: Vec::new(),
+            parameters: Arc::default(),
+            unset: Vec::new(),
+        }
     }
 
     /// Whether a name has what stands for a variable that is not set in it.
@@ -220,6 +231,7 @@ mod tests {
         let known = [("a", "1${b}"), ("b", "2"), ("loop", "${loop}"), ("pin", "7${b}"), ("bad.pin", "x${yz}")];
         let variables = Variables {
             value: &|name| known.iter().find(|known| known.0 == name).map(|known| known.1.to_owned()),
+            reads_environment: false,
             secrecy: &|key, _| if key.ends_with("pin") { Secrecy::ByName } else { Secrecy::Public },
         };
         split(script)[0].substitute(&variables).map_err(|error| error.to_string())

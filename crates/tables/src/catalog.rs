@@ -53,6 +53,20 @@ pub enum CatalogEntry {
 }
 
 impl CatalogEntry {
+    /// The stored query, if the entry is one.
+    pub fn view(&self) -> Option<&View> {
+        if let Self::View(view) = self { Some(view) } else { None }
+    }
+
+    /// Whether two entries are copies of one definition.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Table(a), Self::Table(b)) => Arc::ptr_eq(a, b),
+            (Self::View(a), Self::View(b)) => Arc::ptr_eq(&a.query, &b.query),
+            _ => false,
+        }
+    }
+
     /// Whether `CREATE VIEW` made the entry, of a query or of files.
     pub fn is_view(&self) -> bool {
         match self {
@@ -75,7 +89,7 @@ pub trait Catalog: Send + Sync {
     fn database(&self, name: &str) -> Result<Option<Database>>;
 
     /// Adds a database. The result is false, and nothing changes, if the name is taken.
-    fn create_database(&mut self, database: Database) -> Result<bool>;
+    fn create_database(&self, database: Database) -> Result<bool>;
 
     /// The names of the tables and views in a database, in order.
     fn names(&self, database: &str) -> Result<Vec<String>>;
@@ -84,8 +98,8 @@ pub trait Catalog: Send + Sync {
     fn load(&self, name: &QualifiedName) -> Result<Option<CatalogEntry>>;
 
     /// Defines a name in a database that exists, in the place of any earlier definition.
-    fn store(&mut self, name: &QualifiedName, entry: CatalogEntry) -> Result<()>;
+    fn store(&self, name: &QualifiedName, entry: CatalogEntry) -> Result<()>;
 
     /// Removes a name, if it is defined.
-    fn remove(&mut self, name: &QualifiedName) -> Result<()>;
+    fn remove(&self, name: &QualifiedName) -> Result<()>;
 }

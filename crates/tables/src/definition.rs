@@ -28,6 +28,14 @@ impl TableFormat {
             Self::Folder(plain) => plain.with_options(options, parser).map(Self::Folder),
         }
     }
+
+    /// The same format, for a table that has the files at some more paths too.
+    #[must_use]
+    pub fn also_reading(self, paths: &[String]) -> Self {
+        match self {
+            Self::Folder(options) => Self::Folder(options.also_reading(paths)),
+        }
+    }
 }
 
 /// How a table relates to its files.

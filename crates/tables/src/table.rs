@@ -81,6 +81,8 @@ pub type WriteJob<'a> = Box<dyn FnOnce(FileWriter) -> Result<Vec<StagedFile>> + 
 pub enum WriteMode {
     /// There must be none.
     Create,
+    /// The folder must be missing or empty, without even the marker of a finished write.
+    ErrorIfExists,
     /// They stay.
     Append,
     /// They all go.

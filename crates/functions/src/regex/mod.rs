@@ -39,6 +39,7 @@ pub struct Regex {
 pub struct Match(Vec<Option<Range<usize>>>);
 
 impl Regex {
+    /// Reads a pattern in Java's syntax.
     pub fn new(pattern: &str) -> Result<Self> {
         let (mut root, group_names) = syntax::parse(pattern).map_err(|why| invalid(pattern, why))?;
         // A group in a look-ahead may end after the match does, and a back reference needs the groups' own numbers.
@@ -62,10 +63,12 @@ impl Regex {
         self.group_names.len()
     }
 
+    /// The number of the group with a name.
     pub fn group_named(&self, name: &str) -> Option<usize> {
         self.group_names.iter().position(|known| known.as_deref() == Some(name))
     }
 
+    /// Whether any part of a text matches.
     pub fn is_match(&self, text: &str) -> Result<bool> {
         let variant = Variant { text: TextKind::of(text, self.anchors), backtracks_empty_loops: false };
         self.compiled(variant)?.is_match(text).map_err(|_| self.too_costly(text))

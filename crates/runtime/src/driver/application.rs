@@ -74,9 +74,9 @@ impl Application {
             let stop = Arc::clone(&stop);
             let driver = driver.clone();
             move || {
-                driver.0.writes.close();
+                driver.shared.writes.close();
                 stop();
-                driver.0.writes.wait_for_clean_up();
+                driver.shared.writes.wait_for_clean_up();
                 on_signal();
             }
         });

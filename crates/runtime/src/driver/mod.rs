@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use firesteel_scheduler::{DatasetId, JobId, ShuffleId};
-use firesteel_storage::files::StoreSettings;
+use firesteel_storage::files::{StoreSettings, unique_name};
 use parking_lot::Mutex;
 
 use crate::event::{Event, OperationId};
@@ -27,11 +27,16 @@ pub use application::Application;
 pub use inbox::Cancel;
 pub(crate) use inbox::Inbox;
 use inbox::{Message, Resource};
-use writes::Writes;
+use writes::{Run, Writes};
 
 /// A handle on a running driver, for front ends.
 #[derive(Clone)]
-pub struct Driver(Arc<Handle>);
+pub struct Driver {
+    shared: Arc<Handle>,
+    run: Arc<Run>,
+    /// The pool for jobs that name none.
+    pool: Option<Arc<str>>,
+}
 
 struct Handle {
     inbox: Inbox,
@@ -48,27 +53,35 @@ struct Handle {
 impl Driver {
     fn new(inbox: Inbox, settings: Settings) -> Self {
         let (jobs, datasets, shuffles, operations, values, writes) = Default::default();
-        Self(Arc::new(Handle { inbox, settings, jobs, datasets, shuffles, operations, values, writes }))
+        let run = Arc::new(Run::new(settings.run_id.clone()));
+        let shared = Arc::new(Handle { inbox, settings, jobs, datasets, shuffles, operations, values, writes });
+        Self { shared, run, pool: None }
+    }
+
+    /// A handle for one of a server's clients. Its jobs get a fair share of the slots, and its writes are a new run, so
+    /// they are never taken for those of another client, or of an earlier attempt.
+    pub fn for_client(&self) -> Self {
+        Self { shared: Arc::clone(&self.shared), run: Arc::new(Run::new(None)), pool: Some(unique_name().into()) }
     }
 
     /// The application's settings.
     pub fn settings(&self) -> &Settings {
-        &self.0.settings
+        &self.shared.settings
     }
 
     /// Whether two handles are on one driver.
     pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.shared, &other.shared)
     }
 
     /// A number for a new dataset.
     pub fn new_dataset(&self) -> DatasetId {
-        DatasetId(self.0.datasets.fetch_add(1, Relaxed))
+        DatasetId(self.shared.datasets.fetch_add(1, Relaxed))
     }
 
     /// A number for a new shuffle, whose map outputs are kept as long as the lease.
     pub fn new_shuffle(&self) -> (ShuffleId, Lease) {
-        let shuffle = ShuffleId(self.0.shuffles.fetch_add(1, Relaxed));
+        let shuffle = ShuffleId(self.shared.shuffles.fetch_add(1, Relaxed));
         (shuffle, self.lease(Resource::Shuffle(shuffle)))
     }
 
@@ -83,59 +96,59 @@ impl Driver {
     }
 
     fn hold(&self, bytes: Bytes, resource: fn(BlobId) -> Resource) -> (BlobId, Lease) {
-        let blob = BlobId(self.0.values.fetch_add(1, Relaxed));
-        self.0.inbox.send(Message::Hold(blob, bytes));
+        let blob = BlobId(self.shared.values.fetch_add(1, Relaxed));
+        self.shared.inbox.send(Message::Hold(blob, bytes));
         (blob, self.lease(resource(blob)))
     }
 
     /// A new accumulator. What tasks add to it is entered in its updates, as long as those are held.
     pub fn new_accumulator(&self) -> (AccumulatorId, Arc<Mutex<AccumulatorUpdates>>) {
-        let id = AccumulatorId(self.0.values.fetch_add(1, Relaxed));
+        let id = AccumulatorId(self.shared.values.fetch_add(1, Relaxed));
         let updates = Arc::default();
-        self.0.inbox.send(Message::OpenAccumulator(id, Arc::clone(&updates)));
+        self.shared.inbox.send(Message::OpenAccumulator(id, Arc::clone(&updates)));
         (id, updates)
     }
 
     /// Waits until the backend has confirmed that no other attempt at this program has taken over.
     fn confirm_in_charge(&self) -> Result<(), String> {
         let (reply, answer) = mpsc::channel();
-        self.0.inbox.send(Message::Confirm(reply));
+        self.shared.inbox.send(Message::Confirm(reply));
         answer.recv().unwrap_or_else(|_| Err("the driver has stopped".into()))
     }
 
     /// Waits until the tasks that have been told to stop have done so, or for `limit`.
     fn wait_for_killed_tasks(&self, limit: Duration) {
         let (waiter, ended) = mpsc::channel();
-        self.0.inbox.send(Message::AwaitKilled(waiter));
+        self.shared.inbox.send(Message::AwaitKilled(waiter));
         let _ = ended.recv_timeout(limit);
     }
 
     /// Changes how the driver and the executors reach object stores.
     pub fn configure_stores(&self, stores: StoreSettings) {
         firesteel_storage::files::configure(&stores);
-        self.0.inbox.send(Message::Stores(stores));
+        self.shared.inbox.send(Message::Stores(stores));
     }
 
     /// Tells the listeners that an operation begins.
     pub fn start_operation(&self, name: &str, text: &str) -> OperationId {
-        let operation = OperationId(self.0.operations.fetch_add(1, Relaxed));
-        self.0.inbox.send(Message::Announce(Event::OperationStart(operation, name.into(), text.into())));
+        let operation = OperationId(self.shared.operations.fetch_add(1, Relaxed));
+        self.shared.inbox.send(Message::Announce(Event::OperationStart(operation, name.into(), text.into())));
         operation
     }
 
     /// Tells the listeners that an operation has ended.
     pub fn end_operation(&self, operation: OperationId, failure: Option<String>) {
-        self.0.inbox.send(Message::Announce(Event::OperationEnd(operation, failure)));
+        self.shared.inbox.send(Message::Announce(Event::OperationEnd(operation, failure)));
     }
 
     /// Tells the listeners that a setting has a new value, or none any more.
     pub fn announce_setting(&self, key: &str, value: Option<&str>) {
-        self.0.inbox.send(Message::Announce(Event::SettingChanged(key.into(), value.map(Into::into))));
+        self.shared.inbox.send(Message::Announce(Event::SettingChanged(key.into(), value.map(Into::into))));
     }
 
     /// Tells listeners of a cache that a front end keeps by its own means, such as in map outputs.
     pub fn announce_cache(&self, dataset: DatasetId, name: Arc<str>, partitions: u32) {
-        self.0.inbox.send(Message::Announce(Event::CacheUsed(dataset, name, partitions)));
+        self.shared.inbox.send(Message::Announce(Event::CacheUsed(dataset, name, partitions)));
     }
 
     /// Tells listeners that an executor holds a partition of such a cache, or with `None` that it no longer does.
@@ -146,14 +159,15 @@ impl Driver {
         partition: u32,
         block: Option<crate::event::CachedBlock>,
     ) {
-        self.0.inbox.send(Message::Announce(Event::CacheChanged(executor, dataset, partition, block)));
+        self.shared.inbox.send(Message::Announce(Event::CacheChanged(executor, dataset, partition, block)));
     }
 
     /// Starts a job.
-    pub fn submit(&self, job: Job) -> JobHandle {
-        let id = JobId(self.0.jobs.fetch_add(1, Relaxed));
+    pub fn submit(&self, mut job: Job) -> JobHandle {
+        job.pool = job.pool.or_else(|| self.pool.clone());
+        let id = JobId(self.shared.jobs.fetch_add(1, Relaxed));
         let (sender, updates) = tokio::sync::mpsc::unbounded_channel();
-        self.0.inbox.send(Message::Submit(id, job, sender));
+        self.shared.inbox.send(Message::Submit(id, job, sender));
         JobHandle::new(id, self.clone(), updates)
     }
 
@@ -164,11 +178,11 @@ impl Driver {
 
     /// Cancels jobs.
     pub fn cancel(&self, which: Cancel) {
-        self.0.inbox.send(Message::Cancel(which));
+        self.shared.inbox.send(Message::Cancel(which));
     }
 
     fn lease(&self, resource: Resource) -> Lease {
-        Lease { inbox: self.0.inbox.clone(), resource }
+        Lease { inbox: self.shared.inbox.clone(), resource }
     }
 }
 

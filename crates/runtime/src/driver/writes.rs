@@ -15,14 +15,26 @@ use crate::{Error, Result};
 /// How long a write that has failed may take to stop its tasks, and then to remove its files when the process ends.
 const CLEAN_UP: Duration = Duration::from_secs(10);
 
+/// The writes of all runs that have not ended yet.
+#[derive(Default)]
 pub struct Writes {
-    /// Stands in for `spark.firesteel.runId`.
-    own_run: String,
+    under_way: Mutex<UnderWay>,
+    one_ended: Condvar,
+}
+
+/// A program, or one client of a server. Its writes are numbered, and never conflict with each other.
+pub struct Run {
+    id: String,
     started: SystemTime,
     /// A write holds its folder's lock from start to end.
     made: Mutex<HashMap<String, Arc<Mutex<History>>>>,
-    under_way: Mutex<UnderWay>,
-    one_ended: Condvar,
+}
+
+impl Run {
+    /// With no id, no earlier attempt is known.
+    pub fn new(id: Option<String>) -> Self {
+        Self { id: id.unwrap_or_else(unique_name), started: SystemTime::now(), made: Mutex::default() }
+    }
 }
 
 #[derive(Default)]
@@ -49,13 +61,6 @@ impl Drop for Counted<'_> {
     fn drop(&mut self) {
         *(self.count)(&mut self.writes.under_way.lock()) -= 1;
         self.writes.one_ended.notify_all();
-    }
-}
-
-impl Default for Writes {
-    fn default() -> Self {
-        let (made, under_way, one_ended) = Default::default();
-        Self { own_run: unique_name(), started: SystemTime::now(), made, under_way, one_ended }
     }
 }
 
@@ -96,15 +101,15 @@ impl Driver {
         stage: impl FnOnce(Staging) -> Result<Staged<'a>>,
     ) -> Result<()> {
         let failed = |error: &dyn std::fmt::Display| Error::msg(format_args!("{source}: {error}"));
-        let writes = &self.0.writes;
+        let writes = &self.shared.writes;
         let _writing = writes.enter(|under_way| &mut under_way.writes).map_err(|error| failed(&error))?;
         let destination = self.completed(destination).map_err(|error| failed(&error))?;
         let folder = destination.folder.clone();
-        let made = Arc::clone(writes.made.lock().entry(resolved(&folder)).or_default());
+        let made = Arc::clone(self.run.made.lock().entry(resolved(&folder)).or_default());
         let mut made = made.lock();
         let id = WriteId {
-            run: self.settings().run_id.as_ref().unwrap_or(&writes.own_run).clone(),
-            attempt_started: writes.started,
+            run: self.run.id.clone(),
+            attempt_started: self.run.started,
             ordinal: made.writes,
             failed: made.failed.clone(),
             own_tokens: made.tokens.clone(),
@@ -114,7 +119,7 @@ impl Driver {
         made.failed.push(id.ordinal);
         made.writes += 1;
         let begun = file_system(&folder).and_then(|files| Publication::begin(&files, destination, id));
-        match begun.map_err(|error| failed(&error))? {
+        match begun.map_err(|error| Error::of_write(source, &error))? {
             Some(write) => {
                 // A task that is still running would leave its file behind.
                 let staged = stage(write.staging()).inspect_err(|_| self.wait_for_killed_tasks(CLEAN_UP))?;
@@ -122,7 +127,7 @@ impl Driver {
                 let _publishing =
                     writes.enter(|under_way| &mut under_way.publishing).map_err(|error| failed(&error))?;
                 made.tokens.push(write.token().to_owned());
-                write.publish(&staged).map_err(|error| failed(&error))?;
+                write.publish(&staged).map_err(|error| Error::of_write(source, &error))?;
                 if writes.under_way.lock().is_closed {
                     tracing::warn!("{source}: the write to {folder} was published before the job stopped");
                 }

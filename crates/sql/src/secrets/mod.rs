@@ -20,6 +20,7 @@ use std::sync::Arc;
 use firesteel_plan::Command;
 use firesteel_plan::Insert;
 use firesteel_plan::InsertTarget;
+use firesteel_plan::SaveTarget;
 use firesteel_runtime::{is_secret, reworded};
 use firesteel_syntax::MASK;
 use firesteel_syntax::Secrecy;
@@ -251,6 +252,10 @@ fn targets(command: &Command, is_tainted: bool) -> Vec<String> {
         Command::Insert(Insert { target, .. }) if is_tainted => match target {
             InsertTarget::Table { name, .. } => (Some(&name.table), true),
             InsertTarget::Directory(..) => (None, true),
+        },
+        Command::Save(save) if is_tainted => match &save.target {
+            SaveTarget::Table(name, _) => (Some(&name.table), true),
+            SaveTarget::Path(_) => (None, true),
         },
         _ => (None, false),
     };

@@ -3,6 +3,7 @@
 //! To add one, declare it in `keys.rs`, give [`SqlSettings`] a field, read it in [`SqlSettings::read`], and run this
 //! module's tests with `FIRESTEEL_REGENERATE=1`, which rewrites `docs/settings.md`.
 
+mod client;
 mod keys;
 mod refusals;
 #[cfg(test)]
@@ -24,9 +25,20 @@ pub use refusals::check_semantics;
 /// SQL's settings, for [`Settings::with_front_end`].
 pub const SETTINGS: FrontEndSettings = FrontEndSettings {
     keys: keys::ALL,
-    knows: refusals::is_fixed,
+    knows: |name| refusals::is_fixed(name) || client::CLIENT.iter().any(|known| known.0 == name),
     check: |settings| SqlSettings::read(settings, &settings.given).map(drop),
 };
+
+/// What a program is told of a setting that has not been given.
+pub fn default_setting(name: &str) -> Option<&'static str> {
+    if name == keys::SHUFFLE_PARTITIONS.name {
+        // Ours follow the data, but programs do sums with Spark's number.
+        return Some("200");
+    }
+    let own = SETTINGS.all_keys().map(|key| (key.name, key.default));
+    let mut all = own.chain(refusals::FIXED.iter().chain(client::CLIENT).copied());
+    all.find(|known| known.0 == name).map(|known| known.1).filter(|default| !default.is_empty())
+}
 
 /// A partition is skewed if it is above both of these.
 #[derive(Clone, Copy, Debug)]

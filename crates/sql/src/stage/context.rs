@@ -19,6 +19,7 @@ use crate::exec_error::Result;
 use crate::secrets::Mask;
 use crate::settings::{SqlSettings, read_semantics};
 use crate::statement::Statement;
+use crate::{Observed, Request};
 
 /// How many of one statement's jobs may run at once. The driver holds the results of each until it ends.
 const MAX_RUNNING_JOBS: usize = 8;
@@ -42,7 +43,10 @@ pub struct QueryContext {
     pub cancellation: Cancellation,
     /// The stages that have been planned so far.
     pub stages: Arc<StageList>,
-    pub(super) operation: OperationId,
+    /// The metrics of the observations that the statement has passed.
+    pub observed: Mutex<Vec<Observed>>,
+    /// `None` if listeners have not been told of the statement.
+    pub(super) operation: Option<OperationId>,
     pub(super) group: Option<Arc<str>>,
     /// Hides what the stages would say, if a secret reaches the statement.
     pub(super) mask: Option<Arc<Mask>>,
@@ -57,11 +61,10 @@ impl QueryContext {
     pub fn new(
         driver: Driver,
         conf: &Conf,
-        operation: OperationId,
+        operation: Option<OperationId>,
         statement: &Statement<'_>,
         mask: Option<Arc<Mask>>,
-        group: Option<Arc<str>>,
-        cancellation: Cancellation,
+        request: &Request,
     ) -> Result<Self> {
         let name = statement.name();
         // The checksum is stored and shown, and a short secret could be found from it by trial.
@@ -78,10 +81,11 @@ impl QueryContext {
             is_reference: false,
             name: name.into(),
             identity,
-            cancellation,
+            cancellation: request.cancellation.clone(),
+            observed: Mutex::default(),
             stages: Arc::default(),
             operation,
-            group,
+            group: request.group.clone(),
             mask,
             job_permits: Semaphore::new(MAX_RUNNING_JOBS),
             broadcasts: Mutex::default(),

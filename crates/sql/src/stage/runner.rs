@@ -140,11 +140,11 @@ impl<'a> StageRunner<'a> {
         let context = self.context;
         context.cancellation.check()?;
         let operators = last.text.iter().flat_map(|text| &text.operators);
-        let plan = JobPlan {
-            operation: context.operation,
+        let plan = context.operation.map(|operation| JobPlan {
+            operation,
             number: last.text.as_ref().map(|text| text.number),
             operators: operators.map(|operator| (operator.depth, operator.text.clone())).collect(),
-        };
+        });
         Ok(context.driver.submit(Job {
             name: Arc::clone(&last.dataset.name),
             lineage: stages.add_ancestors(last),
@@ -152,7 +152,7 @@ impl<'a> StageRunner<'a> {
             group: context.group.clone(),
             pool: None,
             is_probe: false,
-            plan: Some(plan),
+            plan,
             code: Box::new(stages),
         }))
     }

@@ -94,9 +94,9 @@ fn bad_records_give_one_warning_with_a_count_and_the_first_place() {
     // The table is read twice.
     let query = "SELECT sum(n), count(s) FROM (SELECT * FROM f UNION ALL SELECT * FROM f)";
     assert_eq!(text(&mut bench.session, &(view("PERMISSIVE") + query)), "8 6");
-    assert_eq!(bench.session.warnings.len(), 1);
+    assert_eq!(bench.session.warnings().len(), 1);
     assert_contains(
-        &bench.session.warnings[0],
+        &bench.session.warnings()[0],
         &["3 records are malformed", "a.csv, line 4: '2.5' is not a valid int for n", "FAILFAST"],
     );
     assert_contains(
@@ -121,7 +121,7 @@ fn each_kind_of_silent_garbling_is_named() {
                 "CREATE TEMP VIEW f USING {format} OPTIONS (path '${{saved}}/{file}', {options}); SELECT * FROM f"
             ),
         );
-        assert_contains(&bench.session.warnings.concat(), &[named]);
+        assert_contains(&bench.session.warnings().concat(), &[named]);
     }
 }
 
@@ -139,7 +139,7 @@ fn every_record_is_read_once_however_a_file_is_split() {
         );
         assert_eq!(text(&mut bench.session, &script), "40 820 40 int");
     }
-    assert_eq!(bench.session.warnings, [""; 0]);
+    assert_eq!(bench.session.warnings(), [""; 0]);
 }
 
 fn partitions_columns_and_row_groups_that_are_not_needed_are_not_read() {

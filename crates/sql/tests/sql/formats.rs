@@ -60,8 +60,8 @@ impl Bench {
 
     #[track_caller]
     fn assert_one_warning(&self, pieces: &[&str]) {
-        assert_eq!(self.session.warnings.len(), 1, "{pieces:?} in {:?}", self.session.warnings);
-        assert_contains(&self.session.warnings[0], pieces);
+        assert_eq!(self.session.warnings().len(), 1, "{pieces:?} in {:?}", self.session.warnings());
+        assert_contains(&self.session.warnings()[0], pieces);
     }
 }
 
@@ -308,7 +308,7 @@ fn clean_files_get_no_warning() {
         for columns in ["", declared] {
             let mut bench = Bench::with_file(content);
             text(&mut bench.session, &(view(columns, format, options) + "SELECT * FROM f"));
-            assert_eq!(bench.session.warnings, [""; 0], "{content:?} as {columns:?}");
+            assert_eq!(bench.session.warnings(), [""; 0], "{content:?} as {columns:?}");
         }
     }
 }

@@ -42,7 +42,7 @@ fn a_chain_of_a_thousand_projections_runs() {
     }
     let is_small = ExprKind::Binary(Box::new(column("a")), BinaryOperator::Less, Box::new(int(502)));
     plan = RelationKind::Filter(Box::new(plan), Box::new(is_small.into())).into();
-    let rows = read(session.run_command(Command::Query(Arc::new(plan))).unwrap()).unwrap();
+    let rows = read(session.run_command(Command::Query(Arc::new(plan)), &Default::default()).unwrap()).unwrap();
     let expected = [["x", "500", "1000"], ["x", "501", "1001"]];
     assert_eq!(rows, expected.map(|row| row.map(|cell| Some(cell.to_owned())).to_vec()));
 }
@@ -59,7 +59,7 @@ fn a_plan_is_checked_as_a_script_is() {
     let engine = Engine::start(&[]);
     let call = firesteel_plan::Call { name: "uper".into(), args: vec![column("id")], ..Default::default() };
     let plan = with_column(RelationKind::Range(vec![int(1)]).into(), "id", ExprKind::Call(Box::new(call)).into());
-    let error = engine.session("").run_command(Command::Query(Arc::new(plan))).err().unwrap();
+    let error = engine.session("").run_command(Command::Query(Arc::new(plan)), &Default::default()).err().unwrap();
     assert_eq!(error.class(), Some("UNRESOLVED_ROUTINE"));
     assert!(error.to_string().starts_with("the function uper is not supported; did you mean upper?"), "{error}");
 }

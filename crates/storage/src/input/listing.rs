@@ -68,7 +68,17 @@ impl Listing {
 
     /// The files at any depth below what is named. Naming nothing that exists is an error.
     pub fn tree(pattern: &str) -> Result<Self> {
-        Self::new(vec![Pattern::new(pattern)?], Depth::Tree, Missing::IsError, &file_system)
+        Self::trees([pattern])
+    }
+
+    /// Like [`tree`](Self::tree), for several paths.
+    pub fn trees<'p>(patterns: impl IntoIterator<Item = &'p str>) -> Result<Self> {
+        Self::new(
+            patterns.into_iter().map(Pattern::new).collect::<Result<_>>()?,
+            Depth::Tree,
+            Missing::IsError,
+            &file_system,
+        )
     }
 
     /// Like [`tree`](Self::tree), for a path that need not exist yet.

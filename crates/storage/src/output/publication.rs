@@ -305,9 +305,7 @@ impl Publication {
             SaveMode::Overwrite | SaveMode::Append => false,
         };
         if exists {
-            return Err(Error::Refused(format!(
-                "the output {folder} already exists; choose another folder, or save with overwrite or append"
-            )));
+            return Err(Error::OutputExists(folder.clone()));
         }
         let removed = match (mode, &staged.replaced) {
             (SaveMode::Overwrite, _) => removals::whole_folder(files, folder, new)?,

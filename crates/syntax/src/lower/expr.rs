@@ -4,7 +4,7 @@ use firesteel_plan::{
     BinaryOperator, Expr, ExprKind, Like, LikeOperator, Origin, Quantifier, SortKey, SortOrder, Truth, UnaryOperator,
 };
 use firesteel_types::limits::{MAX_CHAIN, too_long_a_chain};
-use firesteel_types::{SparkType, Value};
+use firesteel_types::{SparkType, Value, error};
 use recursive::recursive;
 use sqlparser::ast::{self, AccessExpr, CastKind, Expr as Sql, Spanned, Subscript};
 
@@ -150,6 +150,11 @@ impl Lowering<'_> {
             Sql::Nested(inner) => self.expr(inner).kind,
             Sql::Named { expr, name } => ExprKind::Alias(self.boxed(expr), name.value.clone()),
             Sql::Tuple(fields) => ExprKind::Row(self.exprs(fields)),
+            Sql::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(marker), .. }) => {
+                let value = self.parameters.get(marker).map(|value| value.kind.clone());
+                let unbound = || error!(UnboundParameter, "the parameter {marker} has no value").with("name", marker);
+                self.noted(value.ok_or_else(unbound), origin).unwrap_or(PLACEHOLDER)
+            }
             Sql::Value(value) => self.noted(literals::literal(&value.value), origin).unwrap_or(PLACEHOLDER),
             Sql::Prefixed { prefix, value } => {
                 self.noted(literals::prefixed(&prefix.value, value), origin).unwrap_or(PLACEHOLDER)

@@ -159,6 +159,7 @@ impl Lowering<'_> {
             } => {
                 let mut pivot = Pivot {
                     input: self.factor(table),
+                    group_by: None,
                     aggregates: self.named_list(aggregate_functions),
                     keys: self.exprs(value_column),
                     values: self.named_list(values),
@@ -169,6 +170,7 @@ impl Lowering<'_> {
             TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
                 let unpivot = Unpivot {
                     input: self.factor(table),
+                    ids: None,
                     values: self.unpivot_values(value),
                     label: name.value.clone(),
                     sources: self.named_list(columns),

@@ -13,11 +13,13 @@ mod sample;
 mod secret_columns;
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use firesteel_plan::{Origin, TableName};
 use firesteel_types::{ErrorClass, Result, SparkError};
 use sqlparser::ast::{Ident, NamedWindowDefinition, ObjectName, Spanned};
 
+use crate::Parameters;
 use crate::errors::origin;
 pub use secret_columns::SecretColumns;
 
@@ -28,6 +30,7 @@ const MAX_SHOWN_CHARS: usize = 60;
 pub struct Lowering<'a> {
     pub errors: Vec<SparkError>,
     pub secret_columns: SecretColumns<'a>,
+    pub parameters: Arc<Parameters>,
     /// The `WINDOW` clause of the innermost select.
     windows: Vec<NamedWindowDefinition>,
     /// How many expressions are around the one at hand.

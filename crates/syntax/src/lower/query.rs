@@ -183,7 +183,7 @@ impl Lowering<'_> {
         items
     }
 
-    fn item(&mut self, written: &ast::SelectItem, select: Origin) -> SelectItem {
+    pub fn item(&mut self, written: &ast::SelectItem, select: Origin) -> SelectItem {
         let (prefix, options) = match written {
             ast::SelectItem::UnnamedExpr(expr) => return SelectItem::One(self.named(expr, None)),
             ast::SelectItem::ExprWithAlias { expr, alias } => return SelectItem::One(self.named(expr, Some(alias))),
@@ -216,7 +216,9 @@ impl Lowering<'_> {
     /// An expression, or a bare number, which stands for an item of the select list.
     pub(super) fn key(&mut self, written: &Sql) -> Expr {
         let mut key = self.expr(written);
-        if let (Sql::Value(_), ExprKind::Literal(Value::Int(number), SparkType::Int)) = (written, &key.kind) {
+        if let (Sql::Value(bare), ExprKind::Literal(Value::Int(number), SparkType::Int)) = (written, &key.kind)
+            && matches!(bare.value, ast::Value::Number(..))
+        {
             key.kind = ExprKind::Ordinal(*number as i32);
         }
         key

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use firesteel_storage::input::Listing;
 use firesteel_types::{Field, SparkType, error, position, refuse};
 
 use super::{DataFile, FolderOptions, FolderTable, exists};
@@ -38,7 +37,7 @@ pub fn discover(spec: &TableSpec, options: &FolderOptions, engine: &dyn Engine) 
     if has_columns && spec.table_type != TableType::View && (!spec.partitioned_by.is_empty() || !exists(&spec.path)?) {
         return declare(spec, options);
     }
-    let listing = Arc::new(Listing::tree(&spec.path)?);
+    let listing = Arc::new(options.list(&spec.path)?);
     let files = options.data_files(&listing)?;
     let found = partition_columns(&files)?;
     let table = if has_columns {

@@ -25,6 +25,8 @@ pub struct FolderOptions {
     is_recursive: bool,
     base_path: Option<String>,
     overwrites_dynamically: Option<bool>,
+    /// What a DataFrame reads beside the first of its paths.
+    other_paths: Vec<String>,
 }
 
 const OPTIONS: OptionList<FolderOptions> = option_list! {
@@ -35,7 +37,16 @@ const OPTIONS: OptionList<FolderOptions> = option_list! {
 
 impl FolderOptions {
     pub(crate) fn plain(files: FileFormat) -> Self {
-        Self { files, is_recursive: false, base_path: None, overwrites_dynamically: None }
+        Self { files, is_recursive: false, base_path: None, overwrites_dynamically: None, other_paths: Vec::new() }
+    }
+
+    pub(crate) fn also_reading(self, paths: &[String]) -> Self {
+        Self { other_paths: paths.to_vec(), ..self }
+    }
+
+    /// The files at `path` and at the other paths, all of which must exist.
+    fn list(&self, path: &str) -> Result<Listing> {
+        Ok(Listing::trees([path].into_iter().chain(self.other_paths.iter().map(String::as_str)))?)
     }
 
     pub(crate) fn with_options(mut self, options: &Options, parser: TimeParser) -> Result<Self, Vec<SparkError>> {
@@ -80,7 +91,7 @@ impl FolderTable {
     fn list(&self) -> Result<Listing> {
         let path = &self.definition.path;
         if self.definition.table_type == TableType::View {
-            return Ok(Listing::tree(path)?);
+            return self.options.list(path);
         }
         let listing = Listing::tree_or_empty(path)?;
         if listing.files().is_empty() && !exists(path)? {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use firesteel_storage::files::canonical;
 use firesteel_storage::input::Listing;
 use firesteel_storage::output::{Destination, Partitions, SaveMode, Staged, StagedFile, Staging};
-use firesteel_types::{Semantics, SparkError, Value, refuse, same_name};
+use firesteel_types::{ErrorClass, Semantics, SparkError, Value, refuse, same_name};
 
 use super::FolderTable;
 use crate::{Engine, Error, FileWriter, Result, TableDefinition, TableSettings, Write, WriteMode, partitions};
@@ -27,6 +27,7 @@ pub fn publish(table: &FolderTable, write: Write<'_>, engine: &dyn Engine) -> Re
     };
     let mode = match write.mode {
         WriteMode::Create => SaveMode::Create,
+        WriteMode::ErrorIfExists => SaveMode::ErrorIfExists,
         WriteMode::Append => SaveMode::Append,
         WriteMode::Overwrite(_) if replaced.is_some() => SaveMode::Append,
         WriteMode::Overwrite(_) | WriteMode::Replace => SaveMode::Overwrite,
@@ -58,6 +59,7 @@ fn save<'a>(
     stage: impl FnOnce(Staging) -> Result<Staged<'a>>,
 ) -> Result<()> {
     let mut cause = None;
+    let folder = destination.folder.clone();
     let saved = engine.driver().save(engine.identity(), destination, |staging| {
         stage(staging).map_err(|error| match cause.insert(error) {
             Error::Job(error) => error.clone(),
@@ -66,7 +68,11 @@ fn save<'a>(
     });
     saved.map_err(|error| {
         let prefix = format!("{}: ", engine.identity());
-        cause.unwrap_or_else(|| SparkError::new(error.to_string().trim_start_matches(&prefix)).into())
+        let mut refusal = SparkError::new(error.to_string().trim_start_matches(&prefix));
+        if firesteel_runtime::is_existing_output(&error) {
+            refusal = refusal.of_class(ErrorClass::PathAlreadyExists).with("outputPath", &folder);
+        }
+        cause.unwrap_or(refusal.into())
     })
 }
 

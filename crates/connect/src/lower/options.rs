@@ -1,0 +1,79 @@
+//! The options of a reader or a writer.
+//!
+//! Spark passes over an option that it does not know, so a misspelt one can cost data. We refuse it. But programs often
+//! give one list of options for several formats, or spell out a default, and those are passed over here too.
+
+use std::collections::BTreeMap;
+
+use firesteel_plan::{FormatOption, Options, Origin};
+
+use crate::failure::{Failure, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Read,
+    Write,
+}
+
+/// Options that only these formats know.
+const OF_SOME_FORMATS: [(&[&str], &[&str]); 4] = [
+    (
+        &["csv"],
+        &["header", "inferschema", "sep", "delimiter", "quote", "escape", "quoteall", "nullvalue", "emptyvalue"],
+    ),
+    (
+        &["csv", "json"],
+        &["multiline", "mode", "encoding", "charset", "dateformat", "timestampformat", "columnnameofcorruptrecord"],
+    ),
+    (&["parquet"], &["mergeschema"]),
+    (&["delta"], &["overwriteschema"]),
+];
+
+/// Options that we have only one value of, which is Spark's default.
+const DEFAULTS: [(&str, &str); 12] = [
+    ("allowcomments", "false"),
+    ("allowsinglequotes", "true"),
+    ("allowunquotedfieldnames", "false"),
+    ("dropfieldifallnull", "false"),
+    ("enforceschema", "true"),
+    ("escapequotes", "true"),
+    ("ignorecorruptfiles", "false"),
+    ("ignoremissingfiles", "false"),
+    ("locale", "en-US"),
+    ("preferdate", "true"),
+    ("prefersdecimal", "false"),
+    ("samplingratio", "1.0"),
+];
+
+/// Limits of Spark's CSV parser, which programs raise. Ours are higher.
+const LIMITS: [&str; 2] = ["maxcolumns", "maxcharspercolumn"];
+
+pub struct FileOptions {
+    pub options: Options,
+    /// The option `path`.
+    pub path: Option<String>,
+}
+
+impl FileOptions {
+    pub fn new(format: Option<String>, given: BTreeMap<String, String>, purpose: Use) -> Result<Self> {
+        let format = format.map_or_else(|| "parquet".into(), |format| format.to_lowercase());
+        if matches!(&*format, "jdbc" | "kafka" | "delta" | "iceberg") {
+            return Err(Failure::unsupported(format_args!("the format {format}")));
+        }
+        let mut path = None;
+        let mut pairs = Vec::new();
+        for (key, value) in given {
+            let name = key.to_lowercase();
+            let is_of_another_format =
+                OF_SOME_FORMATS.iter().any(|(formats, names)| names.contains(&&*name) && !formats.contains(&&*format));
+            let is_default = DEFAULTS.iter().any(|(own, default)| *own == name && value.eq_ignore_ascii_case(default));
+            let ends_lines_as_we_do = purpose == Use::Write && name == "linesep" && value == "\n";
+            if name == "path" {
+                path = Some(value);
+            } else if !(is_of_another_format || is_default || ends_lines_as_we_do || LIMITS.contains(&&*name)) {
+                pairs.push(FormatOption { key, value, origin: Origin::default() });
+            }
+        }
+        Ok(Self { options: Options { format, pairs }, path })
+    }
+}

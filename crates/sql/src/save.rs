@@ -1,0 +1,96 @@
+//! What a DataFrame's writer asks for: a write that makes its folder or its table if need be.
+
+use std::sync::Arc;
+
+use firesteel_plan::{Definition, Insert, InsertTarget, Save, SaveMode, SaveTarget, TableName};
+use firesteel_tables::{CatalogEntry, TableSpec, TableType, WriteMode};
+use firesteel_types::{ErrorClass, error, refuse, same_name};
+
+use crate::Session;
+use crate::definitions::format;
+use crate::exec_error::{ExecError, Result};
+use crate::stage::QueryContext;
+
+impl Session {
+    pub(crate) fn save(&self, save: &Save, context: &Arc<QueryContext>) -> Result<()> {
+        match &save.target {
+            SaveTarget::Path(path) => self.save_to_folder(save, path, context),
+            SaveTarget::Table(name, location) => self.save_as_table(save, name, location.as_ref(), context),
+        }
+    }
+
+    fn save_to_folder(&self, save: &Save, path: &str, context: &Arc<QueryContext>) -> Result<()> {
+        let mode = match save.mode {
+            SaveMode::ErrorIfExists | SaveMode::Ignore => WriteMode::ErrorIfExists,
+            SaveMode::Append => WriteMode::Append,
+            SaveMode::Overwrite => WriteMode::Overwrite(vec![None; save.partitioned_by.len()]),
+        };
+        match self.write_new(spec(save, path, TableType::External, context)?, mode, &save.query, context) {
+            Err(ExecError::Spark(error))
+                if save.mode == SaveMode::Ignore && error.is(ErrorClass::PathAlreadyExists) =>
+            {
+                Ok(())
+            }
+            written => written.map(drop),
+        }
+    }
+
+    fn save_as_table(
+        &self,
+        save: &Save,
+        name: &TableName,
+        location: Option<&String>,
+        context: &Arc<QueryContext>,
+    ) -> Result<()> {
+        // A temporary view does not hide the table.
+        let id = self.new_id(&Definition::new(name.clone()))?;
+        let earlier = match (self.catalog.load(&id)?, save.mode) {
+            (None, _) => None,
+            (Some(_), SaveMode::Ignore) => return Ok(()),
+            (Some(_), SaveMode::ErrorIfExists) => {
+                return Err(error!(TableAlreadyExists, "{name} already exists").with("relationName", name).into());
+            }
+            (Some(CatalogEntry::View(_)), _) => refuse!(ExpectedTable, "{name} is a view, so it cannot be written to"),
+            (Some(CatalogEntry::Table(earlier)), _) => Some(earlier),
+        };
+        if let Some(table) = earlier.as_ref().filter(|_| save.mode == SaveMode::Append) {
+            let partitions: Vec<_> = table.partition_columns().map(|column| column.name.as_str()).collect();
+            let is_alike = partitions.len() == save.partitioned_by.len()
+                && partitions.iter().zip(&save.partitioned_by).all(|(own, given)| same_name(own, given));
+            if !save.partitioned_by.is_empty() && !is_alike {
+                refuse!(InvalidPartitionSpec, "{name} is partitioned by ({})", partitions.join(", "));
+            }
+            let given = self.columns(context, |analyzer| analyzer.analyze(&save.query))?.len();
+            if given < table.columns.len() {
+                refuse!(InsertTooFewColumns, "{name} has {} columns, but the rows have {given}", table.columns.len());
+            }
+            let target =
+                InsertTarget::Table { name: id.name(), partition: Vec::new(), columns: Vec::new(), by_name: true };
+            return self.insert(&Insert { target, overwrites: false, query: Arc::clone(&save.query) }, context);
+        }
+
+        let (path, table_type) = match location {
+            Some(path) => (path.clone(), TableType::External),
+            None => (self.warehouse_path(&id, context)?, TableType::Managed),
+        };
+        let owns_folder = location.is_some() || earlier.as_ref().is_some_and(|earlier| earlier.path == path);
+        let mode = match save.mode {
+            // As in Spark, the table is made anew, so `partitionOverwriteMode` would have no say.
+            SaveMode::Overwrite if owns_folder => WriteMode::Replace,
+            SaveMode::Append if owns_folder => WriteMode::Append,
+            _ => WriteMode::Create,
+        };
+        let table = self.write_new(spec(save, &path, table_type, context)?, mode, &save.query, context)?;
+        self.catalog.store(&id, Some(CatalogEntry::Table(Arc::new(table.definition().clone()))))
+    }
+}
+
+fn spec(save: &Save, path: &str, table_type: TableType, context: &QueryContext) -> Result<TableSpec> {
+    Ok(TableSpec {
+        path: path.to_owned(),
+        format: format(&save.options, context)?,
+        table_type,
+        columns: Vec::new(),
+        partitioned_by: save.partitioned_by.clone(),
+    })
+}
