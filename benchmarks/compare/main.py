@@ -8,6 +8,7 @@ from pathlib import Path
 
 import memory
 import pages
+import python_jobs
 import rdd
 import tpch
 from measuring import Bench
@@ -17,10 +18,12 @@ SECTIONS: dict[str, Callable[[Bench], object]] = {
     "growth": rdd.growth,
     "tpch-1": lambda bench: tpch.compare(bench, 1),
     "tpch-10": lambda bench: tpch.compare(bench, 10),
+    "pyspark": python_jobs.compare,
     "memory": memory.measure,
     "pages": pages.measure,
     "start": lambda bench: subprocess.run([tpch.ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
 }
+TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "memory", "pages"]
 
 
 def main() -> None:
@@ -40,7 +43,7 @@ def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     passes, warm_ups = (1, 0) if given.tiny else (given.passes, given.warm_ups)
     bench = Bench(given.programs, given.tools, given.data, passes, warm_ups, given.tiny, peers)
-    for section in given.sections or (["rdd", "growth", "tpch-1", "memory", "pages"] if given.tiny else SECTIONS):
+    for section in given.sections or (TINY_SECTIONS if given.tiny else SECTIONS):
         SECTIONS[section](bench)
 
 

@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ class Measurement:
     answers: list[Any]
     largest_mib: int = 0
     """The peak of the largest process. `mib` is the sum for all."""
+    each: list[float] = field(default_factory=list)
+    """The seconds of each request in each timed pass, in order."""
 
     def __str__(self) -> str:
         return f"{self.seconds:.3g} s, {self.mib:,} MiB"
@@ -67,7 +69,8 @@ class Bench:
         *earlier, last = ([reply["answer"] for reply in replies] for replies in passes)
         for answers in [] if answers_vary else earlier:
             check(f"two passes of {command[-1]}", answers, last)
-        return Measurement(seconds, mib, last, max(peaks) // 1024)
+        timed = [reply["seconds"] for replies in passes[self.warm_ups :] for reply in replies]
+        return Measurement(seconds, mib, last, max(peaks) // 1024, timed)
 
     def firesteel(self, program: str, master: str = "local-cluster[2,1,1024]") -> Command:
         return [self.programs / program, "--master", master]
@@ -77,10 +80,10 @@ class Failure(Exception):
     pass
 
 
-def status(pid: int, field: str) -> int:
+def status(pid: int, name: str) -> int:
     """A number from the kernel's account of a process, or 0 if that has gone."""
     try:
-        return sum(map(int, re.findall(rf"^{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)))
+        return sum(map(int, re.findall(rf"^{name}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)))
     except OSError:
         return 0
 

@@ -3,12 +3,15 @@
 mod connect;
 mod history;
 mod prompt;
+mod python;
 mod run;
 mod spark_submit;
 mod sql;
 mod submit;
 
+use std::ffi::OsString;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -30,6 +33,12 @@ enum Command {
     Sql(sql::Arguments),
     /// Run a PySpark program, with spark-submit's flags.
     SparkSubmit(Box<spark_submit::Flags>),
+    /// Run Python with Firesteel behind pyspark: a prompt, a script, or -m pytest.
+    Python(python::Arguments),
+    #[command(name = firesteel_python::DRIVER_COMMAND, hide = true)]
+    PythonDriver(Box<spark_submit::Flags>),
+    #[command(name = firesteel_python::JANITOR_COMMAND, hide = true)]
+    PythonJanitor { workspace: PathBuf },
     /// Apply a SparkJob manifest to a cluster, show its driver's output, and end as the job ends.
     Submit(submit::Arguments),
     /// Serve Spark Connect, for PySpark and other clients.
@@ -48,10 +57,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     firesteel_runtime::serve_if_executor();
-    let outcome = match Arguments::parse().command {
+    let outcome = match Arguments::parse_from(command_line()).command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Sql(arguments) => sql::run(&arguments),
         Command::SparkSubmit(flags) => spark_submit::run(&flags),
+        Command::Python(arguments) => python::run(arguments),
+        Command::PythonDriver(flags) => python::serve_as_driver(&flags),
+        Command::PythonJanitor { workspace } => firesteel_python::serve_as_janitor(&workspace),
         Command::Submit(arguments) => submit::run(&arguments),
         Command::Connect(arguments) => connect::run(&arguments),
         Command::History(arguments) => history::run(&arguments),
@@ -61,6 +73,15 @@ fn main() -> ExitCode {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// Through a link named `spark-submit`, this is `firesteel spark-submit`.
+fn command_line() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.first().is_some_and(|program| Path::new(program).ends_with("spark-submit")) {
+        words.splice(..1, ["firesteel".into(), "spark-submit".into()]);
+    }
+    words
 }
 
 fn completions(shell: Shell) -> anyhow::Result<ExitCode> {

@@ -32,4 +32,4 @@ pub use firesteel_scheduler::FatalError;
 pub use job::{BlobId, Job, JobCode, JobHandle, Payload, StageBody, TaskOutput};
 pub use progress::Progress;
 pub use settings::{CONF_ENV, Retention, Settings, UiSettings, is_secret, shown};
-pub use signals::{Interception, intercept_interrupts};
+pub use signals::{Interception, ShutdownHook, intercept_interrupts, on_shutdown, yield_to_exit};

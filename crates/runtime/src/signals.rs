@@ -77,6 +77,13 @@ impl Hold {
     }
 }
 
+/// Has those signals end the process, after `hook`. Hooks run in the order in which they were added.
+pub fn on_shutdown(hook: impl Fn() + Send + Sync + 'static) -> Result<ShutdownHook, String> {
+    let hook: ShutdownHook = Arc::new(hook);
+    hold()?.release(&hook);
+    Ok(hook)
+}
+
 /// Blocks for good if a signal is being acted on, so that the process ends with that signal's code.
 pub fn yield_to_exit() {
     drop(SHUTDOWN_HOOKS.lock());

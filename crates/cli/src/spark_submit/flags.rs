@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use firesteel_api::protocol::PYTHON_ENV;
 
 #[derive(clap::Args)]
-#[command(args_override_self = true)]
+#[command(args_override_self = true, version)]
 pub struct Flags {
     /// Where tasks run: local[THREADS], local-cluster[EXECUTORS,CORES,MIB], or k8s://URL.
     #[arg(long)]
@@ -161,8 +161,7 @@ pub struct Submission {
 impl Flags {
     /// Fails if a flag is refused.
     pub fn submission(&self) -> Result<Submission> {
-        self.refused.check()?;
-        let mut settings = self.settings()?;
+        let mut settings = self.all_settings()?;
         let mut list = |key: &str| -> Vec<String> {
             let text = settings.remove(key).unwrap_or_default();
             text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
@@ -189,7 +188,13 @@ impl Flags {
         Ok((App::File(file.clone()), arguments))
     }
 
-    fn settings(&self) -> Result<BTreeMap<String, String>> {
+    pub fn names_a_program(&self) -> bool {
+        !self.command.is_empty()
+    }
+
+    /// With the lists of files among them. Fails if a flag is refused.
+    pub fn all_settings(&self) -> Result<BTreeMap<String, String>> {
+        self.refused.check()?;
         let mut settings = BTreeMap::new();
         let wants_defaults = !self.from_manifest && (self.properties_file.is_none() || self.load_spark_defaults);
         let defaults = super::properties::defaults_file().filter(|_| wants_defaults);

@@ -3,6 +3,7 @@
 mod history;
 mod prompt;
 mod pty;
+mod pyspark;
 mod run;
 mod secrets;
 mod spark_submit_cluster;

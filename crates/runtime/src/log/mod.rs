@@ -5,6 +5,7 @@ mod filter;
 mod json;
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use firesteel_scheduler::{EndReason, ExecutorId, LossKind, StageId};
 use tracing::level_filters::LevelFilter;
@@ -12,6 +13,7 @@ use tracing::{debug, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::{Registry, reload};
 
 use crate::Settings;
 use crate::event::{Event, Listener, SchedulerEvent, ShuffleRead};
@@ -26,18 +28,31 @@ use json::JsonLines;
 const QUIET: [&str; 10] =
     ["h2", "hyper", "hyper_util", "kube", "object_store", "reqwest", "rustls", "tonic", "tower", "tower_http"];
 
+static LEVEL: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
+
 /// Sends `tracing` events to standard error, unless the program has a subscriber of its own.
 pub fn install(settings: &Settings) {
-    let level = settings.log_level;
-    let filter =
-        Targets::new().with_default(level).with_targets(QUIET.map(|name| (name, level.min(LevelFilter::WARN))));
+    let (filter, handle) = reload::Layer::new(targets(settings.log_level));
     let writer = match progress_bars(&settings.ui) {
         Some(bars) => BoxMakeWriter::new(move || AboveBars(bars)),
         None => BoxMakeWriter::new(std::io::stderr),
     };
     let lines = tracing_subscriber::fmt::layer().fmt_fields(FilteredFields).with_target(false).with_writer(writer);
     let lines = if settings.ui.has_json_log { lines.event_format(JsonLines).boxed() } else { lines.boxed() };
-    let _ = tracing_subscriber::registry().with(lines).with(filter).try_init();
+    if tracing_subscriber::registry().with(filter).with(lines).try_init().is_ok() {
+        let _ = LEVEL.set(handle);
+    }
+}
+
+/// Changes the level of the log that [`install`] started, in this process.
+pub fn set_level(level: LevelFilter) {
+    if let Some(handle) = LEVEL.get() {
+        let _ = handle.reload(targets(level));
+    }
+}
+
+fn targets(level: LevelFilter) -> Targets {
+    Targets::new().with_default(level).with_targets(QUIET.map(|name| (name, level.min(LevelFilter::WARN))))
 }
 
 /// Writes events to the log.

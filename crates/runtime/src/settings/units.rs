@@ -93,7 +93,8 @@ pub(crate) fn identifier(text: &str) -> Parsed<String> {
     fits.then(|| text.to_owned()).ok_or("1 to 100 letters, digits, hyphens and underscores")
 }
 
-pub(crate) fn log_level(text: &str) -> Parsed<tracing::level_filters::LevelFilter> {
+/// One of log4j's levels.
+pub fn log_level(text: &str) -> Parsed<tracing::level_filters::LevelFilter> {
     match text.to_ascii_uppercase().as_str() {
         "ALL" => "TRACE",
         "FATAL" => "ERROR",

@@ -21,7 +21,7 @@ pub(crate) use cloud::in_memory_bucket;
 pub use cloud::{StoreSettings, configure};
 
 /// The hidden folder in which an output folder's writers keep their log.
-pub(crate) const LOG_FOLDER: &str = ".firesteel";
+pub const LOG_FOLDER: &str = ".firesteel";
 
 /// A file as it was when it was listed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

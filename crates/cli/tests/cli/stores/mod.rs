@@ -6,6 +6,7 @@ mod hierarchical;
 mod http;
 mod s3;
 mod s3_faults;
+mod s3_pyspark;
 mod s3_settings;
 
 use std::process::{Child, Command, Output, Stdio};
