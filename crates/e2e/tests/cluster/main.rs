@@ -24,6 +24,7 @@ mod monitoring;
 mod node_loss;
 mod object_store;
 mod operator_loss;
+mod python;
 mod released;
 mod results;
 mod sql;

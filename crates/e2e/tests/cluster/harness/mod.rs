@@ -11,6 +11,7 @@ mod s3;
 mod scenario;
 mod tools;
 mod wait;
+mod write_gate;
 
 pub use checkpoint::{Attempt, Checkpoint};
 pub use faults::Fault;
@@ -22,3 +23,4 @@ pub use s3::S3;
 pub use scenario::Scenario;
 pub use tools::{Tool, fetch, firesteel, helm, kubectl, manifest_in, repository, scenario_program};
 pub use wait::wait_for;
+pub use write_gate::WriteGate;

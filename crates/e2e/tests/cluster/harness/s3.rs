@@ -1,7 +1,7 @@
 //! A real S3 server, SeaweedFS, on an address of this host that pods can reach.
 
 use std::fs::{self, File};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
@@ -40,6 +40,10 @@ impl S3 {
         wait_for("the S3 server", || TcpStream::connect((s3.host.as_str(), PORT)).ok());
         s3.shell("s3.bucket.create -name data");
         s3
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        SocketAddr::new(self.host.parse().unwrap(), PORT)
     }
 
     /// The variables that lead a client here, with static credentials.

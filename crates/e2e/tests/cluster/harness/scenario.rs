@@ -37,9 +37,20 @@ impl Scenario {
 
     /// A job that is a script, on the operator's own image.
     pub fn sql(script: &str, checkpoint: &Checkpoint) -> Self {
+        Self::without_program(checkpoint).field("sql", json!(script))
+    }
+
+    /// A job that is a script, on the operator's Python image.
+    pub fn python(script: &str, checkpoint: &Checkpoint) -> Self {
+        let mut scenario = Self::without_program(checkpoint).field("python", json!({"script": script}));
+        scenario.spec["driver"]["memory"] = json!("384Mi");
+        scenario
+    }
+
+    fn without_program(checkpoint: &Checkpoint) -> Self {
         let Self { mut spec } = Self::new("", checkpoint);
         spec.as_object_mut().unwrap().retain(|field, _| ["driver", "executor"].contains(&field.as_str()));
-        Self { spec }.field("sql", json!(script))
+        Self { spec }
     }
 
     pub fn conf(mut self, key: &str, value: &str) -> Self {
