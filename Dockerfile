@@ -24,10 +24,11 @@ FROM scratch AS binaries
 COPY --from=builder /out/ /
 
 FROM ${PYTHON_RUNTIME} AS python-packages
-# The jars are nine tenths of pyspark. The standard library is compiled here, since a job cannot write beside it.
+# The jars are nine tenths of pyspark. Their folder stays, since pyspark knows its home by it.
+# The standard library is compiled here, since a job cannot write beside it.
 RUN pip install --no-cache-dir 'pyspark[connect]==4.3.0' 'pandas<3' \
     && cd "$(python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))')" \
-    && rm -r pyspark/jars pyspark/data pyspark/examples \
+    && rm -r pyspark/jars/* pyspark/data pyspark/examples \
     && python3 -m compileall -q -x '/(tests?|site-packages)/' "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
     && ln -sf firesteel /usr/local/bin/spark-submit \
     && echo 'firesteel:x:65532:65532::/home/firesteel:/bin/sh' >>/etc/passwd \
