@@ -149,6 +149,7 @@ fn exclusive_a_program_runs_from_and_to_s3_and_a_deleted_executor_costs_only_its
     assert!(step.output().ends_with("succeeded\nExit code: 0\n"));
     assert_eq!(fs::read_to_string(rows).unwrap(), fs::read_to_string(program.join("stdout")).unwrap());
     assert_eq!(s3.files("uploads"), ["LICENSE"]);
+    // No map stage of the program is indeterminate, or the survivor's outputs would be rolled back too.
     let recomputed = first_writers_of_recomputed_outputs(&shared);
     let id = &victim["labels"]["firesteel.dev/executor-id"];
     assert!(

@@ -18,7 +18,7 @@ if not path.getFileSystem(spark._jsc.hadoopConfiguration()).exists(path):
         "cast(id * 31 % 4000 / 100 + 2.5 AS decimal(7, 2)) AS fare",
     ).write.parquet(source)
 
-trips = spark.read.parquet(source).dropDuplicates(["trip"])
+trips = spark.read.parquet(source).dropDuplicates()
 totals = (
     trips.groupBy("zone", F.date_format("day", "yyyy-MM").alias("month"))
     .agg(F.count("*").alias("trips"), F.sum("fare").alias("fares"))
