@@ -118,6 +118,7 @@ impl Connection<'_> {
             "ui_url": ui_url,
             "parallelism": driver.settings().split_sizes.parallelism,
             "settings": settings,
+            "driver_keys": driver.settings().given.keys().collect::<Vec<_>>(),
             "session_settings": session,
         });
         self.served = Some(Served { _server: server, driver, settings });

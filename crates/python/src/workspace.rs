@@ -25,6 +25,7 @@ macro_rules! embedded {
 const PACKAGE: &[(&str, &str)] = embedded![
     "sitecustomize.py",
     "firesteel_launcher/__init__.py",
+    "firesteel_launcher/arguments.py",
     "firesteel_launcher/client.py",
     "firesteel_launcher/context.py",
     "firesteel_launcher/control.py",

@@ -15,7 +15,7 @@ use crate::settings::{SqlSettings, check_semantics, read_semantics};
 use crate::{report, stack};
 
 /// Formats that Spark knows, so that a name which starts with one is a path and not a database's table.
-const OTHER_FORMATS: [&str; 7] = ["orc", "avro", "text", "xml", "delta", "iceberg", "binaryfile"];
+const OTHER_FORMATS: [&str; 6] = ["orc", "avro", "xml", "delta", "iceberg", "binaryfile"];
 
 /// What is known of a script before it runs.
 #[derive(Debug, Default)]

@@ -9,8 +9,9 @@ use datafusion::logical_expr::ColumnarValue;
 use firesteel_types::{Field, Result, SparkType, refuse};
 
 use super::maps::structs;
+use super::time_windows;
 use crate::call::Call;
-use crate::function::{Function, Kind, columns, planned};
+use crate::function::{Function, Kind, columns, planned, rows};
 use crate::kernel::Kernel;
 use crate::lists::Lists;
 use crate::typed::Typed;
@@ -30,6 +31,9 @@ pub const FUNCTIONS: &[Function] = &[
     })
     .kind(Kind::Generator),
     planned("stack(int, any, any*)", stack).kind(Kind::Generator),
+    rows("window(moment, string, string?, string?)", time_windows::windows)
+        .plan(time_windows::plan)
+        .kind(Kind::Generator),
     planned("json_tuple(string, string, string*)", |call| {
         let row = SparkType::structure((0..call.args.len() - 1).map(|at| (format!("c{at}"), SparkType::String)));
         call.apply("array", [call.context.kernel("_json_tuple", call.args.clone(), row)?])

@@ -38,6 +38,8 @@ mod maps;
 
 mod random;
 
+mod time_windows;
+
 mod generators;
 
 pub mod lambdas;

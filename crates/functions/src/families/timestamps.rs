@@ -108,7 +108,7 @@ fn made<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
 
 /// The unit of `timestampadd` and `timestampdiff`.
 #[derive(Clone, Copy)]
-enum Unit {
+pub(super) enum Unit {
     Months(i64),
     /// Whole days, in microseconds. They move the clock, where anything less moves the instant.
     Days(i64),

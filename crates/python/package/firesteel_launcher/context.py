@@ -55,6 +55,13 @@ class JavaSparkContext(JavaObject):
         self.settings.setdefault("spark.app.id", f"local-{self._start_millis}")
         self.settings.setdefault("spark.app.startTime", str(self._start_millis))
         self.settings.setdefault("spark.submit.deployMode", "cluster" if launch.SOCKET else "client")
+        # What `spark.conf.get` answers though the server has not been told.
+        told = {*self._started["driver_keys"], *self.session_settings}
+        self.unsent_settings = {key: value for key, value in self.settings.items() if key not in told}
+        self.unsent_settings.setdefault("spark.sql.catalogImplementation", "in-memory")
+        if not launch.SOCKET:
+            warehouse = self.control.files("absolute", path="spark-warehouse")
+            self.unsent_settings["spark.sql.warehouse.dir"] = f"file:{warehouse}"
 
     def new_client(self) -> Client:
         client = Client(self._started["address"], self._started["token"], lambda: self.properties.values)

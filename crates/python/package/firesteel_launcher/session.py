@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import os
-from collections.abc import Callable
+import tempfile
 from typing import Any
 
 import numpy
@@ -14,7 +13,7 @@ import pyarrow
 import pyspark
 import pyspark.sql
 from pyspark import RDD, SparkConf, SparkContext
-from pyspark.errors import AnalysisException, IllegalArgumentException
+from pyspark.errors import IllegalArgumentException, PySparkTypeError, PySparkValueError
 from pyspark.errors.exceptions import captured
 from pyspark.errors.exceptions import connect as connect_errors
 from pyspark.sql import SparkSession
@@ -22,15 +21,15 @@ from pyspark.sql.connect.conf import RuntimeConf
 from pyspark.sql.connect.readwriter import DataFrameReader
 from pyspark.sql.connect.session import SparkSession as ConnectSession
 from pyspark.sql.session import classproperty
-from pyspark.sql.types import DataType, StringType, StructType, _make_type_verifier
+from pyspark.sql.types import DataType, StructType, _make_type_verifier
 from pyspark.sql.utils import to_str
 
+from firesteel_launcher import launch
 from firesteel_launcher.dataframe import one_step
 from firesteel_launcher.java import refuse
 from firesteel_launcher.jvm import Package
 from firesteel_launcher.log4j import LogManager
 from firesteel_launcher.patching import patches
-from firesteel_launcher.rdd import DataFrameRdd, LocalRdd
 
 
 class _Conf(RuntimeConf):  # type: ignore[misc]
@@ -38,18 +37,15 @@ class _Conf(RuntimeConf):  # type: ignore[misc]
 
     def __init__(self, session: Session) -> None:
         super().__init__(session.client)
-        self._of_context: dict[str, str] = session._jsc.settings
-        self._of_sessions: dict[str, str] = session._jsc.session_settings
+        self._unsent: dict[str, str] = session._jsc.unsent_settings
 
     def set(self, key: str, value: Any) -> None:
         self._client.set_settings({key: to_str(value)})
 
     def get(self, key: str, *args: Any, **kwargs: Any) -> Any:
-        if key not in self._of_context or key in self._of_sessions:
-            return super().get(key, *args, **kwargs)
-        if key in ("spark.master", "spark.app.name", "spark.sql.catalogImplementation"):
-            return self._of_context[key]
-        return super().get(key, self._of_context[key])
+        if key in self._unsent:
+            return super().get(key, self._unsent[key])
+        return super().get(key, *args, **kwargs)
 
 
 class Session(ConnectSession, SparkSession):  # type: ignore[misc]
@@ -77,12 +73,10 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
         for key, value in options.items():
             if value is None or key in ("spark.master", "spark.app.name") or self.conf.get(key, None) == to_str(value):
                 continue
-            try:
-                self.conf.set(key, value)
-            except AnalysisException as error:
-                if "CANNOT_MODIFY" not in str(error):
-                    raise
+            if key in ("spark.sql.warehouse.dir", "spark.sql.catalogImplementation"):
                 LogManager.getLogger("firesteel").warn(f"ignoring {key}, because the SparkContext has started")
+            else:
+                self.conf.set(key, value)
 
     def __del__(self) -> None:
         """The context closes the client, which other handles may share."""
@@ -118,10 +112,15 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
     ) -> Any:
         if isinstance(schema, str):
             schema = self._parse_ddl(schema)
-        if isinstance(data, DataFrameRdd):
-            refuse("createDataFrame of a DataFrame's RDD", "use DataFrame.to(schema) or DataFrame.toDF(*names)")
-        if not isinstance(data, (pandas.DataFrame, pyarrow.Table, numpy.ndarray, pyspark.sql.DataFrame)):
-            data = data.collect() if isinstance(data, LocalRdd) else list(data)
+        if isinstance(data, pandas.DataFrame):
+            try:
+                return one_step(super().createDataFrame)(data, schema)
+            except (PySparkTypeError, PySparkValueError, pyarrow.ArrowException):
+                # Classic Spark, too, goes on without Arrow, which is stricter.
+                schema = [str(name) for name in data.columns] if schema is None else schema
+                data = data.astype(object).itertuples(index=False, name=None)
+        if not isinstance(data, (pyarrow.Table, numpy.ndarray, pyspark.sql.DataFrame)):
+            data = data.collect() if isinstance(data, RDD) else list(data)
             if isinstance(schema, DataType):
                 if verifySchema:
                     verify = _make_type_verifier(schema, name=None if isinstance(schema, StructType) else "field value")
@@ -175,21 +174,24 @@ class _Builder:
             return session
 
 
-def _also_from_rdds(read: Callable[..., Any]) -> Callable[..., Any]:
-    """`spark.read.json(sc.parallelize(lines))` is how classic programs parse text that they hold."""
-
-    @functools.wraps(read)
-    def _call(reader: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(path, RDD):
-            lines = [line.decode() if isinstance(line, bytes) else str(line) for line in path.collect()]
-            path = reader._client.createDataFrame(lines, StringType())
-        return read(reader, path, *args, **kwargs)
-
-    return _call
+_stock_json = DataFrameReader.json
 
 
-DataFrameReader.json = _also_from_rdds(DataFrameReader.json)
-DataFrameReader.csv = _also_from_rdds(DataFrameReader.csv)
+@patches(DataFrameReader)
+class _DataFrameReader:
+    def json(self, path: Any, *args: Any, **options: Any) -> Any:
+        """`spark.read.json(sc.parallelize(texts))` is how classic programs parse JSON that they hold."""
+        if not isinstance(path, RDD):
+            return _stock_json(self, path, *args, **options)
+        if launch.SOCKET:
+            refuse("DataFrameReader.json of an RDD in a SparkJob", "use createDataFrame and from_json")
+        with tempfile.NamedTemporaryFile("wb", suffix=".json", dir=launch.FOLDER, delete=False) as file:
+            for text in path.collect():
+                record = text if isinstance(text, bytes) else str(text).encode()
+                # A line break can stand only between JSON's tokens.
+                file.write(b" ".join(record.splitlines()) + b"\n")
+        return _stock_json(self, file.name, *args, **options | {"multiLine": False})
+
 
 # These Connect classes do not inherit from their classic namesakes, so they take their places, for `isinstance`.
 for _module, _names in {

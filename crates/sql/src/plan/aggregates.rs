@@ -19,12 +19,20 @@ use super::{Fragment, PhysicalPlan, Planner};
 use crate::exec_error::Result;
 use crate::stage::row_bytes;
 
+/// Whether an aggregate computes with floats. Their last digit follows the partitions, which must then be Spark's.
+fn rounds(aggregate: &AggregateExec) -> bool {
+    aggregate
+        .aggr_expr()
+        .iter()
+        .any(|call| call.field().data_type().is_floating() && !matches!(call.fun().name(), "min" | "max"))
+}
+
 impl Planner<'_> {
     pub(super) async fn aggregate(&self, last: &AggregateExec) -> Result<Fragment> {
         let first =
             last.input().downcast_ref::<AggregateExec>().ok_or_else(|| SparkError::unsupported("this aggregate"))?;
         let mut input = self.plan_stages(first.input()).await?;
-        if !is_positional(last.input()) {
+        if !is_positional(last.input()) && !rounds(last) {
             input = input.merged_if_small()?;
         }
         let input_keys = first.group_expr().input_exprs();

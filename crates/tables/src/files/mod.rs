@@ -6,6 +6,7 @@ mod json;
 mod limits;
 pub mod metadata;
 mod parquet;
+pub(crate) mod plain;
 mod scan;
 mod text;
 mod warnings;
@@ -26,6 +27,7 @@ pub use inference::InferSchemaTask;
 use json::JsonOptions;
 use parquet::ParquetOptions;
 pub use parquet::{ParquetCodec, RebaseMode, RebaseModes};
+use plain::PlainOptions;
 pub use scan::{FileScan, FileTask};
 use text::TextOptions;
 pub use warnings::{GivenWarnings, ReadWarnings};
@@ -46,6 +48,7 @@ pub enum FileFormat {
     Parquet(ParquetOptions),
     Csv(CsvOptions),
     Json(JsonOptions),
+    Plain(PlainOptions),
 }
 
 impl FileFormat {
@@ -55,7 +58,8 @@ impl FileFormat {
             "parquet" => Self::Parquet(ParquetOptions::default()),
             "csv" => Self::Csv(CsvOptions::default()),
             "json" => Self::Json(JsonOptions::default()),
-            _ => refuse!(Unsupported, "the format {name} is not supported; use parquet, csv or json"),
+            "text" => Self::Plain(PlainOptions::default()),
+            _ => refuse!(Unsupported, "the format {name} is not supported; use parquet, csv, json or text"),
         })
     }
 
@@ -64,6 +68,7 @@ impl FileFormat {
             Self::Parquet(options) => options.read(reader),
             Self::Csv(options) => options.read(reader, parser),
             Self::Json(options) => options.read(reader, parser),
+            Self::Plain(options) => options.read(reader),
         }
     }
 
@@ -73,6 +78,7 @@ impl FileFormat {
         match &mut format {
             Self::Parquet(options) => options.apply(settings),
             Self::Csv(CsvOptions { text, .. }) | Self::Json(JsonOptions { text, .. }) => text.apply(settings.semantics),
+            Self::Plain(_) => {}
         }
         format
     }
@@ -82,6 +88,7 @@ impl FileFormat {
         match self {
             Self::Parquet(_) => None,
             Self::Csv(CsvOptions { text, .. }) | Self::Json(JsonOptions { text, .. }) => Some(text),
+            Self::Plain(PlainOptions { text }) => Some(text),
         }
     }
 

@@ -87,6 +87,7 @@ impl FileScan {
             }
             FileFormat::Csv(options) => self.read_text::<csv::Reader>(options, &wanted, &file.split, task),
             FileFormat::Json(options) => self.read_text::<json::Reader>(options, &wanted, &file.split, task),
+            FileFormat::Plain(options) => self.read_text::<super::plain::Reader>(options, &wanted, &file.split, task),
         };
         let batches = FileBatches {
             decoded: decoded.map_err(|error| error.or_class(ErrorClass::FailedReadFile))?,

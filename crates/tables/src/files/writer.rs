@@ -108,6 +108,7 @@ enum Encoder<'a> {
     Parquet(Box<parquet::Writer>),
     Csv(&'a CsvOptions, TimeFormats),
     Json(&'a JsonOptions, TimeFormats),
+    Plain,
 }
 
 struct Output {
@@ -124,6 +125,7 @@ impl<'a> TaskFiles<'a> {
             FileFormat::Parquet(options) => options.codec().extension(),
             FileFormat::Csv(_) => ".csv",
             FileFormat::Json(_) => ".json",
+            FileFormat::Plain(_) => ".txt",
         };
         let compression = writer.format.text().and_then(|text| text.compression);
         let description = task.description();
@@ -182,6 +184,7 @@ impl<'a> TaskFiles<'a> {
                 Encoder::Csv(options, options.text.time_formats()?)
             }
             FileFormat::Json(options) => Encoder::Json(options, options.text.time_formats()?),
+            FileFormat::Plain(_) => Encoder::Plain,
         };
         self.output.append(header.as_bytes())?;
         Ok(OpenFile { folder, encoder })
@@ -212,6 +215,11 @@ impl Encoder<'_> {
                     Ok(())
                 })
             }
+            Self::Plain => output.append_rows(batch, |row, text| {
+                text.extend(row.list().iter().filter(|value| !value.is_null()).map(Value::text));
+                text.push('\n');
+                Ok(())
+            }),
         }
     }
 
@@ -222,7 +230,7 @@ impl Encoder<'_> {
     fn finish(self, output: &mut Output) -> Result<()> {
         match self {
             Self::Parquet(writer) => writer.finish(&mut |bytes| output.append(bytes)),
-            Self::Csv(..) | Self::Json(..) => Ok(()),
+            Self::Csv(..) | Self::Json(..) | Self::Plain => Ok(()),
         }
     }
 }

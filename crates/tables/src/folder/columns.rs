@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use firesteel_types::{Field, SparkType, error, position, refuse};
 
 use super::{DataFile, FolderOptions, FolderTable, exists};
-use crate::files::{FileFormat, inference};
+use crate::files::{FileFormat, inference, plain};
 use crate::{Engine, Result, TableDefinition, TableSpec, TableType, partitions};
 
 /// A table whose columns are all given. Its partition columns move to the end.
@@ -99,6 +99,10 @@ fn checked(
             let error = error!(TypeNotInFormat, "the column {name} is {ty}, which this format cannot hold");
             return Err(error.with("columnName", name).with("columnType", ty.sql()).into());
         }
+    }
+    if matches!(options.files, FileFormat::Plain(_)) {
+        let stored = columns.iter().enumerate().filter(|(at, _)| !partitioned_by.contains(at));
+        plain::check_columns(&stored.map(|(_, column)| column).collect::<Vec<_>>())?;
     }
     let TableSpec { path, format, table_type, .. } = spec.clone();
     Ok(FolderTable::new(TableDefinition { path, format, table_type, columns, partitioned_by }, options.clone()))

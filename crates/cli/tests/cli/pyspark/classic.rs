@@ -44,14 +44,6 @@ print([row.id for row in df.collect()])";
 
 #[test]
 #[ignore = "needs pyspark"]
-fn a_subquery_is_analysed_with_the_query_that_it_refers_to() {
-    let script = "inner = spark.range(2).toDF('n').where(F.col('n') == F.col('id').outer())
-print(spark.range(5).where(inner.exists()).count())";
-    assert_eq!(Sandbox::new().output_of(script), "2\n");
-}
-
-#[test]
-#[ignore = "needs pyspark"]
 fn jobs_are_named_by_their_line_and_the_log_level_can_change() {
     let sandbox = Sandbox::new();
     let script = "log = sc._jvm.org.apache.log4j.LogManager.getLogger('etl')

@@ -62,6 +62,7 @@ programs! {
     publish_single_file
     quality_gate
     save_modes
+    sensor_rollup
     sessionize
     sql_steps
     team_tests

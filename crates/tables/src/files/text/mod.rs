@@ -1,4 +1,4 @@
-//! What CSV and JSON share.
+//! What CSV, JSON and plain text share.
 
 mod lines;
 mod records;
