@@ -65,9 +65,12 @@ fn supervise(program: &Program, cluster: &Cluster, host: &Arc<Host>) -> Result<O
     let (running, ended) = mpsc::channel::<()>();
     let ended = Mutex::new(ended);
     let cluster = cluster.clone();
+    let folder = workspace.path().to_owned();
     let _hook = firesteel_runtime::on_shutdown(move || {
         let _ = kill(pid, Signal::SIGTERM);
         let _ = ended.lock().recv_timeout(TERMINATION_WAIT);
+        // The process ends without dropping the workspace.
+        let _ = std::fs::remove_dir_all(&folder);
         cluster.report_end(Err("the driver was told to stop by a signal"));
     })
     .map_err(Error::msg)?;

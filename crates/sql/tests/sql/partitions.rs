@@ -49,7 +49,9 @@ fn column(name: &str) -> Expr {
 
 /// A plan's rows as `a b; c d`, or its error.
 fn outcome(session: &mut Session, plan: RelationKind) -> Result<String, String> {
-    let rows = session.run_command(Command::Query(Arc::new(plan.into()))).map_err(|error| error.to_string())?;
+    let rows = session
+        .run_command(Command::Query(Arc::new(plan.into())), &firesteel_sql::Request::default())
+        .map_err(|error| error.to_string())?;
     let line = |row: Vec<Option<String>>| row.into_iter().map(|cell| cell.unwrap_or("NULL".into())).collect::<Vec<_>>();
     Ok(read(rows)?.into_iter().map(|row| line(row).join(" ")).collect::<Vec<_>>().join("; "))
 }
