@@ -14,6 +14,8 @@ use crate::lower::options::{FileOptions, Use};
 use crate::proto::command::CommandType;
 use crate::proto::execute_plan_response::{ResponseType, SqlCommandResult};
 use crate::proto::relation::RelType;
+use crate::proto::streaming_query_manager_command::Command as ManagerCommand;
+use crate::proto::streaming_query_manager_command_result::ResultType as ManagerResult;
 use crate::proto::write_operation::{self, SaveType, save_table::TableSaveMethod};
 use crate::proto::{self, write_operation_v2::Mode};
 use crate::schema_json;
@@ -45,6 +47,12 @@ pub fn run(command: CommandType, lowering: &mut Lowering<'_>) -> Result<Option<R
         }
         CommandType::RegisterTableFunction(_) => return Err(Failure::unsupported("a user-defined table function")),
         CommandType::RegisterDataSource(_) => return Err(Failure::unsupported("a Python data source")),
+        // Programs tidy up by stopping whatever streams are active.
+        CommandType::StreamingQueryManagerCommand(it) if matches!(it.command, Some(ManagerCommand::Active(_))) => {
+            let result_type = Some(ManagerResult::Active(Default::default()));
+            let result = proto::StreamingQueryManagerCommandResult { result_type };
+            return Ok(Some(ResponseType::StreamingQueryManagerCommandResult(result)));
+        }
         CommandType::WriteStreamOperationStart(_)
         | CommandType::StreamingQueryCommand(_)
         | CommandType::StreamingQueryManagerCommand(_)

@@ -31,6 +31,9 @@ pub const SETTINGS: FrontEndSettings = FrontEndSettings {
 
 /// What a program is told of a setting that has not been given.
 pub fn default_setting(name: &str) -> Option<&'static str> {
+    if name == keys::OVERWRITE_MODE.name {
+        return Some("STATIC");
+    }
     if name == keys::SHUFFLE_PARTITIONS.name {
         // Ours follow the data, but programs do sums with Spark's number.
         return Some("200");
