@@ -82,7 +82,10 @@ impl Analyzer<'_> {
         let mut clauses =
             Clauses { is_distinct: call.is_distinct, ignores_nulls: call.ignores_nulls, ..Clauses::default() };
         let filter = call.filter.as_ref().map(|filter| self.condition(filter, inner)).transpose()?;
-        let in_pivot = scope.pivot.filter(|_| is_aggregate).cloned();
+        let cell = scope.pivot.filter(|_| is_aggregate);
+        let takes_an_end = matches!(function.name(), "first" | "last" | "first_value" | "last_value");
+        clauses.ignores_nulls |= takes_an_end && cell.is_some_and(|cell| cell.skips_nulls);
+        let in_pivot = cell.map(|cell| cell.filter.clone());
         clauses.filter = in_pivot.into_iter().chain(filter.map(|filter| filter.expr)).reduce(Expr::and);
         let has_own_frame = function.own_frame(&[]).is_some();
         clauses.window = call.window.as_ref().map(|window| self.window(window, has_own_frame, scope)).transpose()?;

@@ -69,6 +69,9 @@ impl Analyzer<'_> {
         let mut all = self.context.unify("IN", self.padded_alike(all)?)?;
         let nullable = all.iter().any(|item| item.nullable);
         let value = all.remove(0);
+        if all.is_empty() {
+            return Ok(Typed::literal(false, SparkType::Boolean)?.nullable_if(nullable));
+        }
         if value.ty.is_void() {
             return Typed::null(SparkType::Boolean);
         }

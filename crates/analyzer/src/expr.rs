@@ -230,9 +230,15 @@ impl Analyzer<'_> {
 
     fn index(&mut self, written: &plan::Expr, index: &plan::Expr, scope: Scope<'_>) -> Result<Typed> {
         let value = self.expr(written, scope)?;
-        self.name_facts.note_indexed(written, &value.ty);
         let index = self.expr(index, scope)?;
-        if !matches!(value.ty, SparkType::Struct(_)) {
+        let is_field = match &value.ty {
+            SparkType::Array { element, .. } => {
+                matches!(**element, SparkType::Struct(_)) && matches!(index.constant(), Ok(Some(Value::Text(_))))
+            }
+            other => matches!(other, SparkType::Struct(_)),
+        };
+        self.name_facts.note_indexed(written, is_field);
+        if !is_field {
             return self.context.apply("_subscript", [value, index]);
         }
         match index.constant()? {

@@ -30,7 +30,7 @@ pub struct NameFacts {
     operands: HashMap<*const plan::Expr, [SparkType; 2]>,
     /// The arguments' types for each call, by the address of its node.
     arguments: HashMap<*const plan::Call, Vec<SparkType>>,
-    /// Whether each value before `[...]` is a struct, by the address of its node.
+    /// Whether each `value[...]` takes a field, by the address of the value's node.
     indexed_structs: HashMap<*const plan::Expr, bool>,
     /// The outer query's columns that each subquery uses, by the address of its node.
     outer_columns: HashMap<*const Relation, Vec<String>>,
@@ -45,8 +45,8 @@ impl NameFacts {
         self.arguments.insert(call, args.iter().map(|arg| arg.ty.clone()).collect());
     }
 
-    pub fn note_indexed(&mut self, value: &plan::Expr, ty: &SparkType) {
-        self.indexed_structs.insert(value, matches!(ty, SparkType::Struct(_)));
+    pub fn note_indexed(&mut self, value: &plan::Expr, is_field: bool) {
+        self.indexed_structs.insert(value, is_field);
     }
 
     pub fn note_outer_columns(&mut self, subquery: &Relation, names: Vec<String>) {

@@ -8,7 +8,7 @@ use firesteel_types::{Result, SparkType, refuse, text};
 use crate::Analyzer;
 use crate::grouping::Grouping;
 use crate::rows::{Attribute, Generator, Rows};
-use crate::scope::{Clause, Scope};
+use crate::scope::{Clause, PivotCell, Scope};
 
 fn members(expr: &plan::Expr) -> &[plan::Expr] {
     if let ExprKind::Row(members) = &expr.kind { members } else { std::slice::from_ref(expr) }
@@ -64,8 +64,10 @@ impl Analyzer<'_> {
             let shown = if keys.len() > 1 { format!("{{{}}}", shown.join(", ")) } else { shown.concat() };
             let title = if value.naming == Naming::Derived { shown } else { self.column_name(value, scope) };
             let is_present = self.context.apply("count_if", [Typed::boolean(chosen.clone())])?.expr.gt(lit(0i64));
+            // On its other path, Spark makes NULL of the other values' rows, and so cannot tell them from true ones.
+            let in_cell = PivotCell { filter: &chosen, skips_nulls: !is_null_if_absent };
             for aggregate in aggregates {
-                let cell = self.expr(&aggregate.expr, Scope { pivot: Some(&chosen), ..scope })?;
+                let cell = self.expr(&aggregate.expr, Scope { pivot: Some(in_cell), ..scope })?;
                 let suffix = self.column_name(aggregate, scope);
                 let name = if aggregates.len() > 1 { format!("{title}_{suffix}") } else { title.clone() };
                 outputs.push((name, if is_null_if_absent { cell.only_if(is_present.clone())? } else { cell }));

@@ -56,8 +56,15 @@ pub struct Scope<'s> {
     pub params: &'s [Attribute],
     pub allows_aggregates: bool,
     pub allows_windows: bool,
-    /// A filter for every aggregate in the expression.
-    pub pivot: Option<&'s Expr>,
+    pub pivot: Option<PivotCell<'s>>,
+}
+
+/// What a cell of a pivot does to every aggregate in its expression.
+#[derive(Clone, Copy)]
+pub struct PivotCell<'s> {
+    pub filter: &'s Expr,
+    /// Whether `first` and `last` pass over NULLs.
+    pub skips_nulls: bool,
 }
 
 impl<'s> Scope<'s> {

@@ -1,7 +1,7 @@
 //! Filters and sorts that stand on their own, and the removal of duplicates by key.
 
 use firesteel_plan::{self as plan, OrderBy, Relation, RelationKind, Select};
-use firesteel_types::{Result, same_name};
+use firesteel_types::{ErrorClass, Result, same_name};
 
 use crate::Analyzer;
 use crate::grouping::Grouping;
@@ -52,7 +52,8 @@ impl Analyzer<'_> {
         let is_named = |column: &Attribute, name: &String| same_name(&column.name, name);
         if let Some(name) = names.iter().find(|name| !rows.columns.iter().any(|column| is_named(column, name))) {
             let scope = Scope::new(Clause::Other("dropDuplicates"), &rows.columns);
-            self.resolve(std::slice::from_ref(name), scope)?;
+            self.resolve(std::slice::from_ref(name), scope)
+                .map_err(|error| error.of_class(ErrorClass::UnresolvedColumnAmongFields))?;
         }
         let is_key = |column: &Attribute| names.is_empty() || names.iter().any(|name| is_named(column, name));
         if rows.columns.iter().all(is_key) {

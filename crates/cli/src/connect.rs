@@ -12,6 +12,10 @@ use firesteel_runtime::settings::units;
 /// Spark's own variable, which its clients read too. A flag would show the token to every user of the machine.
 const TOKEN_ENV: &str = "SPARK_CONNECT_AUTHENTICATE_TOKEN";
 
+/// A job gives up after a few executors have crashed. A server must outlast the queries that crash them, for weeks.
+const CRASH_BUDGET: [(&str, &str); 2] =
+    [("spark.executor.maxNumFailures", "200"), ("spark.executor.failuresValidityInterval", "5m")];
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The port. With 0, any free one is used.
@@ -59,7 +63,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     options.check().with_context(|| format!("give --tls-cert and --tls-key, and a token in {TOKEN_ENV}"))?;
     let master = arguments.master.clone().map(|master| ("spark.master".into(), master));
-    let conf = arguments.conf.iter().cloned().chain(master);
+    let defaults = CRASH_BUDGET.map(|(key, value)| (key.to_owned(), value.to_owned()));
+    let conf = defaults.into_iter().chain(arguments.conf.iter().cloned()).chain(master);
     conf.fold(firesteel::Builder::new(), |builder, (key, value)| builder.conf(key, value))
         .run(|sc| {
             let server = Server::start(firesteel::__driver_of(sc).clone(), options)?;

@@ -1,12 +1,18 @@
 """What every supported client can do. It sends other messages for these from version to version."""
 
 import datetime
+import os
 
 import pandas
+import pyspark
 import pytest
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql.connect import functions as F
 from pyspark.sql.connect.window import Window
+
+
+def test_the_client_is_the_one_that_was_asked_for():
+    assert pyspark.__version__ == os.environ.get("CLIENT_VERSION", "4.3.0")
 
 
 def test_a_job_from_local_data_to_files_and_back(serve):

@@ -1,7 +1,9 @@
 """Sessions of one server, and who may reach it."""
 
 import os
+import signal
 import subprocess
+from pathlib import Path
 
 import grpc
 import pytest
@@ -64,6 +66,16 @@ def test_a_failing_query_fails_alone(serve):
     with pytest.raises(PySparkException, match="FIRESTEEL_VALUE_TOO_LARGE"):
         one.range(2).select(F.repeat(F.col("id").cast("string"), 2_000_000_000)).collect()
     assert (one.range(3).count(), kept.distinct().count()) == (3, 100_000)
+
+
+def test_the_server_outlasts_more_crashes_of_executors_than_a_job_would(serve):
+    server = serve("--master", "local-cluster[1,1,256]")
+    frame = cache_some_megabytes(server.session())
+    for _ in range(6):
+        tasks = Path(f"/proc/{server.process.pid}/task").glob("*/children")
+        (executor,) = [int(pid) for children in tasks for pid in children.read_text().split()]
+        os.kill(executor, signal.SIGKILL)
+        assert frame.filter("text > '0'").count() == 100_000
 
 
 def test_rows_are_freed_by_unpersist_by_a_dropped_checkpoint_and_by_the_end_of_a_session(serve, wait_until):

@@ -34,9 +34,10 @@ struct Marked {
 pub struct WeakMark(Weak<Marked>);
 
 impl Mark {
-    /// Marks a relation, whose expressions keep the `semantics` of this moment.
-    pub fn new(relation: Relation, semantics: Semantics) -> Self {
-        Self(Arc::new(Marked { digest: digest(&relation), relation, semantics, columns: OnceLock::new() }))
+    /// Marks a relation, whose expressions keep the `semantics` of this moment. `digest` stands for what it says, so
+    /// that a retry can tell a write of it from another.
+    pub fn new(relation: Relation, semantics: Semantics, digest: u64) -> Self {
+        Self(Arc::new(Marked { digest, relation, semantics, columns: OnceLock::new() }))
     }
 
     /// The relation.

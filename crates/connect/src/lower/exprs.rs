@@ -113,7 +113,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn expr_of(&mut self, kind: ExprType) -> Result<Expr> {
-        self.deeper(|lowering| lowering.expr_kind(kind).map(Expr::from))
+        self.deeper(|lowering| lowering.expr_kind(kind).map(Expr::from)).inspect(|expr| self.unrepeatable.note(expr))
     }
 
     fn expr_kind(&mut self, kind: ExprType) -> Result<ExprKind> {

@@ -45,7 +45,6 @@ pub fn lower(name: &str, mut args: Vec<Expr>, is_distinct: bool) -> Result<Expr>
                 ExprKind::Is { value: boxed(&mut args), truth: Truth::Null, is_negated: name == "isnotnull" }.into()
             );
         }
-        ("in", [_]) => return Ok(ExprKind::Literal(false.into(), SparkType::Boolean).into()),
         ("in", [_, ..]) => return Ok(ExprKind::InList(boxed(&mut args), args).into()),
         ("when", [_, _, ..]) => return Ok(when(args)),
         ("distributed_sequence_id", []) => return Ok(row_index()),
@@ -53,6 +52,9 @@ pub fn lower(name: &str, mut args: Vec<Expr>, is_distinct: bool) -> Result<Expr>
             function.ignores_nulls = *ignores_nulls;
             args.pop();
         }
+        // The client always sends these. Of several modes we give the least, which is what `deterministic` asks for.
+        ("mode", [_, Expr { kind: ExprKind::Literal(Value::Bool(_), _), .. }])
+        | ("percentile", [_, _, Expr { kind: ExprKind::Literal(Value::Int(1), _), .. }]) => _ = args.pop(),
         ("from_json", [_, schema, ..]) if let ExprKind::Literal(Value::Text(written), _) = &schema.kind => {
             *schema = text(&schema_json::parse_type_or_ddl(written)?.sql());
         }

@@ -62,6 +62,7 @@ impl Lowering<'_> {
             seed: sample.seed.unwrap_or_else(random_seed),
             sorts_first: sample.deterministic_order,
         };
+        self.unrepeatable.note_seed(sample.seed);
         Ok(RelationKind::Sample(Box::new(sample)).into())
     }
 

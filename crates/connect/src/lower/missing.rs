@@ -2,10 +2,10 @@
 
 use firesteel_plan::{BinaryOperator, Expr, ExprKind, Mark, Relation};
 use firesteel_syntax::parse_column_name;
-use firesteel_types::{Field, SparkType, same_name};
+use firesteel_types::{Field, SparkType, Value, same_name};
 
 use super::Lowering;
-use super::build::{balanced, binary, call, case, cast, filter, int, named, null, position, project, unnamed};
+use super::build::{balanced, binary, call, case, cast, double, filter, int, named, null, position, project, unnamed};
 use crate::failure::{Failure, Result, required};
 use crate::{literals, proto};
 
@@ -20,7 +20,7 @@ fn is_same_kind(column: &SparkType, value: &SparkType) -> bool {
 
 /// The value, or NULL in the place of NaN.
 fn without_nan(value: Expr, ty: &SparkType) -> Expr {
-    if ty.is_floating() { call("nanvl", [value, null(ty.clone())]) } else { value }
+    if ty.is_floating() { cast(call("nanvl", [value, null(ty.clone())]), ty.clone()) } else { value }
 }
 
 /// The columns that `change` gives a new value for, and the others as they are.
@@ -61,7 +61,16 @@ impl Lowering<'_> {
 
     pub(super) fn fill_missing(&mut self, fill: proto::NaFill) -> Result<Relation> {
         let input = self.frame(&fill.input)?;
-        let values = fill.values.into_iter().map(literals::from_proto).collect::<Result<Vec<_>>>()?;
+        let mut values = fill.values.into_iter().map(literals::from_proto).collect::<Result<Vec<_>>>()?;
+        // Classic PySpark makes a float of one integer, so a column of integers may still be NULL by its schema.
+        if let [Expr { kind, .. }] = &mut values[..]
+            && let ExprKind::Literal(Value::Int(number), ty) = kind
+            && ty.is_integer()
+            && number.unsigned_abs() < 1 << f64::MANTISSA_DIGITS
+            && !self.directions.fills_by_column
+        {
+            *kind = double(*number as f64).kind;
+        }
         let names = self.top_level_names(&input, &fill.cols)?;
         let is_named =
             |name: &Option<String>, column: &Field| name.as_ref().is_some_and(|name| same_name(name, &column.name));

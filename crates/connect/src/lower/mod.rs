@@ -15,6 +15,7 @@ pub mod options;
 mod relations;
 mod sources;
 mod statistics;
+mod unrepeatable;
 
 use std::sync::Arc;
 
@@ -32,6 +33,7 @@ use crate::launcher::Directions;
 use crate::proto::{self, relation::RelType};
 use crate::sessions::ClientSession;
 use crate::table::Table;
+use unrepeatable::Unrepeatable;
 
 /// The most relations and expressions inside each other, in one request.
 const MAX_DEPTH: usize = 2000;
@@ -44,6 +46,7 @@ pub struct Lowering<'a> {
     pub observed: Vec<Observed>,
     /// The relations that the subqueries in sight stand for.
     references: Vec<Bytes>,
+    unrepeatable: Unrepeatable,
     depth: usize,
 }
 
@@ -59,7 +62,15 @@ fn plan_id(relation: &proto::Relation) -> Option<i64> {
 
 impl<'a> Lowering<'a> {
     pub fn new(session: &'a ClientSession, request: &'a Request, directions: &'a Directions) -> Self {
-        Self { session, request, directions, observed: Vec::new(), references: Vec::new(), depth: 0 }
+        Self {
+            session,
+            request,
+            directions,
+            observed: Vec::new(),
+            references: Vec::new(),
+            unrepeatable: Unrepeatable::default(),
+            depth: 0,
+        }
     }
 
     /// The relation that a request is about.
@@ -153,7 +164,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn mark(&self, relation: impl Into<Relation>) -> Result<Mark> {
-        Ok(Mark::new(relation.into(), self.session.sql.semantics()?))
+        let relation = relation.into();
+        let digest = self.unrepeatable.digest(&relation);
+        Ok(Mark::new(relation, self.session.sql.semantics()?, digest))
     }
 
     pub fn columns(&self, mark: &Mark) -> Result<Arc<[Field]>> {

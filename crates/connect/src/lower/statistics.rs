@@ -61,7 +61,10 @@ impl Lowering<'_> {
     pub(super) fn crosstab(&mut self, crosstab: &proto::StatCrosstab) -> Result<Relation> {
         let input = self.frame(&crosstab.input)?;
         let columns = self.subset(&input, &[crosstab.col1.clone(), crosstab.col2.clone()])?;
-        let label = |at: usize| call("coalesce", [cast(columns[at].0.clone(), SparkType::String), text("null")]);
+        let label = |at: usize| {
+            let value = &columns[at].0;
+            case(vec![(call("isnull", [value.clone()]), text("null"))], Some(cast(value.clone(), SparkType::String)))
+        };
         let rows = vec![named(label(0), &format!("{}_{}", crosstab.col1, crosstab.col2))];
         let title = call("replace", [label(1), text("`"), text("")]);
         let counts = self.pivot(input, rows, title, Vec::new(), vec![unnamed(call("count", [int(1)]))])?;
@@ -153,6 +156,7 @@ impl Lowering<'_> {
         }
         let fraction = if branches.is_empty() { double(0.0) } else { case(branches, Some(double(0.0))) };
         let draw = call("rand", [long(it.seed.unwrap_or_else(random_seed))]);
+        self.unrepeatable.note(&draw);
         Ok(filter(input, binary(draw, BinaryOperator::Less, fraction)))
     }
 }

@@ -196,6 +196,12 @@ class _DataFrame:
             raise PySparkAttributeError(errorClass="ATTRIBUTE_NOT_SUPPORTED", messageParameters={"attr_name": name})
         return self[name]
 
+    def _col(self: Any, *args: Any, **kwargs: Any) -> Any:
+        column = _stock["_col"](self, *args, **kwargs)
+        # The server needs the plan to find the column, even if the program lets go of the DataFrame.
+        column._expr.kept_plan = self._plan
+        return column
+
     def __getitem__(self: Any, item: Any) -> Any:
         if isinstance(item, str) and item != "*":
             if isinstance(self._plan, _KeptPlan) and (self._plan.names.count(item) != 1 or "." in item):

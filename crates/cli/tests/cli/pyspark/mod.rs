@@ -5,6 +5,7 @@ mod classic;
 mod flags;
 mod processes;
 mod programs;
+mod server;
 
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;

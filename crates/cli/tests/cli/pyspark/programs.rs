@@ -51,6 +51,7 @@ programs! {
     cached_funnel
     customer_history
     daily_revenue
+    dataframe_api
     legacy_sqlcontext
     lenient_import
     nested_events
