@@ -30,6 +30,7 @@ mod sample;
 mod scope;
 mod select;
 mod sets;
+mod shallow;
 mod steps;
 mod subquery;
 mod tables;
@@ -140,6 +141,8 @@ pub struct Analyzer<'a> {
     substitutions: Vec<reach::Substitution>,
     /// Whether the relation at hand is not going to run, so that no cache need be filled for it.
     is_only_looking: bool,
+    /// Whether a mark whose columns are known stands for no more than those.
+    is_shallow: bool,
 }
 
 /// What the names in a query can reach. A view starts afresh.
@@ -173,6 +176,7 @@ impl<'a> Analyzer<'a> {
             marks: marks::Marks::default(),
             substitutions: Vec::new(),
             is_only_looking: false,
+            is_shallow: false,
         }
     }
 

@@ -126,7 +126,10 @@ impl Analyzer<'_> {
         // Below a cache, the plan is needed only for what its columns are.
         let was_only_looking = self.is_only_looking;
         self.is_only_looking |= cache.is_some();
-        let rows = self.relation(mark.relation());
+        let rows = match mark.columns().get().filter(|_| self.is_shallow) {
+            Some(columns) => self.stand_in(columns),
+            None => self.relation(mark.relation()),
+        };
         self.is_only_looking = was_only_looking;
         self.context.semantics = semantics;
 

@@ -70,7 +70,7 @@ impl Session {
         }
         let relation = mark.clone().into();
         let columns = self.with_relation(&relation, request, Listing::Unlisted, |context| {
-            self.columns(context, |analyzer| analyzer.analyze(&relation))
+            Ok(Resolver::without_caches(&self.catalog, context).analyze(|analyzer| analyzer.columns_of(mark))?.0)
         })?;
         let columns = columns.into_iter().map(|column| Field { ty: column.ty.without_lengths(), ..column });
         Ok(Arc::clone(mark.columns().get_or_init(|| columns.collect())))

@@ -1,11 +1,15 @@
-//! Settings that PySpark reads from the session, and acts on by itself.
+//! Settings that programs give or read, and that the engine has no use for. None can change a result.
 
-/// Each with Spark's default.
+/// Each with Spark's default. PySpark acts on most by itself, and the rest ask for what is always so here.
 pub(super) const CLIENT: &[(&str, &str)] = &[
     ("spark.connect.session.planCompression.defaultAlgorithm", "NONE"),
     ("spark.connect.session.planCompression.threshold", "-1"),
     ("spark.python.sql.dataFrameDebugging.enabled", "true"),
+    ("spark.sql.adaptive.enabled", "true"),
+    ("spark.sql.broadcastTimeout", "300s"),
     ("spark.sql.connect.serverStacktrace.enabled", "false"),
+    ("spark.sql.crossJoin.enabled", "true"),
+    ("spark.sql.debug.maxToStringFields", "25"),
     ("spark.sql.execution.arrow.maxRecordsPerBatch", "10000"),
     ("spark.sql.execution.arrow.pyspark.enabled", "true"),
     ("spark.sql.execution.arrow.pyspark.fallback.enabled", "true"),
