@@ -34,7 +34,9 @@ class Server:
         return session
 
     def scratch_bytes(self):
-        sizes = subprocess.run(["find", self.folder / "scratch", "-type", "f", "-printf", "%s\n"], capture_output=True)
+        # A file may vanish while it is listed.
+        command = ["find", self.folder / "scratch", "-type", "f", "-printf", "%s\n"]
+        sizes = subprocess.run(command, capture_output=True, check=False)
         return sum(map(int, sizes.stdout.split()))
 
 

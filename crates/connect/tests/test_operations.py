@@ -144,8 +144,9 @@ def test_a_plan_that_is_too_deep_or_too_large_is_refused(serve):
         pytest.fail("a plan of a million leaves was not refused")
     options = [("grpc.max_send_message_length", -1), ("grpc.enable_http_proxy", 0)]
     with grpc.insecure_channel(spark.client._builder.endpoint, options) as channel:
+        analyze = channel.unary_unary("/spark.connect.SparkConnectService/AnalyzePlan")
         with pytest.raises(grpc.RpcError, match="too large"):
-            channel.unary_unary("/spark.connect.SparkConnectService/AnalyzePlan")(bytes(129 << 20))
+            analyze(bytes(129 << 20))
 
 
 def test_a_long_error_arrives_whole(serve):

@@ -139,7 +139,7 @@ def test_off_loopback_the_server_insists_on_a_token_and_tls(tls):
     token = {"SPARK_CONNECT_AUTHENTICATE_TOKEN": SECRET}
     for flags, environment, lacks in [([], {}, "a token and TLS"), ([], token, "TLS"), (tls, {}, "a token")]:
         command = [os.environ["FIRESTEEL"], "connect", "--bind-address", "0.0.0.0", *flags]
-        ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+        ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60, check=False)
         assert ended.returncode == 1 and ended.stderr.endswith(f"the server needs {lacks}\n")
 
 

@@ -85,6 +85,7 @@ impl Relation {
     /// The names of all the tables, views and formats that the rows come from, inside marks and handles too.
     pub fn sources(&self) -> BTreeSet<String> {
         let mut sources = BTreeSet::new();
+        #[expect(clippy::mutable_key_type, reason = "a mark is hashed by its address")]
         let mut seen = HashSet::new();
         let mut pending = vec![self];
         while let Some(relation) = pending.pop() {

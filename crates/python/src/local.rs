@@ -33,7 +33,6 @@ pub const JANITOR_COMMAND: &str = "python-janitor";
 pub fn run(program: &Program) -> Result<Infallible> {
     let executable = std::env::current_exe().context("cannot find the firesteel program")?;
     let workspace = Workspace::create()?;
-    #[expect(clippy::zombie_processes, reason = "Python waits for it")]
     let janitor = Command::new(&executable)
         .arg0("firesteel")
         .arg(JANITOR_COMMAND)

@@ -33,7 +33,7 @@ fn with_column(input: Relation, name: &str, value: Expr) -> Relation {
 
 fn a_chain_of_a_thousand_projections_runs() {
     let engine = Engine::start(&[]);
-    let mut session = engine.session("CREATE TEMP VIEW v AS SELECT id AS a, id AS b, 'x' AS c FROM range(3)");
+    let session = engine.session("CREATE TEMP VIEW v AS SELECT id AS a, id AS b, 'x' AS c FROM range(3)");
     let mut plan = Relation::from(RelationKind::Read(firesteel_plan::TableName::bare("v")));
     for step in 0..1000 {
         let name = ["a", "b"][step % 2];

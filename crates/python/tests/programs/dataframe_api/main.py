@@ -16,7 +16,9 @@ spark.sparkContext.setLogLevel("OFF")
 col, lit = F.col, F.lit
 nan = float("nan")
 
-a = spark.createDataFrame([(1, "x", 1.5), (2, "y", None), (3, None, nan), (3, "x", -2.0)], "id int, tag string, v double")
+a = spark.createDataFrame(
+    [(1, "x", 1.5), (2, "y", None), (3, None, nan), (3, "x", -2.0)], "id int, tag string, v double"
+)
 c = spark.createDataFrame([(1, "one"), (3, "three"), (4, "four"), (None, "none")], "id int, word string")
 n = spark.createDataFrame(
     [(1, (1, ("p", 2)), [(1, "a"), None], {"k": 1}), (2, None, None, None), (3, (None, None), [], {})],
