@@ -114,6 +114,11 @@ impl Analyzer<'_> {
             refuse!(Unsupported, "an aggregate of the outer query's columns inside a subquery is not supported");
         }
         self.name_facts.note_arguments(call, &args);
+        let lacks_seed =
+            matches!((function.name(), args.len()), ("rand" | "random" | "randn" | "uuid", 0) | ("shuffle", 1));
+        if lacks_seed && self.sight.keeps_seeds {
+            args.push(Typed::literal(call.seed.0, SparkType::BigInt)?);
+        }
         self.context.call(function, args, clauses)
     }
 

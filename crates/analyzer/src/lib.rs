@@ -152,6 +152,8 @@ struct Sight {
     /// Inside a view, the temporary views that it can see.
     temporary_views: Option<Arc<HashSet<String>>>,
     bindings: Option<Handle>,
+    /// Whether this is a DataFrame's plan, whose random values are the same in each action.
+    keeps_seeds: bool,
     ctes: Option<Rc<tables::CteInSight>>,
     /// The columns that a subquery may take from the query around it.
     outer: Vec<Attribute>,

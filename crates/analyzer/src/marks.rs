@@ -123,6 +123,7 @@ impl Analyzer<'_> {
     pub(crate) fn marked(&mut self, mark: &Mark) -> Result<Rows> {
         let cache = if self.is_only_looking { None } else { self.resolver.cached(mark)? };
         let semantics = std::mem::replace(&mut self.context.semantics, mark.semantics());
+        let kept_seeds = std::mem::replace(&mut self.sight.keeps_seeds, true);
         // Below a cache, the plan is needed only for what its columns are.
         let was_only_looking = self.is_only_looking;
         self.is_only_looking |= cache.is_some();
@@ -131,6 +132,7 @@ impl Analyzer<'_> {
             None => self.relation(mark.relation()),
         };
         self.is_only_looking = was_only_looking;
+        self.sight.keeps_seeds = kept_seeds;
         self.context.semantics = semantics;
 
         let mut rows = rows?;

@@ -90,6 +90,7 @@ impl Analyzer<'_> {
             database: view.database.clone(),
             temporary_views: Some(Arc::clone(&view.temporary_views)),
             bindings: view.bindings.clone().or_else(|| self.sight.bindings.clone()),
+            keeps_seeds: view.bindings.is_some(),
             ..Sight::default()
         };
         let sight = std::mem::replace(&mut self.sight, own);

@@ -13,6 +13,8 @@ use crate::proto::add_artifacts_response::ArtifactSummary;
 const PREFIX: &str = "cache/";
 /// The most uploaded data that a session holds.
 const MAX_BYTES: usize = 3 << 30;
+/// The most pieces of data that a session holds or has announced.
+const MAX_BLOBS: usize = 100_000;
 
 #[derive(Default)]
 pub struct Artifacts(Mutex<HashMap<String, Blob>>);
@@ -41,12 +43,15 @@ fn check_size(bytes: usize) -> Result<()> {
 
 impl Artifacts {
     /// Notes that a new DataFrame needs an artifact, and says whether that is here already.
-    pub fn expect(&self, name: &str) -> bool {
-        let Ok(hash) = hash_in(name) else { return false };
+    pub fn expect(&self, name: &str) -> Result<bool> {
+        let Ok(hash) = hash_in(name) else { return Ok(false) };
         let mut blobs = self.0.lock();
+        if blobs.len() >= MAX_BLOBS && !blobs.contains_key(hash) {
+            refuse!(LimitExceeded, "the session has {MAX_BLOBS} pieces of local data, which is the limit");
+        }
         let blob = blobs.entry(hash.to_owned()).or_default();
         blob.users += 1;
-        blob.data.is_some()
+        Ok(blob.data.is_some())
     }
 
     fn add(&self, name: &str, data: Bytes) -> Result<()> {

@@ -218,13 +218,13 @@ impl SparkConnectService for Service {
         let request = request.into_inner();
         let session = session_of!(self, request)?;
         let status = |name: String| {
-            let exists = session.artifacts.expect(&name);
-            (name, proto::artifact_statuses_response::ArtifactStatus { exists })
+            let exists = session.artifacts.expect(&name)?;
+            Ok((name, proto::artifact_statuses_response::ArtifactStatus { exists }))
         };
         Ok(Response::new(proto::ArtifactStatusesResponse {
             session_id: request.session_id,
             server_side_session_id: session.server_side_id.clone(),
-            statuses: request.names.into_iter().map(status).collect(),
+            statuses: request.names.into_iter().map(status).collect::<Result<_, Failure>>()?,
         }))
     }
 

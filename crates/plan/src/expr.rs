@@ -1,5 +1,7 @@
 //! Expressions.
 
+use std::hash::{BuildHasher, RandomState};
+
 use firesteel_types::{SparkType, Value};
 
 use crate::{Mark, Origin, Relation};
@@ -212,6 +214,31 @@ pub struct Call {
     pub filter: Option<Expr>,
     /// `OVER`.
     pub window: Option<Window>,
+    /// For a random function that is given none.
+    pub seed: Seed,
+}
+
+/// A number that is drawn when a call is made, so that a DataFrame has the same random values in each action. It is no
+/// part of what the call says: it is not printed, and all are equal.
+#[derive(Clone, Copy)]
+pub struct Seed(pub i64);
+
+impl Default for Seed {
+    fn default() -> Self {
+        Self(RandomState::new().hash_one(()) as i64)
+    }
+}
+
+impl PartialEq for Seed {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Seed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Seed")
+    }
 }
 
 /// What `OVER` says.

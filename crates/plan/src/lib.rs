@@ -19,7 +19,7 @@ pub use command::{
 };
 pub use expr::{
     BinaryOperator, Call, Expr, ExprKind, FieldUpdate, Frame, FrameBound, FrameUnits, Like, LikeOperator, Quantifier,
-    SortKey, SortOrder, Truth, UnaryOperator, Window,
+    Seed, SortKey, SortOrder, Truth, UnaryOperator, Window,
 };
 pub use relation::{
     Annotation, ColumnEdit, Cte, Generate, GroupBy, GroupingTerm, Join, JoinCondition, JoinKind, Named, Naming,

@@ -85,7 +85,7 @@ impl Connection<'_> {
     fn answer(&mut self, request: Request) -> Result<Value> {
         match request {
             Request::Start { settings } => return self.start(settings),
-            Request::Files(request) => return files::answer(request),
+            Request::Files(request) => return files::answer(request, &self.served()?.driver),
             Request::Stop { failure } => {
                 self.served = None;
                 self.ending = Some(Ending::Stopped { failure });
@@ -97,13 +97,17 @@ impl Connection<'_> {
                 firesteel_runtime::log::set_level(parsed?);
             }
             Request::ConfigureStores { settings } => {
-                let served = self.served.as_ref().context("the driver has not started")?;
+                let served = self.served()?;
                 let mut given = served.settings.clone();
                 given.extend(settings);
                 served.driver.configure_stores(StoreSettings::new(&given)?);
             }
         }
         Ok(Value::Null)
+    }
+
+    fn served(&self) -> Result<&Served> {
+        self.served.as_ref().context("the driver has not started")
     }
 
     fn start(&mut self, asked: Conf) -> Result<Value> {

@@ -3,6 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail, ensure};
+use firesteel_runtime::Driver;
 use firesteel_storage::files::{Entry, FileSystem, LOG_FOLDER, canonical, file_system, join, relative, resolved};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,7 +38,7 @@ pub enum Request {
     },
 }
 
-pub fn answer(request: Request) -> Result<Value> {
+pub fn answer(request: Request, driver: &Driver) -> Result<Value> {
     match request {
         Request::Absolute { path } => return Ok(canonical(&path)?.into()),
         Request::Stat { path } => {
@@ -57,8 +58,7 @@ pub fn answer(request: Request) -> Result<Value> {
         }
         Request::Delete { path } => {
             let path = canonical(&path)?;
-            let files = file_system(&path)?;
-            files.stat(&path)?.map(|entry| files.delete(&entry)).transpose()?;
+            file_system(&path)?.stat(&path)?.map(|entry| driver.delete(&entry)).transpose()?;
         }
         Request::Rename { source, target } => rename(&canonical(&source)?, &canonical(&target)?)?,
         Request::Copy { source, target } => copy(&canonical(&source)?, &canonical(&target)?)?,
@@ -84,6 +84,12 @@ fn describe(files: &dyn FileSystem, entry: &Entry) -> Result<Value> {
 
 fn rename(source: &str, target: &str) -> Result<()> {
     let files = file_system(source)?;
+    // To the program, a folder that holds only the log is empty, and can be replaced.
+    if let Some(folder @ Entry::Folder(_)) = files.stat(target)?
+        && files.list(target, &|name| name != LOG_FOLDER)?.is_empty()
+    {
+        files.delete(&folder)?;
+    }
     if is_local(source) || matches!(files.stat(source)?, Some(Entry::File(_))) {
         return Ok(files.rename(source, target)?);
     }

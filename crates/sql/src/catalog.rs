@@ -8,6 +8,7 @@ use firesteel_tables::{Catalog, CatalogEntry, DEFAULT_DATABASE, Database, Memory
 use firesteel_types::{ErrorClass, SparkError, error, same_name, suggestion};
 use parking_lot::Mutex;
 
+use crate::caching::frame_of;
 use crate::exec_error::{ExecError, Result};
 use crate::pins::Pins;
 
@@ -147,7 +148,10 @@ impl SessionCatalog {
             (EntryId::InCatalog(name), Some(entry)) => self.catalog.store(name, entry)?,
             (EntryId::InCatalog(name), None) => self.catalog.remove(name)?,
             (_, Some(entry)) => _ = self.views(id).lock().insert(id.clone(), entry),
-            (_, None) => _ = self.views(id).lock().remove(id),
+            (_, None) => {
+                let dropped = self.views(id).lock().remove(id);
+                dropped.as_ref().and_then(frame_of).inspect(|mark| self.pins.unpersist(mark));
+            }
         }
         self.pins.forget(id)
     }

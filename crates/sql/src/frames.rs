@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::Schema;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::LogicalPlan;
 use firesteel_plan::{Command, Cte, Handle, Mark, Options, Relation, RelationKind, digest};
 use firesteel_runtime::Error;
 use firesteel_syntax::{Parameters, Secrecy};
-use firesteel_tables::{TableSpec, TableType};
+use firesteel_tables::{CatalogEntry, TableSpec, TableType};
 use firesteel_types::{Field, SparkError, error};
 use parking_lot::Mutex;
 
@@ -25,7 +24,7 @@ use crate::optimizer::Rules;
 use crate::plan::Planner;
 use crate::resolver::Resolver;
 use crate::session::Listing;
-use crate::stage::{LocalRows, QueryContext};
+use crate::stage::{LocalRows, QueryContext, schema_by_position};
 use crate::statement::Statement;
 use crate::{Request, Rows, Session, report, stack};
 
@@ -88,10 +87,16 @@ impl Session {
         for id in &reads.entries {
             entries.extend(self.catalog.load(id)?.map(|entry| (id.clone(), entry)));
         }
+        let mut tables = BTreeMap::new();
+        for (id, entry) in &entries {
+            if let CatalogEntry::Table(definition) = entry {
+                tables.insert(id.clone(), self.catalog.pins.table(id, definition)?);
+            }
+        }
         let views = entries.values().filter_map(|entry| entry.view().map(|view| &view.query));
         let digest = digest(&(query, views.collect::<Vec<_>>()));
         let mut view = self.view_of(query, &reads, context);
-        view.bindings = Some(Handle::new(Bindings(entries), digest, BTreeSet::new()));
+        view.bindings = Some(Handle::new(Bindings { entries, tables }, digest, BTreeSet::new()));
         Ok(Held::Bound(view).into_relation(digest, query.sources()))
     }
 
@@ -175,9 +180,7 @@ impl Session {
 
     /// A relation of rows that the driver holds. The batches have the storage of `columns`.
     pub fn local_rows(&self, columns: Vec<Field>, batches: Vec<RecordBatch>) -> Result<Relation, Error> {
-        // The plan finds a column by its name, which two may share.
-        let field = |(at, column): (usize, &Field)| column.storage().with_name(at.to_string());
-        let schema = Arc::new(Schema::new(columns.iter().enumerate().map(field).collect::<Vec<_>>()));
+        let schema = schema_by_position(&columns);
         let named = |batch: &RecordBatch| crate::stage::batch(&schema, batch.columns().to_vec(), batch.num_rows());
         let rows = LocalRows::new(Arc::clone(&schema), batches.iter().map(named).collect::<Result<_>>()?)?;
         let digest = digest(&(&columns, &rows));
@@ -244,6 +247,8 @@ impl Session {
                 ids.extend(step.schema().fields().iter().map(|field| field.name().clone()));
                 text += &match step {
                     LogicalPlan::TableScan(scan) => format!("{:?}\n", source_as_provider(&scan.source)?),
+                    // Its display is cut short.
+                    LogicalPlan::Values(rows) => format!("{:?}\n", rows.values),
                     _ => format!("{}\n", step.display()),
                 };
                 Ok(TreeNodeRecursion::Continue)

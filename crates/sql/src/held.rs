@@ -31,7 +31,11 @@ pub enum Checkpoint {
 }
 
 /// What is in [`View::bindings`].
-pub struct Bindings(pub BTreeMap<EntryId, CatalogEntry>);
+pub struct Bindings {
+    pub entries: BTreeMap<EntryId, CatalogEntry>,
+    /// The tables' files at that time. A table that has been replaced is read from these, not from its successor's.
+    pub tables: BTreeMap<EntryId, Arc<dyn Table>>,
+}
 
 /// The files that some paths named when they were read.
 pub struct FileSnapshot(Mutex<Arc<dyn Table>>);

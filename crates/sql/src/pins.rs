@@ -32,9 +32,18 @@ impl Reads {
         extend_with_new(&mut self.snapshots, &more.snapshots);
     }
 
-    fn overlap(&self, folder: &str) -> bool {
-        self.listings.iter().any(|listing| listing.overlaps(folder))
+    fn is_outdated_by(&self, change: &Change) -> bool {
+        match change {
+            Change::Entry(id) => self.entries.contains(id),
+            Change::Folder(folder) => self.listings.iter().any(|listing| listing.overlaps(folder)),
+        }
     }
+}
+
+#[derive(Clone)]
+enum Change {
+    Entry(EntryId),
+    Folder(String),
 }
 
 fn extend_with_new<T>(known: &mut Vec<Arc<T>>, more: &[Arc<T>]) {
@@ -52,6 +61,29 @@ pub struct Cache {
     pub filling: Mutex<()>,
     /// `None` until the rows are first read, and again when they are stale.
     pub rows: Mutex<Option<(Arc<CachedRows>, Reads)>>,
+    /// While the rows are computed, what has changed since that began.
+    changes: Mutex<Option<Vec<Change>>>,
+}
+
+impl Cache {
+    /// Computes the rows, and keeps them unless what they come from has changed meanwhile.
+    pub fn fill(&self, compute: impl FnOnce() -> Result<(Arc<CachedRows>, Reads)>) -> Result<(Arc<CachedRows>, Reads)> {
+        *self.changes.lock() = Some(Vec::new());
+        let filled = compute();
+        *self.rows.lock() = filled.as_ref().ok().cloned();
+        let changes = self.changes.lock().take();
+        changes.iter().flatten().try_for_each(|change| self.empty_after(change))?;
+        filled
+    }
+
+    /// As in Spark, a cache that is filled again sees its files as they are by then.
+    fn empty_after(&self, change: &Change) -> Result<()> {
+        if let Some(changes) = &mut *self.changes.lock() {
+            changes.push(change.clone());
+        }
+        let emptied = self.rows.lock().take_if(|(_, reads)| reads.is_outdated_by(change));
+        emptied.iter().flat_map(|(_, reads)| &reads.snapshots).try_for_each(|snapshot| snapshot.refresh())
+    }
 }
 
 #[derive(Default)]
@@ -156,7 +188,7 @@ impl Pins {
         self.of(id).tables.lock().remove(id);
         self.cache(id).inspect(|cache| *cache.rows.lock() = None);
         let is_own = matches!(id, EntryId::Temporary(_));
-        empty_if(if is_own { self.own.caches() } else { self.all_caches() }, |reads| reads.entries.contains(id))
+        empty_after(if is_own { self.own.caches() } else { self.all_caches() }, &Change::Entry(id.clone()))
     }
 
     /// Lets go of all that comes from this canonical folder.
@@ -164,7 +196,7 @@ impl Pins {
         for pinned in [&self.own, &self.shared.pinned] {
             pinned.tables.lock().retain(|_, table| !table.is_outdated_by(folder));
         }
-        empty_if(self.all_caches(), |reads| reads.overlap(folder))
+        empty_after(self.all_caches(), &Change::Folder(folder.to_owned()))
     }
 
     /// Lets go of all that belongs to an entry which is dropped or replaced. A DataFrame keeps the entry that it was made
@@ -174,7 +206,7 @@ impl Pins {
         self.stop_caching(id);
         let views =
             [&*self.own, &self.shared.pinned].map(|pinned| Vec::from_iter(pinned.views.lock().values().cloned()));
-        empty_if(views.concat(), |reads| reads.entries.contains(id))
+        empty_after(views.concat(), &Change::Entry(id.clone()))
     }
 
     fn all_caches(&self) -> Vec<Arc<Cache>> {
@@ -183,11 +215,6 @@ impl Pins {
     }
 }
 
-/// As in Spark, a cache that is filled again sees its files as they are by then.
-fn empty_if(caches: Vec<Arc<Cache>>, is_stale: impl Fn(&Reads) -> bool) -> Result<()> {
-    for cache in caches {
-        let emptied = cache.rows.lock().take_if(|(_, reads)| is_stale(reads));
-        emptied.iter().flat_map(|(_, reads)| &reads.snapshots).try_for_each(|snapshot| snapshot.refresh())?;
-    }
-    Ok(())
+fn empty_after(caches: Vec<Arc<Cache>>, change: &Change) -> Result<()> {
+    caches.iter().try_for_each(|cache| cache.empty_after(change))
 }

@@ -104,7 +104,10 @@ impl<'a> Resolver<'a> {
         }
         match entry {
             CatalogEntry::Table(definition) if is_current => self.scan(self.catalog.pins.table(&id, &definition)?),
-            CatalogEntry::Table(definition) => self.scan(definition.open()?),
+            CatalogEntry::Table(definition) => {
+                let kept = bindings.and_then(|bindings| bindings.tables.get(&id)).cloned();
+                self.scan(kept.map_or_else(|| definition.open(), Ok)?)
+            }
             CatalogEntry::View(view) => {
                 let cache = self.catalog.pins.cache(&id).filter(|_| is_current);
                 let rows = self.read_cache(cache, &name.table, &RelationKind::Read(id.name()).into())?;
@@ -114,7 +117,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn find(&self, name: &TableName, database: &str, bindings: Option<&Bindings>) -> Result<(EntryId, CatalogEntry)> {
-        if let Some(Bindings(entries)) = bindings {
+        if let Some(Bindings { entries, .. }) = bindings {
             let temporary = name.database.is_none().then(|| EntryId::Temporary(name.table.to_lowercase()));
             for id in temporary.into_iter().chain([self.catalog.qualify(name, database)?]) {
                 if let Some(entry) = entries.get(&id) {
@@ -203,12 +206,11 @@ impl<'a> Resolver<'a> {
         let (rows, reads) = match filled {
             Some(filled) => filled,
             None if self.skips_caches => return Ok(None),
-            None => {
+            None => cache.fill(|| {
                 let resolver = Resolver { filling: Some(&cache), ..Resolver::new(self.catalog, self.context) };
                 let (analyzed, reads) = resolver.analyze(|analyzer| analyzer.analyze(query))?;
-                let rows = Arc::new(CachedRows::fill(self.context, name, analyzed)?);
-                cache.rows.lock().insert((rows, reads)).clone()
-            }
+                Ok((Arc::new(CachedRows::fill(self.context, name, analyzed)?), reads))
+            })?,
         };
         self.reads.borrow_mut().extend(&reads);
         Ok(Some(source(rows)))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_plan::{Definition, Insert, InsertTarget, Save, SaveMode, SaveTarget, TableName};
+use firesteel_storage::files::{canonical, resolved};
 use firesteel_tables::{CatalogEntry, TableSpec, TableType, WriteMode};
 use firesteel_types::{ErrorClass, error, refuse, same_name};
 
@@ -60,6 +61,14 @@ impl Session {
             if !save.partitioned_by.is_empty() && !is_alike {
                 refuse!(InvalidPartitionSpec, "{name} is partitioned by ({})", partitions.join(", "));
             }
+            if !table.format.is_like(&format(&save.options, context)?) {
+                refuse!(Unsupported, "{name} is not a {} table, so it cannot take such files", save.options.format);
+            }
+            if let Some(path) = location
+                && resolved(&canonical(path)?) != resolved(&canonical(&table.path)?)
+            {
+                refuse!(Unsupported, "{name} is in {}, so it cannot be appended to in {path}", table.path);
+            }
             let given = self.columns(context, |analyzer| analyzer.analyze(&save.query))?.len();
             if given < table.columns.len() {
                 refuse!(InsertTooFewColumns, "{name} has {} columns, but the rows have {given}", table.columns.len());
@@ -75,7 +84,8 @@ impl Session {
         };
         let owns_folder = location.is_some() || earlier.as_ref().is_some_and(|earlier| earlier.path == path);
         let mode = match save.mode {
-            // As in Spark, the table is made anew, so `partitionOverwriteMode` would have no say.
+            SaveMode::Overwrite if location.is_some() => WriteMode::Overwrite(vec![None; save.partitioned_by.len()]),
+            // As in Spark, a managed table is dropped with its files first, so `partitionOverwriteMode` has no say.
             SaveMode::Overwrite if owns_folder => WriteMode::Replace,
             SaveMode::Append if owns_folder => WriteMode::Append,
             _ => WriteMode::Create,

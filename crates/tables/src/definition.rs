@@ -29,6 +29,13 @@ impl TableFormat {
         }
     }
 
+    /// Whether two formats differ at most in their options.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Folder(own), Self::Folder(other)) => own.has_files_like(other),
+        }
+    }
+
     /// The same format, for a table that has the files at some more paths too.
     #[must_use]
     pub fn also_reading(self, paths: &[String]) -> Self {

@@ -3,14 +3,14 @@
 use bytes::Bytes;
 use firesteel_functions::Regex;
 use firesteel_plan::{
-    Annotation, Expr, ExprKind, FieldUpdate, Frame, FrameBound, FrameUnits, Named, Naming, SelectItem, SortKey,
-    SortOrder, Window,
+    Annotation, Expr, ExprKind, FieldUpdate, Frame, FrameBound, FrameUnits, Named, Naming, Relation, SelectItem,
+    SortKey, SortOrder, Window,
 };
 use firesteel_syntax::{parse_column_name, parse_select_item};
 use firesteel_types::{SparkType, Value, refuse};
 use prost::Message;
 
-use super::build::{named, unnamed};
+use super::build::{named, position, unnamed};
 use super::{Lowering, functions};
 use crate::failure::{Failure, Result, required};
 use crate::proto::expression::sort_order::{NullOrdering, SortDirection};
@@ -81,11 +81,12 @@ impl Lowering<'_> {
     pub(super) fn items(
         &mut self,
         encoded: &Bytes,
+        input: &Relation,
         annotations: &mut Vec<(String, Annotation)>,
     ) -> Result<Vec<SelectItem>> {
         Ok(vec![match kind_of(encoded)? {
             ExprType::ExpressionString(sql) => parse_select_item(&sql.expression)?,
-            ExprType::UnresolvedRegex(regex) => return self.matching_columns(&regex),
+            ExprType::UnresolvedRegex(regex) => return self.matching_columns(&regex, input),
             ExprType::Alias(alias) if alias.name.len() > 1 => SelectItem::Several(self.expr(&alias.expr)?, alias.name),
             ExprType::Alias(alias) => {
                 let name = alias.name.concat();
@@ -98,16 +99,17 @@ impl Lowering<'_> {
     }
 
     /// `colRegex`, which takes a pattern in backticks, or else a column's name.
-    fn matching_columns(&mut self, regex: &message::UnresolvedRegex) -> Result<Vec<SelectItem>> {
-        let mark = self.referenced(required(regex.plan_id, "DataFrame for colRegex")?)?;
-        let column = |parts| SelectItem::One(unnamed(ExprKind::ColumnOf(mark.clone(), parts).into()));
+    fn matching_columns(&mut self, regex: &message::UnresolvedRegex, input: &Relation) -> Result<Vec<SelectItem>> {
         let Some(pattern) = regex.col_name.strip_prefix('`').and_then(|name| name.strip_suffix('`')) else {
-            return Ok(vec![column(parse_column_name(&regex.col_name)?)]);
+            let mark = self.referenced(required(regex.plan_id, "DataFrame for colRegex")?)?;
+            let column = ExprKind::ColumnOf(mark, parse_column_name(&regex.col_name)?);
+            return Ok(vec![SelectItem::One(unnamed(column.into()))]);
         };
+        // As in Spark, a pattern is not tied to the DataFrame that it was taken from.
         let pattern = Regex::new(&format!("(?i)^(?:{pattern})$"))?;
         let mut items = Vec::new();
-        for field in self.columns(&mark)?.iter() {
-            items.extend(pattern.is_match(&field.name)?.then(|| column(vec![field.name.clone()])));
+        for (at, field) in self.columns(&self.mark(input.clone())?)?.iter().enumerate() {
+            items.extend(pattern.is_match(&field.name)?.then(|| SelectItem::One(unnamed(position(at)))));
         }
         Ok(items)
     }

@@ -106,7 +106,7 @@ impl Lowering<'_> {
         let mut items = Vec::new();
         let mut annotations = Vec::new();
         for encoded in &project.expressions {
-            items.extend(self.items(encoded, &mut annotations)?);
+            items.extend(self.items(encoded, &input, &mut annotations)?);
         }
         let projection = of_select(Select::new(input, items));
         Ok(if annotations.is_empty() { projection } else { edited(projection, ColumnEdit::Annotate(annotations)) })

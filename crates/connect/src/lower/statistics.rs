@@ -137,7 +137,9 @@ impl Lowering<'_> {
         let is_frequent = named(binary(count(), BinaryOperator::GreaterOrEqual, least), "is_frequent");
         let items = |((value, _), name): ((Expr, Field), &String)| {
             let frequent = filter(grouped(input.clone(), vec![unnamed(value)], vec![is_frequent.clone()]), position(1));
-            let list = project(frequent, [unnamed(call("collect_list", [position(0)]))]);
+            // `collect_list` would pass over a bare NULL.
+            let wrapped = call("collect_list", [call("array", [position(0)])]);
+            let list = project(frequent, [unnamed(call("flatten", [wrapped]))]);
             named(ExprKind::Subquery(Box::new(list)).into(), &format!("{name}_freqItems"))
         };
         Ok(project(RelationKind::OneRow, self.subset(&input, &it.cols)?.into_iter().zip(&it.cols).map(items)))

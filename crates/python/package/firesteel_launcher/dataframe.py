@@ -17,6 +17,7 @@ from typing import Any
 
 import pyspark.errors.utils
 from google.protobuf.internal import api_implementation
+from pyspark._globals import _NoValue
 from pyspark.errors import AnalysisException, PySparkAttributeError
 from pyspark.sql.connect import functions, plan, proto
 from pyspark.sql.connect.catalog import Catalog
@@ -171,6 +172,11 @@ class _Column:
         return Column(_OuterReference(self._expr))
 
 
+def _is_empty(subset: Any) -> bool:
+    """Connect would take an empty list of columns for all of them."""
+    return isinstance(subset, (list, tuple)) and not subset
+
+
 @patches(DataFrame)
 class _DataFrame:
     def __init__(self: Any, plan: Any, session: Any) -> None:
@@ -212,10 +218,21 @@ class _DataFrame:
 
     @one_step
     def fillna(self: Any, value: Any, subset: Any = None) -> Any:
+        if _is_empty(subset) and not isinstance(value, dict):
+            return self.select("*")
         filled = _stock["fillna"](self, value, subset)
         # A dictionary's value is cast to its column's type, but the message for one entry does not show that it was one.
         filled._plan.fills_by_column = isinstance(value, dict)
         return filled
+
+    def dropna(self: Any, how: str = "any", thresh: int | None = None, subset: Any = None) -> Any:
+        if not _is_empty(subset):
+            return _stock["dropna"](self, how, thresh, subset)
+        wants_a_value = how == "all" if thresh is None else thresh > 0
+        return self.filter(functions.lit(not wants_a_value))
+
+    def replace(self: Any, to_replace: Any, value: Any = _NoValue, subset: Any = None) -> Any:
+        return self.select("*") if _is_empty(subset) else _stock["replace"](self, to_replace, value, subset)
 
     @property
     def rdd(self: Any) -> DataFrameRdd:

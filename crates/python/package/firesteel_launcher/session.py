@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import importlib
 import os
 import tempfile
@@ -20,8 +21,9 @@ from pyspark.sql import SparkSession
 from pyspark.sql.connect.conf import RuntimeConf
 from pyspark.sql.connect.readwriter import DataFrameReader
 from pyspark.sql.connect.session import SparkSession as ConnectSession
+from pyspark.sql.conversion import LocalDataToArrowConversion
 from pyspark.sql.session import classproperty
-from pyspark.sql.types import DataType, StructType, _make_type_verifier
+from pyspark.sql.types import DataType, DecimalType, StructType, _make_type_verifier
 from pyspark.sql.utils import to_str
 
 from firesteel_launcher import launch
@@ -30,6 +32,26 @@ from firesteel_launcher.java import refuse
 from firesteel_launcher.jvm import Package
 from firesteel_launcher.log4j import LogManager
 from firesteel_launcher.patching import patches
+
+_stock_converter = LocalDataToArrowConversion._create_converter
+
+
+@patches(LocalDataToArrowConversion)
+class _LocalData:
+    @staticmethod
+    def _create_converter(dataType: Any, *args: Any, **kwargs: Any) -> Any:
+        """Classic Spark rounds a decimal's half away from zero, and Connect to the even digit."""
+        convert = _stock_converter(dataType, *args, **kwargs)
+        if not isinstance(dataType, DecimalType):
+            return convert
+        step = decimal.Decimal(f"1E-{dataType.scale}")
+        context = decimal.Context(prec=dataType.precision, rounding=decimal.ROUND_HALF_UP)
+
+        def rounded(value: Any) -> Any:
+            is_number = isinstance(value, decimal.Decimal) and value.is_finite()
+            return convert(value.quantize(step, context=context) if is_number else value)
+
+        return rounded
 
 
 class _Conf(RuntimeConf):  # type: ignore[misc]

@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use firesteel_storage::files::{canonical, file_system, resolved, unique_name};
-use firesteel_storage::output::{Destination, Protected, Publication, Staged, Staging, WriteId};
+use firesteel_storage::files::{Entry, canonical, file_system, resolved, unique_name};
+use firesteel_storage::output::{
+    Destination, OwnTokens, Protected, Publication, Staged, Staging, WriteId, is_written_ahead,
+};
 use parking_lot::{Condvar, Mutex};
 
 use super::Driver;
@@ -28,12 +30,18 @@ pub struct Run {
     started: SystemTime,
     /// A write holds its folder's lock from start to end.
     made: Mutex<HashMap<String, Arc<Mutex<History>>>>,
+    tokens: OwnTokens,
 }
 
 impl Run {
     /// With no id, no earlier attempt is known.
     pub fn new(id: Option<String>) -> Self {
-        Self { id: id.unwrap_or_else(unique_name), started: SystemTime::now(), made: Mutex::default() }
+        Self {
+            id: id.unwrap_or_else(unique_name),
+            started: SystemTime::now(),
+            made: Mutex::default(),
+            tokens: OwnTokens::default(),
+        }
     }
 }
 
@@ -41,7 +49,6 @@ impl Run {
 struct History {
     writes: u32,
     failed: Vec<u32>,
-    tokens: Vec<String>,
 }
 
 #[derive(Default)]
@@ -112,7 +119,7 @@ impl Driver {
             attempt_started: self.run.started,
             ordinal: made.writes,
             failed: made.failed.clone(),
-            own_tokens: made.tokens.clone(),
+            own_tokens: self.run.tokens.clone(),
             source: source.to_owned(),
         };
         // It counts as failed until it has succeeded.
@@ -126,8 +133,10 @@ impl Driver {
                 self.confirm_in_charge().map_err(|error| failed(&error))?;
                 let _publishing =
                     writes.enter(|under_way| &mut under_way.publishing).map_err(|error| failed(&error))?;
-                made.tokens.push(write.token().to_owned());
-                write.publish(&staged).map_err(|error| Error::of_write(source, &error))?;
+                let token = write.token().to_owned();
+                let published = write.publish(&staged);
+                self.run.tokens.add(&token);
+                published.map_err(|error| Error::of_write(source, &error))?;
                 if writes.under_way.lock().is_closed {
                     tracing::warn!("{source}: the write to {folder} was published before the job stopped");
                 }
@@ -136,6 +145,16 @@ impl Driver {
         }
         made.failed.pop();
         Ok(())
+    }
+
+    /// Deletes a file or a folder for the program, unless an earlier attempt has done so and then written there.
+    pub fn delete(&self, entry: &Entry) -> firesteel_storage::Result<()> {
+        let files = file_system(entry.path())?;
+        if is_written_ahead(&files, entry, &self.run.id, &self.run.tokens)? {
+            tracing::warn!("an earlier attempt deleted {} and then wrote there, so it is kept", entry.path());
+            return Ok(());
+        }
+        files.delete(entry)
     }
 
     fn completed(&self, mut destination: Destination) -> firesteel_storage::Result<Destination> {

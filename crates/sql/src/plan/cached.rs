@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -18,7 +18,9 @@ use super::fragment::columns;
 use super::{PhysicalPlan, Planner};
 use crate::exec_error::Result;
 use crate::optimizer::Rules;
-use crate::stage::{Accumulator, Holders, Origin, Partitioning, QueryContext, ShuffleSlice, SkewSplit, SourceExec};
+use crate::stage::{
+    Accumulator, Holders, Origin, Partitioning, QueryContext, ShuffleSlice, SkewSplit, SourceExec, schema_by_position,
+};
 
 /// A reader is told of every output for its reducer, and the driver keeps a size for each reducer of each output. With
 /// this many reducers, neither grows with the square of the partitions.
@@ -61,7 +63,7 @@ impl CachedRows {
             let reducer = index % reducers;
             ShuffleSlice { split: SkewSplit { index, count }, ..ShuffleSlice::whole(reducer..reducer + 1) }
         };
-        let schema = Arc::new(Schema::new(query.fields.iter().map(Field::storage).collect::<Vec<_>>()));
+        let schema = schema_by_position(&query.fields);
         let origin = Origin {
             label: format!("Read the cache of {name}"),
             is_ordered: rows.is_ordered,

@@ -23,9 +23,12 @@ mod tables;
 mod task;
 mod work;
 
+use std::sync::Arc;
+
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use firesteel_runtime::Task;
+use firesteel_types::Field;
 
 use crate::exec_error::Result;
 pub use accumulator::Accumulator;
@@ -84,4 +87,10 @@ pub fn row_bytes(schema: &Schema) -> u64 {
         }
     }
     schema.fields().iter().map(|field| of(field.data_type())).sum::<u64>().max(1)
+}
+
+/// The storage of some columns, under their positions. A plan finds a column by its name, which two of these may share.
+pub fn schema_by_position(columns: &[Field]) -> SchemaRef {
+    let field = |(at, column): (usize, &Field)| column.storage().with_name(at.to_string());
+    Arc::new(Schema::new(columns.iter().enumerate().map(field).collect::<Vec<_>>()))
 }

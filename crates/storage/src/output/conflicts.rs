@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::file_writer::mark_in;
-use super::{Destination, Partitions};
+use super::{Destination, OwnTokens, Partitions};
 use crate::files::{join, name, parent, relative, resolved};
 use crate::input::Listing;
 use crate::{Error, Result};
@@ -13,10 +13,10 @@ use crate::{Error, Result};
 pub fn check_inputs(
     destination: &Destination,
     partitions: Option<&Partitions<'_>>,
-    own_tokens: &[String],
+    own_tokens: &OwnTokens,
 ) -> Result<()> {
     let folder = &destination.folder;
-    let is_own = |file: &&Content<'_>| own_tokens.iter().any(|token| mark_in(name(file.path)) == Some(token));
+    let is_own = |file: &&Content<'_>| mark_in(name(file.path)).is_some_and(|token| own_tokens.contains(token));
     for input in destination.inputs.iter().filter(|input| input.overlaps(folder)) {
         let again = input.again()?;
         let before = replaced(input, folder, partitions)?;

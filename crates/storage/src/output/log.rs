@@ -17,7 +17,7 @@ use crate::files::{FileSystem, LOG_FOLDER, join, mounts, name, parent};
 use crate::{Error, Result};
 
 /// A reader whose listing was overtaken by no more writes than this lists only the folders that they changed.
-const WRITES_KEPT: u64 = 8;
+pub const WRITES_KEPT: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {

@@ -8,6 +8,7 @@ mod log;
 mod publication;
 mod record;
 mod removals;
+mod retries;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use guards::Protected;
 pub(crate) use log::{Log, Position};
 pub use publication::{Destination, Publication, SaveMode, Staged, WriteId};
 pub use removals::Partitions;
+pub use retries::{OwnTokens, is_written_ahead};
 pub use staging::Staging;
 pub(crate) use version_1::{finish_interrupted, is_record as is_version_1_record};
 

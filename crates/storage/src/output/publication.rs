@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::finish::{Finished, Role, finish, settle};
 use super::log::{Log, Verdict};
 use super::record::{self, Add, Content, Receipt, Record};
+use super::retries::{OwnTokens, Remains, remains};
 use super::staging::StagingArea;
 use super::{Partitions, Protected, SUCCESS, StagedFile, Staging, conflicts, guards, removals, version_1};
 use crate::files::{Entry, FileSystem, is_hidden, is_local, join, relative, resolved, unique_name};
@@ -68,8 +69,8 @@ pub struct WriteId {
     pub ordinal: u32,
     /// The ordinals of the earlier writes that failed.
     pub failed: Vec<u32>,
-    /// The [tokens](Publication::token) of those that this attempt has made.
-    pub own_tokens: Vec<String>,
+    /// The [tokens](Publication::token) of this attempt's writes to any folder, since a folder can be moved.
+    pub own_tokens: OwnTokens,
     /// The call that makes it.
     pub source: String,
 }
@@ -247,10 +248,8 @@ impl Publication {
         let Self { id, destination: Destination { folder, .. }, .. } = self;
         let in_log = self.own_receipt(turn)?;
         let receipts = in_log.into_iter().chain(version_1::finished(&self.log, folder, &turn.entries, &id.run)?);
-        let Some(last) = receipts.max_by_key(|receipt| receipt.ordinal).filter(|last| last.ordinal >= id.ordinal)
-        else {
-            return Ok(false);
-        };
+        let is_ahead = |last: &Receipt| last.ordinal >= id.ordinal && !id.own_tokens.contains(&last.token);
+        let Some(last) = receipts.max_by_key(|receipt| receipt.ordinal).filter(is_ahead) else { return Ok(false) };
         // The program must meet what it met before, or its later writes would not be the ones that were recorded.
         if last.failed.contains(&id.ordinal) {
             return Err(Error::Refused(format!(
@@ -266,7 +265,25 @@ impl Publication {
                 last.ordinal, last.source
             )));
         }
-        Ok(true)
+        let is_made = self.still_stands(&last)?;
+        if last.ordinal == id.ordinal || !is_made {
+            id.own_tokens.add(&last.token);
+        }
+        Ok(is_made)
+    }
+
+    /// Whether the files of a write that is on record are in place. A program that has taken them away expects it anew.
+    fn still_stands(&self, last: &Receipt) -> Result<bool> {
+        match remains(&self.log, last, self.id.ordinal)? {
+            Remains::All => Ok(true),
+            _ if self.destination.mode == SaveMode::Overwrite => Ok(false),
+            Remains::Nothing if last.ordinal == self.id.ordinal => Ok(false),
+            _ => Err(Error::Refused(format!(
+                "some of the files that an earlier attempt of this run wrote to {} have been deleted or moved, so this \
+                 write can be neither skipped nor made again; look at the rows, and start a new run",
+                self.destination.folder
+            ))),
+        }
     }
 
     fn record(&self, turn: &Turn, staged: &Staged<'_>) -> Result<Record> {

@@ -48,7 +48,7 @@ impl Lowering<'_> {
     }
 }
 
-/// `rand() < fraction`. A seed chosen here would make a retried job take the statement for another.
+/// `rand() < fraction`. A seed in the plan would make a retried job take the statement for another.
 fn by_chance(fraction: f64) -> Expr {
     let draw = ExprKind::Call(Call { name: "rand".into(), ..Call::default() }.into());
     let bound = ExprKind::Literal(Value::Float(fraction), SparkType::Double);

@@ -36,6 +36,10 @@ const OPTIONS: OptionList<FolderOptions> = option_list! {
 };
 
 impl FolderOptions {
+    pub(crate) fn has_files_like(&self, other: &Self) -> bool {
+        std::mem::discriminant(&self.files) == std::mem::discriminant(&other.files)
+    }
+
     pub(crate) fn plain(files: FileFormat) -> Self {
         Self { files, is_recursive: false, base_path: None, overwrites_dynamically: None, other_paths: Vec::new() }
     }

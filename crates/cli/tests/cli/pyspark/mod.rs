@@ -5,6 +5,7 @@ mod classic;
 mod flags;
 mod processes;
 mod programs;
+mod retries;
 mod server;
 
 use std::fs::{self, File};

@@ -41,6 +41,18 @@ def observed(frame, action, *metrics):
     return observation.get
 
 
+def fails(action):
+    try:
+        action()
+    except Exception:
+        return True
+    return False
+
+
+def is_steady(frame):
+    return frame.collect() == frame.select("*").collect()
+
+
 def report(case):
     value = eval(case)
     if not isinstance(value, DataFrame):

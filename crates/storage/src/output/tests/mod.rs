@@ -1,6 +1,7 @@
 mod guards;
 mod kills;
 mod races;
+mod retries;
 mod sweeping;
 mod version_1;
 
@@ -195,7 +196,7 @@ impl Job {
             attempt_started: SystemTime::now(),
             ordinal: 0,
             failed: Vec::new(),
-            own_tokens: Vec::new(),
+            own_tokens: OwnTokens::default(),
             source: "statement 1 (12345678)".into(),
         };
         let destination = Destination { folder: table.path.clone(), mode, ..Destination::default() };
@@ -208,7 +209,7 @@ impl Job {
 
     /// Each row is staged twice, as by a speculative task, and published once.
     fn stage(&self, files: &Arc<dyn FileSystem>) -> Result<Option<(Publication, Staged<'static>)>> {
-        let id = WriteId { attempt_started: SystemTime::now(), ..self.id.clone() };
+        let id = WriteId { attempt_started: SystemTime::now(), own_tokens: OwnTokens::default(), ..self.id.clone() };
         let Some(write) = Publication::begin(files, self.destination.clone(), id)? else { return Ok(None) };
         let mut staged = Staged::default();
         for (partition, row) in (0..).zip(self.rows.split_whitespace()) {

@@ -1,0 +1,90 @@
+//! A program that runs again under the same run's id, as a retried driver does.
+
+use super::{Ended, Sandbox};
+
+const FILES: &str = "Path = sc._jvm.org.apache.hadoop.fs.Path
+fs = Path('.').getFileSystem(sc._jsc.hadoopConfiguration())
+";
+
+fn attempt(sandbox: &Sandbox, script: &str) -> Ended {
+    sandbox.run(&mut sandbox.submit(&["--conf", "spark.firesteel.runId=night"], &format!("{FILES}{script}")))
+}
+
+#[track_caller]
+fn assert_each_attempt_prints(script: &str, expected: &str) {
+    let sandbox = Sandbox::new();
+    for _ in 0..3 {
+        assert_eq!(attempt(&sandbox, script).success(), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn partitions_that_are_cleared_and_then_appended_to_are_there_once() {
+    let script = "for day in range(12):
+    fs.delete(Path(f'out/day={day}'), True)
+    spark.range(2).withColumn('day', F.lit(day)).write.mode('append').partitionBy('day').parquet('out')
+print(spark.read.parquet('out').count())";
+    assert_each_attempt_prints(script, "24\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn a_file_that_is_moved_out_of_its_folder_is_written_again() {
+    let script = "for n in range(10):
+    spark.range(n, n + 1).coalesce(1).write.mode('overwrite').csv('tmp')
+    fs.delete(Path(f'report{n}.csv'), False)
+    for part in fs.globStatus(Path('tmp/part-*')):
+        fs.rename(part.getPath(), Path(f'report{n}.csv'))
+print(''.join(open(f'report{n}.csv').read().strip() for n in range(10)))";
+    assert_each_attempt_prints(script, "0123456789\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn a_folder_that_replaces_an_emptied_one_can_be_appended_to() {
+    let script = "if not fs.exists(Path('final')):
+    spark.range(9).write.parquet('final')
+for _ in range(3):
+    spark.range(1).write.mode('append').parquet('tmp')
+for old in fs.listStatus(Path('final')):
+    fs.delete(old.getPath(), True)
+print(fs.rename(Path('tmp'), Path('final')))
+spark.range(1).write.mode('append').parquet('final')
+print(spark.read.parquet('final').count())";
+    assert_each_attempt_prints(script, "True\n4\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn a_folder_that_python_copies_or_moves_takes_further_writes() {
+    let script = "import os, shutil
+save = lambda path: spark.range(4).write.mode('append').parquet(path)
+for path in ['live', 'stage', 'stage', 'stage']:
+    save(path)
+shutil.copytree('stage', 'copy')
+shutil.rmtree('live')
+os.rename('stage', 'live')
+for path in ['live', 'copy']:
+    save(path)
+    print(spark.read.parquet(path).count())";
+    assert_eq!(Sandbox::new().output_of(script), "16\n16\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn the_time_of_day_may_stamp_rows_but_not_choose_them() {
+    let sandbox = Sandbox::new();
+    let script = "import os
+from datetime import datetime, timedelta
+now = F.lit(datetime.now().replace(microsecond=os.getpid() % 999_999 + 1) - timedelta(seconds=1))
+spark.range(2).withColumn('at', now).withColumn('key', F.expr('uuid()')).write.mode('append').parquet('stamped')
+print(spark.read.parquet('stamped').count())
+spark.range(2).filter(F.timestamp_seconds('id') < now).write.mode('append').parquet('chosen')";
+
+    assert_eq!(attempt(&sandbox, script).success(), "2\n");
+    let second = attempt(&sandbox, script);
+
+    assert!(second.code == 1 && second.out.starts_with("2\n"), "{second:?}");
+    assert!(second.out.contains("chosen: this run's write number 0 there was made by"), "{second:?}");
+}

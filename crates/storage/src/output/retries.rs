@@ -1,0 +1,90 @@
+//! What a retried program must know of its earlier attempts' files, when it deletes or moves files by itself.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::finish::settle;
+use super::log::{Log, Phase, Position, Verdict, WRITES_KEPT};
+use super::record::Receipt;
+use crate::Result;
+use crate::files::{Entry, FileSystem, name, parent, relative};
+
+/// The tokens of the writes that one attempt has made, or has caught up with. Its copies are one set.
+#[derive(Clone, Debug, Default)]
+pub struct OwnTokens(Arc<Mutex<HashSet<String>>>);
+
+impl OwnTokens {
+    /// Notes a write.
+    pub fn add(&self, token: &str) {
+        self.0.lock().insert(token.to_owned());
+    }
+
+    pub(super) fn contains(&self, token: &str) -> bool {
+        self.0.lock().contains(token)
+    }
+}
+
+/// How many of some files are still where they were written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remains {
+    All,
+    Part,
+    Nothing,
+}
+
+/// What is left of the writes of a receipt's run to its folder, from the one with this ordinal on. Only those that the
+/// log still has can be looked at, and a file that a later write removed is not missed.
+pub fn remains(log: &Log, receipt: &Receipt, ordinal: u32) -> Result<Remains> {
+    loop {
+        let last = settle(log)?;
+        let expected = expected_files(log, last, receipt, ordinal)?;
+        let mut found = 0;
+        for folder in expected.iter().filter_map(|path| parent(path)).collect::<BTreeSet<_>>() {
+            found += log.files.list(folder, &|_| true)?.iter().filter(|entry| expected.contains(entry.path())).count();
+        }
+        if found == expected.len() {
+            return Ok(Remains::All);
+        }
+        // A write that has come meanwhile may have removed them.
+        if log.position()? == (Position { number: last, phase: Phase::Done }) {
+            return Ok(if found == 0 { Remains::Nothing } else { Remains::Part });
+        }
+    }
+}
+
+fn expected_files(log: &Log, last: u64, receipt: &Receipt, ordinal: u32) -> Result<BTreeSet<String>> {
+    let mut added: Vec<(u32, String)> = Vec::new();
+    for number in last.saturating_sub(WRITES_KEPT) + 1..=last {
+        let Some(record) = log.record(number)? else { continue };
+        if log.verdict(number)? != Some(Verdict::Publish) {
+            continue;
+        }
+        let removed: HashSet<_> = record.removes.iter().collect();
+        added.retain(|(_, path)| !removed.contains(path));
+        let write = &record.write;
+        if write.run == receipt.run && write.folder == receipt.folder {
+            // A write that was made again stands for itself and for those that had followed it.
+            added.retain(|(earlier, _)| *earlier < write.ordinal);
+            added.extend(record.adds.iter().map(|add| (write.ordinal, add.path.clone())));
+        }
+    }
+    Ok(added.into_iter().filter(|(own, _)| *own >= ordinal).map(|(_, path)| log.absolute(&path)).collect())
+}
+
+/// Whether an earlier attempt of the run has made a write around this entry, which the present attempt has yet to reach.
+/// The earlier one has then passed this point of the program, and the entry may hold what it wrote afterwards.
+pub fn is_written_ahead(files: &Arc<dyn FileSystem>, entry: &Entry, run: &str, own: &OwnTokens) -> Result<bool> {
+    let path = entry.path();
+    // Any other folder has its own log, which goes with it.
+    let is_in_a_table = matches!(entry, Entry::File(_)) || name(path).contains('=');
+    let Some(folder) = parent(path).filter(|_| is_in_a_table) else { return Ok(false) };
+    let log = Log::of(files, folder);
+    let is_ahead = |receipt: &Receipt| {
+        let written = log.absolute(&receipt.folder);
+        let is_around = written != path && relative(path, &written).is_some();
+        receipt.run == run && !receipt.is_abandoned && !own.contains(&receipt.token) && is_around
+    };
+    Ok(log.receipts(settle(&log)?)?.iter().any(is_ahead))
+}
