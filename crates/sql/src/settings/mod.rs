@@ -38,6 +38,12 @@ pub fn default_setting(name: &str) -> Option<&'static str> {
         // Ours follow the data, but programs do sums with Spark's number.
         return Some("200");
     }
+    if name == keys::SQL_PARTITION_BYTES.name {
+        return Some("134217728b");
+    }
+    if name == keys::SQL_OPEN_COST.name {
+        return Some("4194304b");
+    }
     let own = SETTINGS.all_keys().map(|key| (key.name, key.default));
     let mut all = own.chain(refusals::FIXED.iter().chain(client::CLIENT).copied());
     all.find(|known| known.0 == name).map(|known| known.1).filter(|default| !default.is_empty())
