@@ -1,12 +1,14 @@
 //! Calls of functions: their arguments, lambdas and clauses.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::{Field, Fields, Schema};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, ExprSchemable, ident};
 use firesteel_functions::evaluation::any;
 use firesteel_functions::{Clauses, Kind, Lambda, Overloads, Typed, WithinGroup};
-use firesteel_plan::{self as plan, ExprKind};
+use firesteel_plan::{self as plan, ExprKind, PythonFunction};
 use firesteel_types::{ErrorClass, Result, SparkError, SparkType, error, refuse};
 
 use crate::Analyzer;
@@ -15,7 +17,7 @@ use crate::rows::{Attribute, Generator};
 use crate::scope::{Clause, Scope, find};
 
 pub fn is_generator(call: &plan::Call) -> bool {
-    Overloads::named(&call.name).is_ok_and(|function| function.kind() == Kind::Generator)
+    call.python.is_none() && Overloads::named(&call.name).is_ok_and(|function| function.kind() == Kind::Generator)
 }
 
 /// Whether a call is `count(*)`, whose star stands for no columns.
@@ -65,6 +67,9 @@ impl Analyzer<'_> {
             && let Ok(Some((column, _))) = find(scope.columns, std::slice::from_ref(&call.name))
         {
             return Ok(column.typed());
+        }
+        if let Some(function) = self.python_function(call) {
+            return self.python_call(call, &function, scope);
         }
         let function = Overloads::named(&call.name)?;
         check_place(call, function, scope)?;
@@ -120,6 +125,26 @@ impl Analyzer<'_> {
             args.push(Typed::literal(call.seed.0, SparkType::BigInt)?);
         }
         self.context.call(function, args, clauses)
+    }
+
+    /// As in Spark, a registered function does not hide a built-in one.
+    fn python_function(&self, call: &plan::Call) -> Option<Arc<PythonFunction>> {
+        let registered = || self.sight.functions.clone().unwrap_or_else(|| self.resolver.functions());
+        call.python
+            .clone()
+            .or_else(|| registered().get(&call.name).filter(|_| Overloads::named(&call.name).is_err()).cloned())
+    }
+
+    fn python_call(&mut self, call: &plan::Call, function: &PythonFunction, scope: Scope<'_>) -> Result<Typed> {
+        if call.window.is_some() || call.is_distinct || call.filter.is_some() || !call.within_group.is_empty() {
+            refuse!("{} is not an aggregate", call.name);
+        }
+        if call.args.iter().any(|arg| matches!(arg.kind, ExprKind::Lambda(..))) {
+            refuse!("{} takes no lambda", call.name);
+        }
+        let args = self.arguments(call, scope)?;
+        self.name_facts.note_python(call);
+        self.context.python(&function.pickle, args, &function.returns, function.is_deterministic)
     }
 
     /// The arguments that are not lambdas, with all that a `*` stands for.

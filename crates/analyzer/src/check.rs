@@ -6,7 +6,8 @@ use std::sync::Arc;
 use datafusion::logical_expr::TableSource;
 use firesteel_functions::Overloads;
 use firesteel_plan::{
-    self as plan, BinaryOperator, Command, ExprKind, Handle, Node, Relation, RelationKind, SortKey, TableName, Window,
+    self as plan, BinaryOperator, Command, ExprKind, Handle, Node, Registered, Relation, RelationKind, SortKey,
+    TableName, Window,
 };
 use firesteel_types::{ErrorClass, Result, Semantics, SparkError, SparkType, refuse};
 
@@ -38,9 +39,9 @@ impl Resolver for NoTables {
 }
 
 /// An error for each call in a command that could not run, whatever the tables are.
-pub fn check(command: &Command, semantics: Semantics) -> Vec<SparkError> {
+pub fn check(command: &Command, semantics: Semantics, functions: &Registered) -> Vec<SparkError> {
     let check_node = |node: Node<'_>| match node {
-        Node::Expr(plan::Expr { kind: ExprKind::Call(call), origin }) => {
+        Node::Expr(plan::Expr { kind: ExprKind::Call(call), origin }) if functions.get(&call.name).is_none() => {
             check_call(call, semantics).map_err(|error| error.at(*origin))
         }
         Node::Expr(plan::Expr { kind: ExprKind::Binary(_, BinaryOperator::RegexMatch, pattern), origin }) => {

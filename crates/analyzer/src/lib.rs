@@ -43,7 +43,7 @@ use std::sync::Arc;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use firesteel_functions::constants::Constants;
 use firesteel_functions::{Context, Typed};
-use firesteel_plan::{Handle, Mark, Observe, Relation, RelationKind, TableName};
+use firesteel_plan::{Handle, Mark, Observe, Registered, Relation, RelationKind, TableName};
 use firesteel_types::{Field, Result, Semantics, SparkType, refuse};
 
 pub use check::check;
@@ -56,6 +56,10 @@ pub trait Resolver {
     /// What a name stands for. Unless the name says otherwise, it is looked for in `database`. Inside a view that has
     /// [bindings](View::bindings), those come first.
     fn resolve(&self, name: &TableName, database: &str, bindings: Option<&Handle>) -> Result<Resolved>;
+    /// The functions that the session has registered.
+    fn functions(&self) -> Registered {
+        Registered::default()
+    }
     /// What a handle stands for.
     fn open(&self, _handle: &Handle) -> Result<Resolved> {
         refuse!(Internal, "the plan holds something that this resolver did not make")
@@ -107,6 +111,8 @@ pub struct View {
     pub semantics: Semantics,
     /// What its names stood for when it was made, if it is to keep that. Only the resolver can read it.
     pub bindings: Option<Handle>,
+    /// The functions that were registered when it was made, if it is to keep those.
+    pub functions: Option<Registered>,
 }
 
 /// A query's plan.
@@ -154,6 +160,8 @@ struct Sight {
     bindings: Option<Handle>,
     /// Whether this is a DataFrame's plan, whose random values are the same in each action.
     keeps_seeds: bool,
+    /// The functions that a DataFrame was made with. Elsewhere the session's present ones count.
+    functions: Option<Registered>,
     ctes: Option<Rc<tables::CteInSight>>,
     /// The columns that a subquery may take from the query around it.
     outer: Vec<Attribute>,

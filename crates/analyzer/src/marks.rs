@@ -124,6 +124,7 @@ impl Analyzer<'_> {
         let cache = if self.is_only_looking { None } else { self.resolver.cached(mark)? };
         let semantics = std::mem::replace(&mut self.context.semantics, mark.semantics());
         let kept_seeds = std::mem::replace(&mut self.sight.keeps_seeds, true);
+        let functions = self.sight.functions.replace(mark.functions().clone());
         // Below a cache, the plan is needed only for what its columns are.
         let was_only_looking = self.is_only_looking;
         self.is_only_looking |= cache.is_some();
@@ -133,6 +134,7 @@ impl Analyzer<'_> {
         };
         self.is_only_looking = was_only_looking;
         self.sight.keeps_seeds = kept_seeds;
+        self.sight.functions = functions;
         self.context.semantics = semantics;
 
         let mut rows = rows?;

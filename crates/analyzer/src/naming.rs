@@ -5,7 +5,7 @@
 //! day + 1               ->    date_add(day, 1)
 //! ```
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use firesteel_functions::{Kind, LAMBDA_VARIABLE, Overloads, Typed, WithinGroup};
 use firesteel_plan::{
@@ -26,6 +26,7 @@ const MAX_NAME_BYTES: usize = 16 << 10;
 /// What the analysis of an expression has found, and its name depends on.
 #[derive(Default)]
 pub struct NameFacts {
+    python_calls: HashSet<*const plan::Call>,
     /// The operands' types for each operator, by the address of its node.
     operands: HashMap<*const plan::Expr, [SparkType; 2]>,
     /// The arguments' types for each call, by the address of its node.
@@ -43,6 +44,10 @@ impl NameFacts {
 
     pub fn note_arguments(&mut self, call: &plan::Call, args: &[Typed]) {
         self.arguments.insert(call, args.iter().map(|arg| arg.ty.clone()).collect());
+    }
+
+    pub fn note_python(&mut self, call: &plan::Call) {
+        self.python_calls.insert(call);
     }
 
     pub fn note_indexed(&mut self, value: &plan::Expr, is_field: bool) {
@@ -280,6 +285,9 @@ impl Writer<'_> {
     }
 
     fn call(&mut self, call: &plan::Call) -> String {
+        if self.analyzer.name_facts.python_calls.contains(&std::ptr::from_ref(call)) {
+            return format!("{}({})", call.name, self.list(&call.args));
+        }
         let Ok(function) = Overloads::named(&call.name) else { return call.name.clone() };
         if call.is_bare && self.resolved(std::slice::from_ref(&call.name)).1.is_some() {
             return call.name.clone();

@@ -90,6 +90,7 @@ impl Analyzer<'_> {
             database: view.database.clone(),
             temporary_views: Some(Arc::clone(&view.temporary_views)),
             bindings: view.bindings.clone().or_else(|| self.sight.bindings.clone()),
+            functions: view.functions.clone(),
             keeps_seeds: view.bindings.is_some(),
             ..Sight::default()
         };

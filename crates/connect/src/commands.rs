@@ -43,7 +43,8 @@ pub fn run(command: CommandType, lowering: &mut Lowering<'_>) -> Result<Option<R
             return Ok(Some(ResponseType::GetResourcesCommandResult(Default::default())));
         }
         CommandType::RegisterFunction(function) => {
-            return Err(Failure::unsupported(format_args!("the user-defined function {}", function.function_name)));
+            session.sql.register(&function.function_name, lowering.python_function(&function)?);
+            return Ok(None);
         }
         CommandType::RegisterTableFunction(_) => return Err(Failure::unsupported("a user-defined table function")),
         CommandType::RegisterDataSource(_) => return Err(Failure::unsupported("a Python data source")),

@@ -22,7 +22,7 @@ const SPARK: &str = "org.apache.spark.SparkException";
 /// The exception that Spark throws for the error classes that start in these ways. For the others it is [`ANALYSIS`].
 ///
 /// Programs take that one to mean "the input is not there yet". So no refusal of ours may be one, and no error of no class.
-const EXCEPTIONS: [(&str, &[&str]); 11] = [
+const EXCEPTIONS: [(&str, &[&str]); 12] = [
     (
         PARSE,
         &["PARSE_", "INVALID_SQL_SYNTAX", "INVALID_TYPED_LITERAL", "INVALID_NUMERIC_LITERAL", "UNSUPPORTED_DATATYPE"],
@@ -47,6 +47,7 @@ const EXCEPTIONS: [(&str, &[&str]); 11] = [
         "java.lang.IllegalArgumentException",
         &["CANNOT_DECODE_URL", "ILLEGAL_DAY_OF_WEEK", "INVALID_INTERVAL_FORMAT", "INVALID_URL", "INVALID_CONF_VALUE"],
     ),
+    ("org.apache.spark.api.python.PythonException", &["PYTHON_EXCEPTION"]),
     ("org.apache.spark.SparkUpgradeException", &["INCONSISTENT_BEHAVIOR_CROSS_VERSION"]),
     ("org.apache.spark.SparkNoSuchElementException", &["SQL_CONF_NOT_FOUND"]),
     (

@@ -125,7 +125,7 @@ pub fn fold(expr: &Expr) -> Result<Option<ScalarValue>> {
     if let Some(value) = constants::literal_value(expr) {
         return Ok(Some(value.clone()));
     }
-    if any(expr, varies) {
+    if any(expr, varies) || crate::python::needs_task(expr) {
         return Ok(None);
     }
     match evaluate(&*compile(expr.clone(), &Arc::new(Schema::empty()))?) {

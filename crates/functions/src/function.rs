@@ -110,6 +110,7 @@ pub struct Function {
     pub own_frame: Option<Namer>,
     pub is_volatile: bool,
     pub is_positional: bool,
+    pub needs_task: bool,
     pub may_fail: bool,
     pub keeps_bytes: bool,
     /// For an entry that scripts cannot call, what a message calls it.
@@ -148,6 +149,7 @@ const fn function(signature: &'static str, body: Body) -> Function {
         own_frame: None,
         is_volatile: false,
         is_positional: false,
+        needs_task: false,
         may_fail: true,
         keeps_bytes: false,
         part_of: None,
@@ -236,6 +238,11 @@ impl Function {
     /// Says that the result depends on the row's [position](crate::position), and on nothing else but the arguments.
     pub const fn positional(self) -> Self {
         Self { is_positional: true, ..self.volatile() }
+    }
+
+    /// Says that only a task can compute the function, and must do so for each row even if the arguments are constants.
+    pub const fn needs_task(self) -> Self {
+        Self { needs_task: true, ..self }
     }
 
     /// Says that no row can make the function fail, so that it needs no guard after `AND` or `OR`.

@@ -173,6 +173,10 @@ impl Kernel {
         self.overload.function.may_fail && self.semantics.mode != EvalMode::Try
     }
 
+    pub(crate) fn needs_task(&self) -> bool {
+        self.overload.function.needs_task
+    }
+
     fn identity(&self) -> impl Eq + Hash {
         (self.overload.name, self.overload.number, &self.types, &self.returns, self.semantics, &self.lambdas)
     }
@@ -393,6 +397,7 @@ impl ScalarUDFImpl for Kernel {
         }
         let is_constant = args.args.iter().all(|arg| matches!(arg, ColumnarValue::Scalar(_)))
             && !self.overload.function.is_volatile
+            && !self.needs_task()
             && self.lambdas.is_empty();
         let result = if is_constant { self.run_once(args) } else { self.run(args) };
         let result = result.map_err(|error| self.placed(error))?;

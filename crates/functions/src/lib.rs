@@ -20,6 +20,7 @@ mod lists;
 mod murmur;
 pub mod position;
 mod prepared;
+pub mod python;
 pub mod random;
 mod regex;
 mod registry;

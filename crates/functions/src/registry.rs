@@ -21,7 +21,7 @@ pub struct Overload {
 
 static BY_NAME: LazyLock<BTreeMap<&str, Vec<Overload>>> = LazyLock::new(|| {
     let mut all = BTreeMap::<_, Vec<_>>::new();
-    for &function in FAMILIES.iter().flat_map(|(_, family)| *family) {
+    for &function in FAMILIES.iter().flat_map(|(_, family)| *family).chain(crate::python::FUNCTIONS) {
         for name in function.names() {
             let overloads = all.entry(name).or_default();
             let signature = Signature::parse(function.signature);

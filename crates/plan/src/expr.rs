@@ -1,10 +1,11 @@
 //! Expressions.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
 use firesteel_types::{SparkType, Value};
 
-use crate::{Mark, Origin, Relation};
+use crate::{Mark, Origin, PythonFunction, Relation};
 
 /// An expression, and where it was written.
 #[derive(Clone, Debug, PartialEq)]
@@ -216,6 +217,8 @@ pub struct Call {
     pub window: Option<Window>,
     /// For a random function that is given none.
     pub seed: Seed,
+    /// The function itself, if it is not to be found by its name.
+    pub python: Option<Arc<PythonFunction>>,
 }
 
 /// A number that is drawn when a call is made, so that a DataFrame has the same random values in each action. It is no

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use firesteel_types::{Field, Semantics};
 use recursive::recursive;
 
-use crate::{Relation, RelationKind};
+use crate::{Registered, Relation, RelationKind};
 
 /// A checksum of what something says. It is the same in every run of one build.
 pub fn digest(content: &impl Debug) -> u64 {
@@ -26,6 +26,7 @@ pub struct Mark(Arc<Marked>);
 struct Marked {
     relation: Relation,
     semantics: Semantics,
+    functions: Registered,
     digest: u64,
     columns: OnceLock<Arc<[Field]>>,
 }
@@ -34,10 +35,10 @@ struct Marked {
 pub struct WeakMark(Weak<Marked>);
 
 impl Mark {
-    /// Marks a relation, whose expressions keep the `semantics` of this moment. `digest` stands for what it says, so
+    /// Marks a relation, whose expressions keep the `semantics` and `functions` of this moment. `digest` stands for what it says, so
     /// that a retry can tell a write of it from another.
-    pub fn new(relation: Relation, semantics: Semantics, digest: u64) -> Self {
-        Self(Arc::new(Marked { digest, relation, semantics, columns: OnceLock::new() }))
+    pub fn new(relation: Relation, semantics: Semantics, functions: Registered, digest: u64) -> Self {
+        Self(Arc::new(Marked { digest, relation, semantics, functions, columns: OnceLock::new() }))
     }
 
     /// The relation.
@@ -48,6 +49,11 @@ impl Mark {
     /// The settings under which the relation was made.
     pub fn semantics(&self) -> Semantics {
         self.0.semantics
+    }
+
+    /// The functions that were registered when it was marked.
+    pub fn functions(&self) -> &Registered {
+        &self.0.functions
     }
 
     /// The relation's columns, once a session has analysed it.

@@ -41,6 +41,7 @@ const PACKAGE: &[(&str, &str)] = embedded![
     "firesteel_launcher/session.py",
     "firesteel_launcher/sql_context.py",
     "firesteel_launcher/threads.py",
+    "firesteel_launcher/udf.py",
 ];
 
 /// How Python gets a driver.

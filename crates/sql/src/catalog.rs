@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use firesteel_plan::TableName;
+use firesteel_plan::{Registered, TableName};
 use firesteel_tables::{Catalog, CatalogEntry, DEFAULT_DATABASE, Database, MemoryCatalog, QualifiedName};
 use firesteel_types::{ErrorClass, SparkError, error, same_name, suggestion};
 use parking_lot::Mutex;
@@ -44,6 +44,7 @@ pub struct SessionCatalog {
     temporary: Views,
     global: Arc<Views>,
     pub pins: Pins,
+    pub functions: Mutex<Registered>,
 }
 
 impl Default for SessionCatalog {
@@ -54,6 +55,7 @@ impl Default for SessionCatalog {
             temporary: Views::default(),
             global: Arc::default(),
             pins: Pins::default(),
+            functions: Mutex::default(),
         }
     }
 }
@@ -67,6 +69,7 @@ impl SessionCatalog {
             temporary: Views::default(),
             global: Arc::clone(&self.global),
             pins: self.pins.sibling(),
+            functions: Mutex::default(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use firesteel_plan::{CacheCommand, Command, Insert, InsertTarget, TableName};
+use firesteel_plan::{CacheCommand, Command, Insert, InsertTarget, Registered, TableName};
 use firesteel_runtime::{Error, Settings, reworded};
 use firesteel_syntax::{Parsed, Secrecy, Source, Substituted, Variables};
 use firesteel_tables::{DEFAULT_DATABASE, ParquetCodec, TableFormat};
@@ -59,8 +59,13 @@ pub fn check_script(script: &str, conf: &Conf, secrets: &SecretVariables, settin
 }
 
 /// All that is wrong with a command, whatever the tables are.
-pub fn check_command(command: &Command, semantics: Semantics, settings: &Settings) -> Vec<SparkError> {
-    let mut errors = firesteel_analyzer::check(command, semantics);
+pub fn check_command(
+    command: &Command,
+    semantics: Semantics,
+    functions: &Registered,
+    settings: &Settings,
+) -> Vec<SparkError> {
+    let mut errors = firesteel_analyzer::check(command, semantics, functions);
     for (name, origin) in command.query().map(|query| query.tables()).unwrap_or_default() {
         let format = name.database.as_ref().filter(|_| is_path(name));
         errors.extend(format.and_then(|format| TableFormat::named(format).err()).map(|error| error.at(origin)));
@@ -136,7 +141,8 @@ impl Check<'_> {
     fn errors_in(&self, parsed: &Parsed) -> Vec<SparkError> {
         let semantics = read_semantics(&self.conf).unwrap_or_default();
         let check = |command| {
-            caught(|| Ok(check_command(command, semantics, self.settings))).unwrap_or_else(|error| vec![error])
+            caught(|| Ok(check_command(command, semantics, &Registered::default(), self.settings)))
+                .unwrap_or_else(|error| vec![error])
         };
         parsed.errors.iter().cloned().chain(parsed.command.iter().flat_map(check)).collect()
     }

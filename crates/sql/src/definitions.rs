@@ -119,6 +119,7 @@ impl Session {
             temporary_views: Arc::new(reads.entries.iter().filter_map(temporary_name).collect()),
             semantics: context.semantics,
             bindings: None,
+            functions: None,
         }
     }
 

@@ -10,7 +10,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::LogicalPlan;
-use firesteel_plan::{Command, Cte, Handle, Mark, Options, Relation, RelationKind, digest};
+use firesteel_plan::{Command, Cte, Handle, Mark, Options, PythonFunction, Registered, Relation, RelationKind, digest};
 use firesteel_runtime::Error;
 use firesteel_syntax::{Parameters, Secrecy};
 use firesteel_tables::{CatalogEntry, TableSpec, TableType};
@@ -97,7 +97,18 @@ impl Session {
         let digest = digest(&(query, views.collect::<Vec<_>>()));
         let mut view = self.view_of(query, &reads, context);
         view.bindings = Some(Handle::new(Bindings { entries, tables }, digest, BTreeSet::new()));
+        view.functions = Some(self.functions());
         Ok(Held::Bound(view).into_relation(digest, query.sources()))
+    }
+
+    /// Gives a function a name for this session's SQL.
+    pub fn register(&self, name: &str, function: Arc<PythonFunction>) {
+        self.catalog.functions.lock().insert(name, function);
+    }
+
+    /// The functions that have been registered so far.
+    pub fn functions(&self) -> Registered {
+        self.catalog.functions.lock().clone()
     }
 
     /// Takes one statement. A query is bound, and anything else is run. The statement can read `views` by their names.

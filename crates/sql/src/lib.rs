@@ -20,6 +20,7 @@ mod pins;
 mod plan;
 mod pod_log;
 mod print;
+mod python;
 mod query;
 mod report;
 mod request;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::TableSource;
 use firesteel_analyzer::{Analyzer, Resolved, Source};
-use firesteel_plan::{Handle, Mark, Observe, Relation, RelationKind, TableName};
+use firesteel_plan::{Handle, Mark, Observe, Registered, Relation, RelationKind, TableName};
 use firesteel_tables::{CatalogEntry, Table, TableFormat, TableSpec, TableType};
 use firesteel_types::{ErrorClass, SparkError, refuse};
 use parking_lot::{Mutex, MutexGuard};
@@ -234,6 +234,10 @@ impl<'a> Resolver<'a> {
 impl firesteel_analyzer::Resolver for Resolver<'_> {
     fn resolve(&self, name: &TableName, database: &str, bindings: Option<&Handle>) -> Result<Resolved, SparkError> {
         self.for_analyzer(self.look_up(name, database, bindings.and_then(Handle::get)))
+    }
+
+    fn functions(&self) -> Registered {
+        self.catalog.functions.lock().clone()
     }
 
     fn open(&self, handle: &Handle) -> Result<Resolved, SparkError> {

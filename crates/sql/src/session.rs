@@ -148,7 +148,7 @@ impl Session {
 
     /// Fails with the first thing that is wrong with a statement, whatever the tables are.
     pub(crate) fn check(&self, statement: &Statement<'_>) -> Result<(), Error> {
-        let errors = check_command(&statement.command, self.semantics()?, self.driver.settings());
+        let errors = check_command(&statement.command, self.semantics()?, &self.functions(), self.driver.settings());
         errors.into_iter().next().map_or(Ok(()), |error| Err(statement.error(error)))
     }
 

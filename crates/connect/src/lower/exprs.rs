@@ -175,9 +175,7 @@ impl Lowering<'_> {
             ExprType::SortOrder(_) => {
                 refuse!(MisplacedExpression, "asc() and desc() can stand only in a sort or a window")
             }
-            ExprType::CommonInlineUserDefinedFunction(function) => {
-                return Err(Failure::unsupported(format_args!("the user-defined function {}", function.function_name)));
-            }
+            ExprType::CommonInlineUserDefinedFunction(function) => self.python_call(function)?,
             ExprType::NamedArgumentExpression(argument) => {
                 return Err(Failure::unsupported(format_args!("the named argument {}", argument.key)));
             }

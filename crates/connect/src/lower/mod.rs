@@ -12,6 +12,7 @@ mod functions;
 mod layout;
 mod missing;
 pub mod options;
+mod python;
 mod relations;
 mod sources;
 mod statistics;
@@ -166,7 +167,7 @@ impl<'a> Lowering<'a> {
     pub fn mark(&self, relation: impl Into<Relation>) -> Result<Mark> {
         let relation = relation.into();
         let digest = self.unrepeatable.digest(&relation);
-        Ok(Mark::new(relation, self.session.sql.semantics()?, digest))
+        Ok(Mark::new(relation, self.session.sql.semantics()?, self.session.sql.functions(), digest))
     }
 
     pub fn columns(&self, mark: &Mark) -> Result<Arc<[Field]>> {

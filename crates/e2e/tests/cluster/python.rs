@@ -105,6 +105,33 @@ print('rows:', spark.read.parquet('/shared/numbers').count())";
 
 #[test]
 #[ignore = "needs a cluster; scripts/test starts one"]
+fn a_udf_runs_in_an_executors_pod_with_a_module_that_the_driver_added() {
+    let namespace = Namespace::create("python-udf");
+    let shared = Checkpoint::closed();
+    let script = "import os, socket
+from pyspark.sql import SparkSession, functions as F
+spark = SparkSession.builder.getOrCreate()
+path = os.path.join(os.environ['SPARK_LOCAL_DIRS'], 'prices.py')
+with open(path, 'w') as module:
+    module.write('def gross(net): return net * 2')
+spark.sparkContext.addPyFile(path)
+import prices
+rows = spark.range(100).select(F.udf(prices.gross, 'long')('id').alias('gross'), F.udf(socket.gethostname)().alias('pod'))
+total, pod = rows.agg(F.sum('gross'), F.max('pod')).first()
+print('total:', total, '-exec-' in pod)";
+
+    let job = Scenario::python(script, &shared)
+        .executors(1)
+        .executor_memory("384Mi")
+        .containers("securityContext", json!({"readOnlyRootFilesystem": true}))
+        .apply(&namespace);
+
+    job.expect_success();
+    assert!(job.driver_log().contains("total: 9900 True\n"), "{}", job.driver_log());
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
 fn exclusive_a_program_runs_from_and_to_s3_and_a_deleted_executor_costs_only_its_own_work() {
     let namespace = Namespace::create("python-s3");
     let shared = Checkpoint::closed();

@@ -9,6 +9,7 @@ import os
 import shlex
 import socket
 import subprocess
+import sys
 import threading
 from typing import Any
 
@@ -33,6 +34,13 @@ def check_not_forked() -> None:
         )
 
 
+def _driver_environment() -> dict[str, str]:
+    """The workers of UDFs inherit it. They run on this interpreter, with a pyspark that is not patched."""
+    paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path != launch.PACKAGE]
+    inherited = {name: value for name, value in os.environ.items() if name != "SPARK_CONNECT_MODE_ENABLED"}
+    return inherited | {"PYTHONPATH": os.pathsep.join(paths), "PYSPARK_PYTHON": sys.executable}
+
+
 class Control:
     def __init__(self) -> None:
         check_not_forked()
@@ -47,6 +55,7 @@ class Control:
                     ["firesteel", "python-driver", *shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))],
                     executable=launch.EXECUTABLE,
                     cwd=launch.WORKING_FOLDER,
+                    env=_driver_environment(),
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=launch.log_fd(),

@@ -83,7 +83,7 @@ def _patch() -> None:
     has_prompt = hasattr(sys, "ps1")
     vars(sys).setdefault("ps1", "")
     try:
-        for name in ("dataframe", "arguments", "context", "session", "sql_context", "threads"):
+        for name in ("dataframe", "arguments", "context", "session", "sql_context", "threads", "udf"):
             importlib.import_module(f"firesteel_launcher.{name}")
     finally:
         if not has_prompt:

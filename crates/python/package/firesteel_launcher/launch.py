@@ -12,6 +12,7 @@ _told = json.loads(os.environ["FIRESTEEL_LAUNCHER"])
 
 FOLDER: str = _told["folder"]
 FILES = os.path.join(FOLDER, "files")
+PACKAGE = os.path.join(FOLDER, "package")
 SETTINGS: dict[str, str] = _told["settings"]
 # In a driver pod there is a socket to connect to. Elsewhere there is a program to start.
 SOCKET: str | None = _told.get("socket")

@@ -85,16 +85,17 @@ class DataFrameRdd(_Rdd):
 
 
 class Broadcast(pyspark.Broadcast):  # type: ignore[misc]
-    """With no Python on the executors, only the driver can read it."""
+    """Its value travels inside each UDF that uses it."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
 
     def __reduce__(self) -> Any:
-        return Broadcast, (self._value,)
+        # A worker has only pyspark's own class.
+        return object.__new__, (pyspark.Broadcast,), {"_value": self._value}
 
     def unpersist(self, blocking: bool = False) -> None:
-        """No executor has a copy."""
+        """No executor keeps a copy."""
 
     def destroy(self, blocking: bool = False) -> None:
-        """No executor has a copy."""
+        """No executor keeps a copy."""

@@ -163,6 +163,11 @@ impl Settings {
         self.memory_budget as u64 / u64::from(self.executor_cores / self.scheduler.task_cpus).max(1)
     }
 
+    /// How often a task may fail before its job does.
+    pub fn max_task_failures(&self) -> u32 {
+        self.scheduler.max_task_failures
+    }
+
     fn check_together(&self) -> Result<()> {
         let problem = if self.scheduler.task_cpus > self.executor_cores {
             format!("spark.task.cpus is {}, but an executor has {}", self.scheduler.task_cpus, self.executor_cores)

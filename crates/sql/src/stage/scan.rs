@@ -8,6 +8,7 @@ use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use firesteel_functions::python::needs_task;
 use firesteel_runtime::{BlobId, BroadcastSource, Task, TaskError, codec};
 use firesteel_tables::{FileScan, FileTask, ScanTask, Table};
 use firesteel_types::Field;
@@ -89,11 +90,11 @@ impl TableProvider for TableScan {
         &self,
         filters: &[&Expr],
     ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        let support = match self.table.uses_filters() {
+        let support = |filter: &&Expr| match self.table.uses_filters() && !needs_task(filter) {
             true => TableProviderFilterPushDown::Inexact,
             false => TableProviderFilterPushDown::Unsupported,
         };
-        Ok(vec![support; filters.len()])
+        Ok(filters.iter().map(support).collect())
     }
 
     async fn scan(

@@ -12,6 +12,7 @@ use super::plans::EncodedPlans;
 use super::{BATCH_ROWS, Sink, Work};
 use crate::exec;
 use crate::exec_error::Result;
+use crate::python::with_python;
 
 /// Arrow's offsets and the shuffle's blocks could not hold much more.
 const MAX_VALUE_BYTES: usize = 1000 << 20;
@@ -59,7 +60,7 @@ fn value_bytes(task: &Task) -> usize {
 
 impl Work for PlanWork {
     fn run(&self, task: &Task) -> Result<TaskOutput> {
-        size_limit::with(value_bytes(task), || self.run_plan(task))
+        size_limit::with(value_bytes(task), || with_python(task, || self.run_plan(task)))
     }
 }
 

@@ -7,6 +7,7 @@ mod processes;
 mod programs;
 mod retries;
 mod server;
+mod workers;
 
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;

@@ -69,4 +69,7 @@ programs! {
     team_tests
     training_features
     trip_totals
+    udf_coercions
+    udf_enrichment
+    udf_places
 }
