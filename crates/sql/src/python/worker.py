@@ -257,7 +257,7 @@ def main() -> None:
         request = [receive(stream) for _ in range(3)]
         try:
             reply = [b"", answer(request[0], request[1], request[2], functions)]
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001
             reply = [describe(error), b""]
         for part in reply:
             line.sendall(len(part).to_bytes(8, "little"))
