@@ -42,7 +42,7 @@ struct Activity {
     tasks: BTreeMap<TaskId, StageId>,
     jobs: BTreeSet<JobId>,
     most_jobs: usize,
-    ended_tasks: usize,
+    ended_tasks: BTreeMap<StageId, usize>,
 }
 
 impl Activity {
@@ -66,7 +66,7 @@ impl Listener for Watcher {
             SchedulerEvent::TaskStart(task) => _ = activity.tasks.insert(task.id, task.stage),
             SchedulerEvent::TaskEnd(task, _) => {
                 activity.tasks.remove(&task.id);
-                activity.ended_tasks += 1;
+                *activity.ended_tasks.entry(task.stage).or_default() += 1;
             }
             SchedulerEvent::JobStart { job, .. } => _ = activity.jobs.insert(*job),
             SchedulerEvent::JobEnd(job, _) => _ = activity.jobs.remove(job),
@@ -225,8 +225,10 @@ fn a_cancelled_write_leaves_the_table_as_it_was() {
 
     // The first arm's task ends, with its file written, and the second's never do.
     let write = format!("INSERT OVERWRITE t SELECT id FROM range(5) UNION ALL SELECT id FROM {ENDLESS} WHERE id < 0");
-    watcher.activity.lock().unwrap().ended_tasks = 0;
-    watcher.cancel_when(&mut session, &write, |activity| activity.ended_tasks == 1 && activity.tasks.len() == 2);
+    watcher.cancel_when(&mut session, &write, |activity| {
+        // Events come late, so those of the statements above may be among them.
+        activity.tasks.len() == 2 && activity.tasks.values().all(|stage| activity.ended_tasks.get(stage) == Some(&1))
+    });
 
     assert_eq!(data_files(folder.path()), before);
     assert_eq!(text(&mut session, "INSERT INTO t VALUES (43); SELECT id FROM t ORDER BY id"), "42; 43");
