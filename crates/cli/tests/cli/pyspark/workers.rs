@@ -79,11 +79,11 @@ os._exit(0)";
 #[test]
 #[ignore = "needs pyspark"]
 fn what_a_worker_cannot_do_is_named() {
-    let script = "import typing, pandas
+    let script = "import pandas
 counter = sc.accumulator(0)
 def mean(values: pandas.Series) -> float:
     return values.mean()
-elsewhere = F.udf(str)('id')
+elsewhere = F.udf(lambda n: n)('id')
 elsewhere._expr._function._python_ver = '2.7'
 for call, words in [
     (F.udf(lambda n: counter.add(1))('id'), 'an accumulator inside a UDF is not supported'),
@@ -94,7 +94,9 @@ for call, words in [
         spark.range(1).select(call).collect()
     except Exception as error:
         print(words in str(error) or error)";
-    assert_eq!(output_on("local[1]", script), "True\nTrue\nTrue\n");
+    // pyspark prints the cause of a failed pickling by itself.
+    let output = output_on("local[1]", script);
+    assert!(output.ends_with("\nTrue\nTrue\nTrue\n"), "{output}");
 }
 
 #[test]
