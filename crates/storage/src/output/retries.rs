@@ -73,13 +73,12 @@ fn expected_files(log: &Log, last: u64, receipt: &Receipt, ordinal: u32) -> Resu
     Ok(added.into_iter().filter(|(own, _)| *own >= ordinal).map(|(_, path)| log.absolute(&path)).collect())
 }
 
-/// Whether an earlier attempt of the run has made a write around this entry, which the present attempt has yet to reach.
-/// The earlier one has then passed this point of the program, and the entry may hold what it wrote afterwards.
+/// Whether an earlier attempt of the run has made a write around this partition, which the present attempt has yet to
+/// reach. The earlier one has then passed this point of the program, and the partition may hold what it wrote afterwards.
 pub fn is_written_ahead(files: &Arc<dyn FileSystem>, entry: &Entry, run: &str, own: &OwnTokens) -> Result<bool> {
     let path = entry.path();
-    // Any other folder has its own log, which goes with it.
-    let is_in_a_table = matches!(entry, Entry::File(_)) || name(path).contains('=');
-    let Some(folder) = parent(path).filter(|_| is_in_a_table) else { return Ok(false) };
+    let is_partition = matches!(entry, Entry::Folder(_)) && name(path).contains('=');
+    let Some(folder) = parent(path).filter(|_| is_partition) else { return Ok(false) };
     let log = Log::of(files, folder);
     let is_ahead = |receipt: &Receipt| {
         let written = log.absolute(&receipt.folder);

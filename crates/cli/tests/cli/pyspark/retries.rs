@@ -30,6 +30,23 @@ print(spark.read.parquet('out').count())";
 
 #[test]
 #[ignore = "needs pyspark"]
+fn files_are_not_moved_into_a_partition_whose_deletion_was_skipped() {
+    let sandbox = Sandbox::new();
+    let script = "spark.range(2).write.mode('overwrite').parquet('tmp')
+fs.delete(Path('out/day=1'), True)
+fs.mkdirs(Path('out'))
+fs.rename(Path('tmp'), Path('out/day=1'))
+spark.range(2).withColumn('day', F.lit(2)).write.mode('append').partitionBy('day').parquet('out')";
+    attempt(&sandbox, script).success();
+
+    let second = attempt(&sandbox, script);
+
+    assert!(second.code == 1 && second.out.contains("day=1: it holds what an earlier attempt"), "{second:?}");
+    assert_eq!(sandbox.output_of("print(spark.read.parquet('out').count())"), "4\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
 fn a_file_that_is_moved_out_of_its_folder_is_written_again() {
     let script = "for n in range(10):
     spark.range(n, n + 1).coalesce(1).write.mode('overwrite').csv('tmp')
