@@ -18,6 +18,7 @@ mod sources;
 mod statistics;
 mod unrepeatable;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -48,6 +49,8 @@ pub struct Lowering<'a> {
     /// The relations that the subqueries in sight stand for.
     references: Vec<Bytes>,
     unrepeatable: Unrepeatable,
+    /// The pickles of the nondeterministic UDFs that the request has called so far.
+    nondeterministic_calls: HashSet<Vec<u8>>,
     depth: usize,
 }
 
@@ -70,6 +73,7 @@ impl<'a> Lowering<'a> {
             observed: Vec::new(),
             references: Vec::new(),
             unrepeatable: Unrepeatable::default(),
+            nondeterministic_calls: HashSet::new(),
             depth: 0,
         }
     }

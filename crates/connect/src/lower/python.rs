@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_plan::{Call, ExprKind, PythonFunction};
+use firesteel_types::refuse;
 
 use super::Lowering;
 use crate::Tenancy;
@@ -34,7 +35,16 @@ impl Lowering<'_> {
     }
 
     pub(super) fn python_call(&mut self, message: CommonInlineUserDefinedFunction) -> Result<ExprKind> {
-        let python = Some(self.python_function(&message)?);
+        let function = self.python_function(&message)?;
+        // Spark would give both uses one value. The launcher makes the pickles of two calls differ.
+        if !function.is_deterministic && !self.nondeterministic_calls.insert(function.pickle.clone()) {
+            let name = &message.function_name;
+            refuse!(
+                Unsupported,
+                "one column of the nondeterministic {name} is used twice here; add it with withColumn first"
+            );
+        }
+        let python = Some(function);
         let args = self.exprs(&message.arguments)?;
         Ok(ExprKind::Call(Box::new(Call { name: message.function_name, args, python, ..Call::default() })))
     }

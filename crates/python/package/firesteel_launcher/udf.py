@@ -6,10 +6,13 @@ import os
 import pathlib
 import pickle
 import sys
+import uuid
 from typing import Any
 
 from pyspark import Accumulator, SparkContext
+from pyspark.serializers import CloudPickleSerializer
 from pyspark.sql.connect.expressions import PythonUDF
+from pyspark.sql.connect.udf import UserDefinedFunction
 
 from firesteel_launcher import launch
 from firesteel_launcher.java import refuse
@@ -19,6 +22,31 @@ _MAX_FILES_MIB = 32
 _ENVIRONMENT_PREFIX = "spark.executorEnv."
 
 _stock_to_plan = PythonUDF.to_plan
+_stock_build = UserDefinedFunction._build_common_inline_user_defined_function
+
+
+class _Frozen:
+    """A function with its variables as they were at one moment. It is unpickled as the function itself."""
+
+    def __init__(self, function: Any) -> None:
+        self._pickled = CloudPickleSerializer().dumps(function)
+
+    def __reduce__(self) -> Any:
+        return pickle.loads, (self._pickled,)
+
+
+@patches(UserDefinedFunction)
+class _UserDefinedFunction:
+    def _build_common_inline_user_defined_function(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """Classic Spark pickles a function when it is first called, and again after `asNondeterministic`."""
+        call = _stock_build(self, *args, **kwargs)
+        frozen = vars(self).setdefault("_frozen", {})
+        if self.deterministic not in frozen:
+            frozen[self.deterministic] = _Frozen(self.func)
+        call._function._func = frozen[self.deterministic]
+        # The server can then tell a second use of one nondeterministic Column from a second call.
+        call._function.call_id = None if self.deterministic else uuid.uuid4().hex
+        return call
 
 
 def _files_to_send(context: Any) -> tuple[tuple[str, bytes], ...]:
@@ -45,6 +73,7 @@ class _PythonUDF:
         context = SparkContext._active_spark_context
         parcel = {
             "command": message.command,
+            "call_id": getattr(self, "call_id", None),
             "eval_type": message.eval_type,
             "python": message.python_ver,
             "search_path": [os.path.abspath(path) for path in sys.path if path != launch.PACKAGE],

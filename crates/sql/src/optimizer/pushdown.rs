@@ -17,6 +17,7 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use firesteel_functions::python::needs_task;
 
 use super::{Rewritten, UNKNOWN_VALUE, any};
 
@@ -43,17 +44,22 @@ impl OptimizerRule for SafePushDownFilter {
         if matches!(input, LogicalPlan::Aggregate(aggregate) if aggregate.group_expr.is_empty()) {
             return Ok(Transformed::no(plan));
         }
-        if !terms.iter().copied().any(is_random) {
+        if !terms.iter().copied().any(must_stay) {
             return self.0.rewrite(plan, config);
         }
         // The lower filter is visited next, and moves on from there.
-        let (random, others): (Vec<_>, Vec<_>) = terms.into_iter().cloned().partition(is_random);
+        let (staying, others): (Vec<_>, Vec<_>) = terms.into_iter().cloned().partition(must_stay);
         let mut split = input.clone();
-        for predicate in [others, random].into_iter().filter_map(conjunction) {
+        for predicate in [others, staying].into_iter().filter_map(conjunction) {
             split = LogicalPlan::Filter(Filter::try_new(predicate, Arc::new(split))?);
         }
         Ok(Transformed::yes(split))
     }
+}
+
+/// Below a join, a Python function would meet rows that it was never written for, such as those with a NULL key.
+fn must_stay(term: &Expr) -> bool {
+    is_random(term) || needs_task(term)
 }
 
 fn is_random(term: &Expr) -> bool {

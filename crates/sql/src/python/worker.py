@@ -28,8 +28,8 @@ from pyspark.sql.conversion import ArrowTableToRowsConversion, LocalDataToArrowC
 from pyspark.sql.pandas.types import _create_converter_from_pandas, _create_converter_to_pandas, from_arrow_type
 from pyspark.util import PythonEvalType
 
-# Its end is what says most.
-MAX_TRACEBACK_BYTES = 3000
+MAX_MESSAGE_CHARS = 1000
+MAX_FRAMES = 12
 INTEGER_BITS = {types.ByteType: 8, types.ShortType: 16, types.IntegerType: 32, types.LongType: 64}
 # Results of just these classes need no coercion.
 PLAIN = {types.StringType: str, types.DoubleType: float, types.BooleanType: bool} | dict.fromkeys(INTEGER_BITS, int)
@@ -79,7 +79,8 @@ def from_pickled(value: Any, kind: Any) -> Any:
     if isinstance(kind, types.DecimalType):
         context = decimal.Context(prec=kind.precision, rounding=decimal.ROUND_HALF_UP)
         step = decimal.Decimal(f"1E-{kind.scale}")
-        return value.quantize(step, context=context) if isinstance(value, decimal.Decimal) else None
+        is_number = isinstance(value, decimal.Decimal) and not value.is_nan()
+        return value.quantize(step, context=context) if is_number else None
     if isinstance(kind, types.BinaryType):
         return value if isinstance(value, (str, bytes, bytearray)) else None
     if isinstance(kind, types.ArrayType):
@@ -227,10 +228,11 @@ def answer(header: bytes, pickled: bytes, arguments: bytes, functions: dict[int,
 
 
 def describe(error: BaseException) -> bytes:
-    """The traceback, without the frames of this file."""
-    report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if frame.filename != "<string>"]
-    return "".join(report.format()).encode(errors="replace")[-MAX_TRACEBACK_BYTES:]
+    """The exception after its last frames, apart from those of this file."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != "<string>"]
+    places = "".join(traceback.format_list(frames[-MAX_FRAMES:]))
+    message = "".join(traceback.format_exception_only(error))[:MAX_MESSAGE_CHARS]
+    return f"Traceback (most recent call last):\n{places}{message}".encode(errors="replace")
 
 
 def receive(stream: BinaryIO) -> bytes:

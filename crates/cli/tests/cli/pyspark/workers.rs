@@ -85,18 +85,20 @@ def mean(values: pandas.Series) -> float:
     return values.mean()
 elsewhere = F.udf(lambda n: n)('id')
 elsewhere._expr._function._python_ver = '2.7'
+drawn = F.udf(lambda: 1).asNondeterministic()()
 for call, words in [
-    (F.udf(lambda n: counter.add(1))('id'), 'an accumulator inside a UDF is not supported'),
-    (F.pandas_udf(mean, 'double')('id'), 'mean, which is an iterator, aggregate'),
-    (elsewhere, 'the program runs on Python 2.7, but an executor has 3.'),
+    (lambda: F.udf(lambda n: counter.add(1))('id'), 'an accumulator inside a UDF is not supported'),
+    (lambda: F.pandas_udf(mean, 'double')('id'), 'mean, which is an iterator, aggregate'),
+    (lambda: F.array(drawn, drawn), 'is used twice here'),
+    (lambda: elsewhere, 'the program runs on Python 2.7, but an executor has 3.'),
 ]:
     try:
-        spark.range(1).select(call).collect()
+        spark.range(1).select(call()).collect()
     except Exception as error:
         print(words in str(error) or error)";
     // pyspark prints the cause of a failed pickling by itself.
     let output = output_on("local[1]", script);
-    assert!(output.ends_with("\nTrue\nTrue\nTrue\n"), "{output}");
+    assert!(output.ends_with("\nTrue\nTrue\nTrue\nTrue\n"), "{output}");
 }
 
 #[test]

@@ -58,9 +58,15 @@ show("cached", a.withColumn("d", double("id")).cache().where("d > 2"))
 show("no rows", a.where("id < 0").select(double("id"), half("id")))
 print("sort", [row.id for row in a.orderBy(double(-a.id)).limit(3).collect()])
 
+show("closures", a.select([F.udf(lambda n: n + step, "int")("id").alias(f"plus{step}") for step in range(3)]))  # noqa: B023
+keyed = spark.createDataFrame([(2,), (None,), (4,)], "k int").join(b, F.col("k") == b.n)
+show("after a join", keyed.where(F.udf(lambda k: k + 1, "int")("k") > 3))
+show("named after a join", keyed.withColumn("z", F.udf(lambda k: k + 1, "int")("k")).where("z = 3"))
+
 token = F.udf(lambda *_: uuid.uuid4().hex)
 many = spark.range(50).withColumn("same", F.lit(1))
 print("each row", [many.select(call).distinct().count() for call in (token(), token(F.lit(1)), token("same"))])
+print("two calls", many.select(token.asNondeterministic()() == token.asNondeterministic()()).distinct().first()[0])
 drawn = many.withColumn("t", token.asNondeterministic()()).withColumn("u", F.col("t"))
 print("once a row", drawn.where("t = u").count(), drawn.where("t < '8'").where("u >= '8'").count())
 show("task", spark.range(0, 4, 1, 2).select("id", F.udf(lambda: TaskContext.get().partitionId(), "int")()))
@@ -101,6 +107,7 @@ show("pandas time", moments.select(F.pandas_udf(lambda at: at + pd.Timedelta(hou
 
 FAULTY = {
     "ZeroDivisionError": F.udf(lambda n: 1 / (n - 3)),
+    "ValueError: invalid": F.udf(lambda n: int("x" * 150 + "y" * 5000)),
     "StopIteration": F.udf(lambda n: next(iter([]))),
     "": F.pandas_udf(lambda values: values[:0], "int"),
 }
