@@ -97,7 +97,7 @@ impl Analyzer<'_> {
         let mut dropped = Vec::new();
         for expr in written {
             match self.expr(expr, Scope::new(Clause::Other("drop"), columns)) {
-                Ok(value) => dropped.push(value.expr),
+                Ok(value) => dropped.push(self.leftmost_copy(expr, value.expr, columns)?),
                 Err(error) if ABSENT.into_iter().any(|class| error.is(class)) => {}
                 Err(error) => return Err(error),
             }

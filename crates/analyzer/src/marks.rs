@@ -5,9 +5,10 @@
 
 use std::collections::HashMap;
 
+use datafusion::logical_expr::Expr;
 use firesteel_functions::Typed;
 use firesteel_plan::{self as plan, ExprKind, Mark, Relation, RelationKind};
-use firesteel_types::{ErrorClass, Result, error, refuse};
+use firesteel_types::{ErrorClass, Result, error, refuse, same_name};
 
 use crate::Analyzer;
 use crate::rows::{Attribute, Rows};
@@ -204,6 +205,20 @@ impl Analyzer<'_> {
             }
         }
         Ok(candidates)
+    }
+
+    /// Where both sides of a join have a column from one ancestor, Spark's `drop` takes the left one, whichever side it was
+    /// asked of. `meant` is what the reference stands for anywhere else.
+    pub(crate) fn leftmost_copy(&self, reference: &plan::Expr, meant: Expr, in_sight: &[Attribute]) -> Result<Expr> {
+        let ExprKind::ColumnOf(mark, parts) = &reference.kind else { return Ok(meant) };
+        let [name] = &parts[..] else { return Ok(meant) };
+        let namesakes: Vec<_> = in_sight.iter().filter(|it| it.is_shown() && same_name(&it.name, name)).collect();
+        if namesakes.iter().all(|column| column.expr() == meant) {
+            return Ok(meant);
+        }
+        let copies = self.candidates_by_ancestry(mark, parts, in_sight)?;
+        let leftmost = namesakes.into_iter().find(|column| copies.iter().any(|copy| copy.column.id == column.id));
+        Ok(leftmost.map_or(meant, Attribute::expr))
     }
 
     /// All the columns of a mark.
