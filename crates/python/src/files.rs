@@ -39,11 +39,6 @@ pub enum Request {
 }
 
 pub fn answer(request: Request, driver: &Driver) -> Result<Value> {
-    let free = |target: &str| -> Result<String> {
-        let target = canonical(target)?;
-        driver.check_not_kept(&target)?;
-        Ok(target)
-    };
     match request {
         Request::Absolute { path } => return Ok(canonical(&path)?.into()),
         Request::Stat { path } => {
@@ -65,8 +60,8 @@ pub fn answer(request: Request, driver: &Driver) -> Result<Value> {
             let path = canonical(&path)?;
             file_system(&path)?.stat(&path)?.map(|entry| driver.delete(&entry)).transpose()?;
         }
-        Request::Rename { source, target } => rename(&canonical(&source)?, &free(&target)?)?,
-        Request::Copy { source, target } => copy(&canonical(&source)?, &free(&target)?)?,
+        Request::Rename { source, target } => rename(&canonical(&source)?, &canonical(&target)?)?,
+        Request::Copy { source, target } => copy(&canonical(&source)?, &canonical(&target)?)?,
     }
     Ok(Value::Null)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use firesteel_storage::files::{Entry, canonical, file_system, relative, resolved, unique_name};
+use firesteel_storage::files::{Entry, canonical, file_system, resolved, unique_name};
 use firesteel_storage::output::{
     Destination, OwnTokens, Protected, Publication, Staged, Staging, WriteId, is_written_ahead,
 };
@@ -31,8 +31,6 @@ pub struct Run {
     /// A write holds its folder's lock from start to end.
     made: Mutex<HashMap<String, Arc<Mutex<History>>>>,
     tokens: OwnTokens,
-    /// The partitions that the program takes for deleted, though they hold an earlier attempt's rows.
-    kept: Mutex<Vec<String>>,
 }
 
 impl Run {
@@ -43,7 +41,6 @@ impl Run {
             started: SystemTime::now(),
             made: Mutex::default(),
             tokens: OwnTokens::default(),
-            kept: Mutex::default(),
         }
     }
 }
@@ -150,26 +147,17 @@ impl Driver {
         Ok(())
     }
 
-    /// Deletes a file or a folder for the program. A partition is kept if an earlier attempt has deleted it and then
-    /// written to its table, since that write is going to be skipped.
+    /// Deletes a file or a folder for the program, unless that would undo a write which is going to be skipped.
     pub fn delete(&self, entry: &Entry) -> firesteel_storage::Result<()> {
         let files = file_system(entry.path())?;
         if is_written_ahead(&files, entry, &self.run.id, &self.run.tokens)? {
-            tracing::warn!("an earlier attempt deleted {} and then wrote there, so it is kept", entry.path());
-            self.run.kept.lock().push(entry.path().to_owned());
-            return Ok(());
+            return Err(firesteel_storage::Error::Refused(format!(
+                "cannot delete {}: it may hold rows that an earlier attempt of this run wrote later in the program, and \
+                 those would not be written again; start a new run",
+                entry.path()
+            )));
         }
         files.delete(entry)
-    }
-
-    /// Fails if files that the program puts at this path would come to lie beside those that it meant to delete.
-    pub fn check_not_kept(&self, path: &str) -> Result<()> {
-        match self.run.kept.lock().iter().find(|kept| *kept == path || relative(path, kept).is_some()) {
-            Some(kept) => Err(Error::msg(format_args!(
-                "cannot put files in {kept}: it holds what an earlier attempt of this run wrote; start a new run"
-            ))),
-            None => Ok(()),
-        }
     }
 
     fn completed(&self, mut destination: Destination) -> firesteel_storage::Result<Destination> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::finish::{Finished, Role, finish, settle};
 use super::log::{Log, Verdict};
 use super::record::{self, Add, Content, Receipt, Record};
-use super::retries::{OwnTokens, Remains, remains};
+use super::retries::{OwnTokens, is_in_place};
 use super::staging::StagingArea;
 use super::{Partitions, Protected, SUCCESS, StagedFile, Staging, conflicts, guards, removals, version_1};
 use crate::files::{Entry, FileSystem, is_hidden, is_local, join, relative, resolved, unique_name};
@@ -265,25 +265,17 @@ impl Publication {
                 last.ordinal, last.source
             )));
         }
-        let is_made = self.still_stands(&last)?;
-        if last.ordinal == id.ordinal || !is_made {
+        // The program may expect the files anew, or have moved them on for good. Either guess could cost rows.
+        if !is_in_place(&self.log, &last, id.ordinal)? {
+            return Err(Error::Refused(format!(
+                "files that an earlier attempt of this run wrote to {folder} have been deleted or moved, so this write \
+                 can be neither skipped nor made again; look at the rows, and start a new run"
+            )));
+        }
+        if last.ordinal == id.ordinal {
             id.own_tokens.add(&last.token);
         }
-        Ok(is_made)
-    }
-
-    /// Whether the files of a write that is on record are in place. A program that has taken them away expects it anew.
-    fn still_stands(&self, last: &Receipt) -> Result<bool> {
-        match remains(&self.log, last, self.id.ordinal)? {
-            Remains::All => Ok(true),
-            _ if self.destination.mode == SaveMode::Overwrite => Ok(false),
-            Remains::Nothing if last.ordinal == self.id.ordinal => Ok(false),
-            _ => Err(Error::Refused(format!(
-                "some of the files that an earlier attempt of this run wrote to {} have been deleted or moved, so this \
-                 write can be neither skipped nor made again; look at the rows, and start a new run",
-                self.destination.folder
-            ))),
-        }
+        Ok(true)
     }
 
     fn record(&self, turn: &Turn, staged: &Staged<'_>) -> Result<Record> {

@@ -26,17 +26,9 @@ impl OwnTokens {
     }
 }
 
-/// How many of some files are still where they were written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remains {
-    All,
-    Part,
-    Nothing,
-}
-
-/// What is left of the writes of a receipt's run to its folder, from the one with this ordinal on. Only those that the
-/// log still has can be looked at, and a file that a later write removed is not missed.
-pub fn remains(log: &Log, receipt: &Receipt, ordinal: u32) -> Result<Remains> {
+/// Whether the writes of a receipt's run to its folder, from the one with this ordinal on, still have their files. Only
+/// those that the log still has can be looked at, and a file that a later write removed is not missed.
+pub fn is_in_place(log: &Log, receipt: &Receipt, ordinal: u32) -> Result<bool> {
     loop {
         let last = settle(log)?;
         let expected = expected_files(log, last, receipt, ordinal)?;
@@ -44,12 +36,9 @@ pub fn remains(log: &Log, receipt: &Receipt, ordinal: u32) -> Result<Remains> {
         for folder in expected.iter().filter_map(|path| parent(path)).collect::<BTreeSet<_>>() {
             found += log.files.list(folder, &|_| true)?.iter().filter(|entry| expected.contains(entry.path())).count();
         }
-        if found == expected.len() {
-            return Ok(Remains::All);
-        }
-        // A write that has come meanwhile may have removed them.
-        if log.position()? == (Position { number: last, phase: Phase::Done }) {
-            return Ok(if found == 0 { Remains::Nothing } else { Remains::Part });
+        // A write that has come meanwhile may have removed some.
+        if found == expected.len() || log.position()? == (Position { number: last, phase: Phase::Done }) {
+            return Ok(found == expected.len());
         }
     }
 }

@@ -10,51 +10,49 @@ fn attempt(sandbox: &Sandbox, script: &str) -> Ended {
     sandbox.run(&mut sandbox.submit(&["--conf", "spark.firesteel.runId=night"], &format!("{FILES}{script}")))
 }
 
+/// The second attempt must fail with these words, and leave what `check` prints as the first did.
 #[track_caller]
-fn assert_each_attempt_prints(script: &str, expected: &str) {
+fn assert_retry_is_refused(script: &str, words: &str, check: &str, expected: &str) {
     let sandbox = Sandbox::new();
-    for _ in 0..3 {
-        assert_eq!(attempt(&sandbox, script).success(), expected);
-    }
+    attempt(&sandbox, script).success();
+    let second = attempt(&sandbox, script);
+    assert!(second.code == 1 && second.out.contains(words), "{second:?}");
+    assert_eq!(sandbox.output_of(check), expected);
 }
 
 #[test]
 #[ignore = "needs pyspark"]
-fn partitions_that_are_cleared_and_then_appended_to_are_there_once() {
+fn a_partition_is_not_cleared_of_rows_whose_append_would_be_skipped() {
     let script = "for day in range(12):
     fs.delete(Path(f'out/day={day}'), True)
-    spark.range(2).withColumn('day', F.lit(day)).write.mode('append').partitionBy('day').parquet('out')
-print(spark.read.parquet('out').count())";
-    assert_each_attempt_prints(script, "24\n");
+    spark.range(2).withColumn('day', F.lit(day)).write.mode('append').partitionBy('day').parquet('out')";
+    assert_retry_is_refused(script, "day=0: it may hold rows", "print(spark.read.parquet('out').count())", "24\n");
 }
 
 #[test]
 #[ignore = "needs pyspark"]
-fn files_are_not_moved_into_a_partition_whose_deletion_was_skipped() {
-    let sandbox = Sandbox::new();
-    let script = "spark.range(2).write.mode('overwrite').parquet('tmp')
-fs.delete(Path('out/day=1'), True)
-fs.mkdirs(Path('out'))
-fs.rename(Path('tmp'), Path('out/day=1'))
-spark.range(2).withColumn('day', F.lit(2)).write.mode('append').partitionBy('day').parquet('out')";
-    attempt(&sandbox, script).success();
-
-    let second = attempt(&sandbox, script);
-
-    assert!(second.code == 1 && second.out.contains("day=1: it holds what an earlier attempt"), "{second:?}");
-    assert_eq!(sandbox.output_of("print(spark.read.parquet('out').count())"), "4\n");
-}
-
-#[test]
-#[ignore = "needs pyspark"]
-fn a_file_that_is_moved_out_of_its_folder_is_written_again() {
+fn a_write_whose_file_was_moved_on_is_not_skipped() {
     let script = "for n in range(10):
     spark.range(n, n + 1).coalesce(1).write.mode('overwrite').csv('tmp')
     fs.delete(Path(f'report{n}.csv'), False)
     for part in fs.globStatus(Path('tmp/part-*')):
-        fs.rename(part.getPath(), Path(f'report{n}.csv'))
-print(''.join(open(f'report{n}.csv').read().strip() for n in range(10)))";
-    assert_each_attempt_prints(script, "0123456789\n");
+        fs.rename(part.getPath(), Path(f'report{n}.csv'))";
+    let check = "print(''.join(open(f'report{n}.csv').read().strip() for n in range(10)))";
+    assert_retry_is_refused(script, "deleted or moved", check, "0123456789\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn a_partition_can_be_deleted_after_the_writes_have_been_caught_up_with() {
+    let sandbox = Sandbox::new();
+    let write = "spark.range(2).withColumn('day', F.lit(DAY)).write.mode('append').partitionBy('day').parquet('out')\n";
+    sandbox.output_of(&write.replace("DAY", "1"));
+    let today = write.replace("DAY", "2");
+    attempt(&sandbox, &today).success();
+
+    let script = format!("{today}fs.delete(Path('out/day=1'), True)\nprint(spark.read.parquet('out').count())");
+
+    assert_eq!(attempt(&sandbox, &script).success(), "2\n");
 }
 
 #[test]
@@ -69,7 +67,10 @@ for old in fs.listStatus(Path('final')):
 print(fs.rename(Path('tmp'), Path('final')))
 spark.range(1).write.mode('append').parquet('final')
 print(spark.read.parquet('final').count())";
-    assert_each_attempt_prints(script, "True\n4\n");
+    let sandbox = Sandbox::new();
+    for _ in 0..3 {
+        assert_eq!(attempt(&sandbox, script).success(), "True\n4\n");
+    }
 }
 
 #[test]

@@ -6,44 +6,28 @@ fn remove(table: &Table, partition: &str) {
     table.files.delete(&Entry::Folder(join(&table.path, partition))).unwrap();
 }
 
-fn nth(table: &Table, ordinal: u32, mode: SaveMode, rows: &str) -> Result<()> {
-    let mut job = Job::new(table, "run", mode, rows);
-    job.id.ordinal = ordinal;
-    job.run(&table.files)
+#[test]
+fn a_write_that_lacks_files_is_neither_skipped_nor_made_again() {
+    for mode in [SaveMode::Append, SaveMode::Overwrite] {
+        for table in STORES.map(|new| new()) {
+            table.save("run", mode, "k=1/a k=2/b").unwrap();
+            for (partition, left) in [("k=2", "a"), ("k=1", "")] {
+                remove(&table, partition);
+                assert_refused(table.save("run", mode, "k=1/a k=2/b"), "deleted or moved");
+                assert_eq!(table.rows_for_others(), left);
+            }
+        }
+    }
 }
 
 #[test]
-fn an_append_whose_files_are_all_gone_is_made_again_once() {
+fn only_the_runs_own_files_are_missed() {
     for table in STORES.map(|new| new()) {
         table.save("other", SaveMode::Append, "k=1/a").unwrap();
-        table.save("run", SaveMode::Append, "k=2/b k=2/c").unwrap();
-        remove(&table, "k=2");
-        for _ in 0..2 {
-            table.save("run", SaveMode::Append, "k=2/b k=2/c").unwrap();
-            assert_eq!(table.rows(), "abc");
-        }
-    }
-}
-
-#[test]
-fn an_append_that_is_partly_gone_is_refused() {
-    for table in STORES.map(|new| new()) {
-        table.save("run", SaveMode::Append, "k=1/a k=2/b").unwrap();
-        remove(&table, "k=2");
-        assert_refused(table.save("run", SaveMode::Append, "k=1/a k=2/b"), "deleted or moved");
-        assert_eq!(table.rows(), "a");
-    }
-}
-
-#[test]
-fn an_overwrite_that_lacks_files_is_made_again_with_what_followed_it() {
-    for table in STORES.map(|new| new()) {
-        for _ in 0..2 {
-            nth(&table, 0, SaveMode::Overwrite, "k=1/a k=2/b").unwrap();
-            nth(&table, 1, SaveMode::Append, "k=3/c").unwrap();
-            assert_eq!(table.rows(), "abc");
-            remove(&table, "k=2");
-        }
+        table.save("run", SaveMode::Append, "k=2/b").unwrap();
+        remove(&table, "k=1");
+        table.save("run", SaveMode::Append, "k=2/b").unwrap();
+        assert_eq!(table.rows(), "b");
     }
 }
 
