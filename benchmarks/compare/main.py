@@ -11,6 +11,7 @@ import pages
 import python_jobs
 import rdd
 import tpch
+import udfs
 from measuring import Bench
 
 SECTIONS: dict[str, Callable[[Bench], object]] = {
@@ -19,11 +20,12 @@ SECTIONS: dict[str, Callable[[Bench], object]] = {
     "tpch-1": lambda bench: tpch.compare(bench, 1),
     "tpch-10": lambda bench: tpch.compare(bench, 10),
     "pyspark": python_jobs.compare,
+    "udfs": udfs.compare,
     "memory": memory.measure,
     "pages": pages.measure,
     "start": lambda bench: subprocess.run([tpch.ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
 }
-TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "memory", "pages"]
+TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "udfs", "memory", "pages"]
 
 
 def main() -> None:

@@ -40,7 +40,7 @@ def spark(tables: list[Path]) -> Engine:
     return through_spark(SparkSession.builder.master("local[2]").config(map=dict(settings)).getOrCreate(), tables)
 
 
-def sail(mode: str, tables: list[Path]) -> Engine:
+def sail_session(mode: str) -> Any:
     os.environ.update(SAIL_MODE=mode, SAIL_CLUSTER__WORKER_INITIAL_COUNT="2", RUST_LOG="error")
     from pysail.spark import SparkConnectServer
     from pyspark.sql import SparkSession
@@ -50,7 +50,7 @@ def sail(mode: str, tables: list[Path]) -> Engine:
     session = SparkSession.builder.remote(f"sc://127.0.0.1:{server.listening_address[1]}").getOrCreate()
     # The server stops when nothing refers to it.
     session.server = server
-    return through_spark(session, tables)
+    return session
 
 
 def datafusion(tables: list[Path]) -> Engine:
@@ -73,8 +73,8 @@ def duckdb(tables: list[Path]) -> Engine:
 
 ENGINES: dict[str, Callable[[list[Path]], Engine]] = {
     "spark": spark,
-    "sail": lambda tables: sail("local", tables),
-    "sail-cluster": lambda tables: sail("local-cluster", tables),
+    "sail": lambda tables: through_spark(sail_session("local"), tables),
+    "sail-cluster": lambda tables: through_spark(sail_session("local-cluster"), tables),
     "datafusion": datafusion,
     "duckdb": duckdb,
 }

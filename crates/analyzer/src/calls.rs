@@ -1,14 +1,12 @@
 //! Calls of functions: their arguments, lambdas and clauses.
 
-use std::sync::Arc;
-
 use datafusion::arrow::datatypes::{Field, Fields, Schema};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, ExprSchemable, ident};
 use firesteel_functions::evaluation::any;
 use firesteel_functions::{Clauses, Kind, Lambda, Overloads, Typed, WithinGroup};
-use firesteel_plan::{self as plan, ExprKind, PythonFunction};
+use firesteel_plan::{self as plan, ExprKind};
 use firesteel_types::{ErrorClass, Result, SparkError, SparkType, error, refuse};
 
 use crate::Analyzer;
@@ -27,6 +25,33 @@ pub fn counts_rows(call: &plan::Call) -> bool {
     has_bare_star && !call.is_distinct && call.name.eq_ignore_ascii_case("count")
 }
 
+pub fn check_aggregate_place(name: &str, scope: Scope<'_>) -> Result<()> {
+    let class = match scope.clause {
+        _ if scope.allows_aggregates => return Ok(()),
+        Clause::Where => ErrorClass::InvalidWhereCondition,
+        Clause::GroupBy => ErrorClass::GroupByAggregate,
+        Clause::AggregateArguments => ErrorClass::NestedAggregate,
+        _ => ErrorClass::MisplacedExpression,
+    };
+    Err(error!("the aggregate {name} cannot stand in {}", scope.clause).of_class(class))
+}
+
+pub fn check_window_place(scope: Scope<'_>) -> Result<()> {
+    if !scope.allows_windows {
+        refuse!(MisplacedExpression, "a window function cannot stand in {}", scope.clause);
+    }
+    Ok(())
+}
+
+/// The built-in function that a call names.
+pub fn built_in(call: &plan::Call) -> Result<Overloads> {
+    let function = Overloads::named(&call.name)?;
+    if !call.keywords.is_empty() {
+        return Err(SparkError::unsupported(format_args!("a named argument of {}", call.name)));
+    }
+    Ok(function)
+}
+
 /// Fails if a call cannot stand where it does, or has a clause that its function does not take.
 fn check_place(call: &plan::Call, function: Overloads, scope: Scope<'_>) -> Result<()> {
     let name = function.name();
@@ -41,22 +66,20 @@ fn check_place(call: &plan::Call, function: Overloads, scope: Scope<'_>) -> Resu
         Kind::Scalar if is_windowed || call.is_distinct || call.filter.is_some() => {
             refuse!("{name} is not an aggregate")
         }
-        Kind::Aggregate if !is_windowed && !scope.allows_aggregates => {
-            let class = match scope.clause {
-                Clause::Where => ErrorClass::InvalidWhereCondition,
-                Clause::GroupBy => ErrorClass::GroupByAggregate,
-                Clause::AggregateArguments => ErrorClass::NestedAggregate,
-                _ => ErrorClass::MisplacedExpression,
-            };
-            Err(error!("the aggregate {name} cannot stand in {}", scope.clause).of_class(class))
-        }
-        _ if is_windowed && !scope.allows_windows => {
-            refuse!(MisplacedExpression, "a window function cannot stand in {}", scope.clause)
-        }
+        Kind::Aggregate if !is_windowed && !scope.allows_aggregates => check_aggregate_place(name, scope),
+        _ if is_windowed && !scope.allows_windows => check_window_place(scope),
         _ if !call.within_group.is_empty() && function.within_group() == WithinGroup::Refused => {
             Err(SparkError::unsupported(format_args!("{name} WITHIN GROUP")))
         }
         _ => Ok(()),
+    }
+}
+
+impl Scope<'_> {
+    /// The scope of an aggregate's arguments.
+    pub(crate) fn in_aggregate(self) -> Self {
+        let clause = Clause::AggregateArguments;
+        Self { clause, allows_aggregates: false, aliases_first: false, allows_windows: false, ..self }
     }
 }
 
@@ -71,19 +94,10 @@ impl Analyzer<'_> {
         if let Some(function) = self.python_function(call) {
             return self.python_call(call, &function, scope);
         }
-        let function = Overloads::named(&call.name)?;
+        let function = built_in(call)?;
         check_place(call, function, scope)?;
         let is_aggregate = function.kind() == Kind::Aggregate;
-        let inner = match is_aggregate && call.window.is_none() {
-            true => Scope {
-                clause: Clause::AggregateArguments,
-                allows_aggregates: false,
-                aliases_first: false,
-                allows_windows: false,
-                ..scope
-            },
-            false => scope,
-        };
+        let inner = if is_aggregate && call.window.is_none() { scope.in_aggregate() } else { scope };
         let mut clauses =
             Clauses { is_distinct: call.is_distinct, ignores_nulls: call.ignores_nulls, ..Clauses::default() };
         let filter = call.filter.as_ref().map(|filter| self.condition(filter, inner)).transpose()?;
@@ -127,28 +141,8 @@ impl Analyzer<'_> {
         self.context.call(function, args, clauses)
     }
 
-    /// As in Spark, a registered function does not hide a built-in one.
-    fn python_function(&self, call: &plan::Call) -> Option<Arc<PythonFunction>> {
-        let registered = || self.sight.functions.clone().unwrap_or_else(|| self.resolver.functions());
-        call.python
-            .clone()
-            .or_else(|| registered().get(&call.name).filter(|_| Overloads::named(&call.name).is_err()).cloned())
-    }
-
-    fn python_call(&mut self, call: &plan::Call, function: &PythonFunction, scope: Scope<'_>) -> Result<Typed> {
-        if call.window.is_some() || call.is_distinct || call.filter.is_some() || !call.within_group.is_empty() {
-            refuse!("{} is not an aggregate", call.name);
-        }
-        if call.args.iter().any(|arg| matches!(arg.kind, ExprKind::Lambda(..))) {
-            refuse!("{} takes no lambda", call.name);
-        }
-        let args = self.arguments(call, scope)?;
-        self.name_facts.note_python(call);
-        self.context.python(&function.pickle, args, &function.returns, function.is_deterministic)
-    }
-
     /// The arguments that are not lambdas, with all that a `*` stands for.
-    fn arguments(&mut self, call: &plan::Call, scope: Scope<'_>) -> Result<Vec<Typed>> {
+    pub(crate) fn arguments(&mut self, call: &plan::Call, scope: Scope<'_>) -> Result<Vec<Typed>> {
         let mut args = Vec::new();
         for arg in call.args.iter().filter(|arg| !matches!(arg.kind, ExprKind::Lambda(..))) {
             match self.expand(arg, scope)? {
@@ -221,7 +215,7 @@ impl Analyzer<'_> {
         is_outer: bool,
         scope: Scope<'_>,
     ) -> Result<Generator> {
-        let function = Overloads::named(&call.name)?;
+        let function = built_in(call)?;
         let name = function.name();
         if function.kind() != Kind::Generator {
             refuse!("{name} does not give rows");

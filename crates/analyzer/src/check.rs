@@ -4,13 +4,13 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::TableSource;
-use firesteel_functions::Overloads;
 use firesteel_plan::{
     self as plan, BinaryOperator, Command, ExprKind, Handle, Node, Registered, Relation, RelationKind, SortKey,
     TableName, Window,
 };
 use firesteel_types::{ErrorClass, Result, Semantics, SparkError, SparkType, refuse};
 
+use crate::calls::built_in;
 use crate::scope::{Clause, Scope};
 use crate::{Analyzer, Resolved, Resolver};
 
@@ -49,7 +49,9 @@ pub fn check(command: &Command, semantics: Semantics, functions: &Registered) ->
                 plan::Call { name: "rlike".into(), args: vec![unknown(), stand_in(pattern)], ..plan::Call::default() };
             check_call(&call, semantics).map_err(|error| error.at(*origin))
         }
-        Node::Relation(Relation { kind: RelationKind::Generate(generate), origin }) => {
+        Node::Relation(Relation { kind: RelationKind::Generate(generate), origin })
+            if functions.table_function(&generate.call.name).is_none() =>
+        {
             check_call(&generate.call, semantics).map_err(|error| error.at(*origin))
         }
         _ => Ok(()),
@@ -76,7 +78,7 @@ fn stand_in(arg: &plan::Expr) -> plan::Expr {
 }
 
 fn check_call(call: &plan::Call, semantics: Semantics) -> Result<()> {
-    let function = Overloads::named(&call.name)?;
+    let function = built_in(call)?;
     // A star stands for any number of arguments.
     if call.args.iter().any(|arg| matches!(arg.kind, ExprKind::Star { .. })) {
         return Ok(());

@@ -242,7 +242,11 @@ impl Analyzer<'_> {
     }
 
     /// Makes each key a column, so that it is computed once however often it is compared.
-    fn with_key_columns<'k>(&mut self, rows: Rows, keys: impl IntoIterator<Item = &'k mut Expr>) -> Result<Rows> {
+    pub(crate) fn with_key_columns<'k>(
+        &mut self,
+        rows: Rows,
+        keys: impl IntoIterator<Item = &'k mut Expr>,
+    ) -> Result<Rows> {
         let mut more = Vec::new();
         for key in keys {
             *key = self.as_column(evaluation::normalized(std::mem::take(key), rows.plan.schema())?, &mut more);

@@ -23,6 +23,7 @@ mod marks;
 mod naming;
 mod negation;
 mod pivot;
+mod python;
 mod reach;
 mod relation;
 mod rows;
@@ -43,12 +44,13 @@ use std::sync::Arc;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
 use firesteel_functions::constants::Constants;
 use firesteel_functions::{Context, Typed};
-use firesteel_plan::{Handle, Mark, Observe, Registered, Relation, RelationKind, TableName};
+use firesteel_plan::{Handle, Mark, Observe, PythonFunction, Registered, Relation, RelationKind, TableName};
 use firesteel_types::{Field, Result, Semantics, SparkType, refuse};
 
 pub use check::check;
 pub use insert::Fill;
 pub use layout::{Arrangement, Layout};
+pub use python::{PythonStep, StreamedCall, Streaming};
 use rows::{Attribute, Rows, Visibility};
 
 /// Knows the tables and views.
@@ -145,6 +147,8 @@ pub struct Analyzer<'a> {
     name_facts: naming::NameFacts,
     marks: marks::Marks,
     substitutions: Vec<reach::Substitution>,
+    /// The iterator functions that have been called so far.
+    python_iterators: Vec<Arc<PythonFunction>>,
     /// Whether the relation at hand is not going to run, so that no cache need be filled for it.
     is_only_looking: bool,
     /// Whether a mark whose columns are known stands for no more than those.
@@ -185,6 +189,7 @@ impl<'a> Analyzer<'a> {
             name_facts: naming::NameFacts::default(),
             marks: marks::Marks::default(),
             substitutions: Vec::new(),
+            python_iterators: Vec::new(),
             is_only_looking: false,
             is_shallow: false,
         }

@@ -286,7 +286,10 @@ impl Writer<'_> {
 
     fn call(&mut self, call: &plan::Call) -> String {
         if self.analyzer.name_facts.python_calls.contains(&std::ptr::from_ref(call)) {
-            return format!("{}({})", call.name, self.list(&call.args));
+            let (plain, named) = call.args.split_at(call.args.len() - call.keywords.len());
+            let plain: Vec<_> = plain.iter().map(|arg| self.expr(arg)).collect();
+            let named = call.keywords.iter().zip(named).map(|(name, arg)| format!("{name} => {}", self.expr(arg)));
+            return format!("{}({})", call.name, plain.into_iter().chain(named).collect::<Vec<_>>().join(", "));
         }
         let Ok(function) = Overloads::named(&call.name) else { return call.name.clone() };
         if call.is_bare && self.resolved(std::slice::from_ref(&call.name)).1.is_some() {

@@ -55,7 +55,11 @@ impl Analyzer<'_> {
             RelationKind::Filter(input, condition) => self.filter_step(input, condition),
             RelationKind::Select(select) => self.select(select),
             RelationKind::Join(join) => self.join(join),
-            RelationKind::Generate(generate) => self.lateral_view(generate),
+            RelationKind::Generate(generate) => match self.python_table_function(&generate.call) {
+                Some(function) => self.python_table(generate, function),
+                None => self.lateral_view(generate),
+            },
+            RelationKind::Python(map) => self.python_map(map),
             RelationKind::Pivot(pivot) => self.pivot(pivot),
             RelationKind::Unpivot(unpivot) => self.unpivot(unpivot),
             RelationKind::SetOperation { operator, is_all, inputs } => self.set_operation(*operator, *is_all, inputs),

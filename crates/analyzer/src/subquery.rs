@@ -163,6 +163,7 @@ impl Analyzer<'_> {
     pub(crate) fn lower(&mut self, expr: Expr, input: &mut Rows, is_filter: bool) -> Result<Expr> {
         let expr = self.with_file_names(expr, input)?;
         let expr = if self.uses_in_subquery(&expr) { self.resolve_negations(expr, input, is_filter)? } else { expr };
+        let expr = self.with_python_iterators(expr, input)?;
         if !has_subquery(&expr) {
             return Ok(expr);
         }

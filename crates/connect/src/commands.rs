@@ -46,7 +46,10 @@ pub fn run(command: CommandType, lowering: &mut Lowering<'_>) -> Result<Option<R
             session.sql.register(&function.function_name, lowering.python_function(&function)?);
             return Ok(None);
         }
-        CommandType::RegisterTableFunction(_) => return Err(Failure::unsupported("a user-defined table function")),
+        CommandType::RegisterTableFunction(function) => {
+            session.sql.register(&function.function_name, lowering.python_table_function(&function)?);
+            return Ok(None);
+        }
         CommandType::RegisterDataSource(_) => return Err(Failure::unsupported("a Python data source")),
         // Programs tidy up by stopping whatever streams are active.
         CommandType::StreamingQueryManagerCommand(it) if matches!(it.command, Some(ManagerCommand::Active(_))) => {

@@ -6,19 +6,24 @@ use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use firesteel_plan::Command;
 use firesteel_sql::Observed;
-use firesteel_types::{Field, SparkType, Value};
+use firesteel_types::{Field, SparkType};
 
 use crate::failure::{Failure, Result, required};
 use crate::lower::{Lowered, Lowering};
 use crate::operation::Operation;
 use crate::proto::execute_plan_response::{ArrowBatch, ObservedMetrics, ResponseType};
-use crate::proto::{ExecutePlanResponse, plan::OpType};
-use crate::table::{self, Table};
-use crate::{commands, data_types, literals};
+use crate::proto::{self, ExecutePlanResponse, command::CommandType, plan::OpType};
+use crate::table;
+use crate::{commands, data_types, literals, rdds};
 
 pub fn run(plan: OpType, mut lowering: Lowering<'_>, operation: &Operation) -> Result<()> {
     match plan {
         OpType::Root(relation) => query(&relation, &mut lowering, operation)?,
+        OpType::Command(proto::Command { command_type: Some(CommandType::Extension(message)) })
+            if message.type_url == rdds::TYPE_URL =>
+        {
+            lowering.rdd_request(message.value.into(), operation)?;
+        }
         OpType::Command(command) => {
             if let Some(reply) = commands::run(required(command.command_type, "command")?, &mut lowering)? {
                 operation.send(ExecutePlanResponse { response_type: Some(reply), ..operation.blank_response() })?;
@@ -36,10 +41,6 @@ pub fn run(plan: OpType, mut lowering: Lowering<'_>, operation: &Operation) -> R
 fn query(relation: &Bytes, lowering: &mut Lowering<'_>, operation: &Operation) -> Result<()> {
     let table = match lowering.frame_or_table(relation)? {
         Lowered::Table(table) => table,
-        Lowered::Frame(mark) if lowering.directions.partitions => {
-            let count = lowering.session.sql.partitions(&mark.into(), lowering.request)?;
-            Table::of_value("partitions", SparkType::BigInt, Value::Int(count as i64))?
-        }
         Lowered::Frame(mark) => {
             lowering.note_use(&mark);
             let mut rows = lowering.run(Command::Query(Arc::new(mark.into())))?;

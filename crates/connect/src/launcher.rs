@@ -22,8 +22,8 @@ pub struct Directions {
     pub keep: bool,
     /// The plan ids that need no longer be kept.
     release: Vec<i64>,
-    /// Whether to give the number of a relation's partitions, in place of its rows.
-    pub partitions: bool,
+    /// What tasks need to run the program's functions, as JSON that the server does not read.
+    job_properties: String,
     /// Whether `fillna` was given a dictionary. The message does not say, if that has one entry.
     pub fills_by_column: bool,
 }
@@ -41,6 +41,7 @@ impl Directions {
     }
 
     pub fn request(&self, cancellation: Cancellation) -> Request {
-        Request { call_site: self.call_site.clone(), group: self.group.clone(), cancellation }
+        let job_properties = self.job_properties.clone().into();
+        Request { call_site: self.call_site.clone(), group: self.group.clone(), job_properties, cancellation }
     }
 }

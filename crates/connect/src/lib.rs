@@ -22,6 +22,7 @@ mod literals;
 mod lower;
 mod operation;
 mod operations;
+mod rdds;
 mod schema_json;
 mod schema_text;
 mod server;

@@ -16,6 +16,7 @@ use crate::artifacts::Artifacts;
 use crate::failure::{Failure, Result};
 use crate::frames::Frames;
 use crate::operations::Operations;
+use crate::rdds::Rdds;
 
 const MAX_SESSIONS: usize = 10_000;
 /// How many ended sessions are remembered. A request for an older one is told so by its server-side id.
@@ -38,6 +39,7 @@ pub struct ClientSession {
     pub tenancy: Tenancy,
     pub sql: Session,
     pub frames: Frames,
+    pub rdds: Arc<Rdds>,
     pub artifacts: Artifacts,
     pub operations: Operations,
     long_errors: Mutex<VecDeque<(String, Failure)>>,
@@ -88,13 +90,14 @@ impl Registry {
 pub struct Sessions {
     /// Has the tables and the global views that all sessions share.
     root: Session,
+    rdds: Arc<Rdds>,
     tenancy: Tenancy,
     registry: Mutex<Registry>,
 }
 
 impl Sessions {
     pub fn new(driver: Driver, tenancy: Tenancy) -> Self {
-        Self { root: Session::new(driver), tenancy, registry: Mutex::default() }
+        Self { rdds: Arc::new(Rdds::new(&driver)), root: Session::new(driver), tenancy, registry: Mutex::default() }
     }
 
     /// The session with a key, which is made if it is new. `observed` is the server-side id that the client knows it by.
@@ -132,6 +135,7 @@ impl Sessions {
             tenancy: self.tenancy,
             sql: if self.tenancy == Tenancy::Program { self.root.sibling() } else { self.root.guest() },
             frames: Frames::default(),
+            rdds: Arc::clone(&self.rdds),
             artifacts: Artifacts::default(),
             operations: Operations::default(),
             long_errors: Mutex::default(),

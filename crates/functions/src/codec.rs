@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::families::{aggregates, windows};
 use crate::kernel::{Kernel, Site, Spec};
 use crate::lambda::Compiled;
+use crate::python::FrameFunction;
 use crate::registry::Overloads;
 
 /// The part of a plan's codec that knows functions.
@@ -135,7 +136,15 @@ impl PhysicalExtensionCodec for FunctionCodec {
         Ok(Arc::new(kernel.into()))
     }
 
-    fn try_decode_udaf(&self, name: &str, _: &[u8]) -> Result<Arc<AggregateUDF>> {
+    fn try_encode_udaf(&self, function: &AggregateUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        bytes.extend(FrameFunction::of(function).map(Message::encode_to_vec).unwrap_or_default());
+        Ok(())
+    }
+
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        if name == FrameFunction::NAME {
+            return Ok(FrameFunction::decode(bytes).map_err(SparkError::new)?.into_udaf()?);
+        }
         aggregates::accumulators::named(name).map(aggregates::with_headroom).ok_or_else(|| unknown(name))
     }
 

@@ -203,6 +203,8 @@ pub struct Call {
     pub name: String,
     /// The arguments.
     pub args: Vec<Expr>,
+    /// The names of the last arguments, if they are given as in `f(x, scale => 2)`.
+    pub keywords: Vec<String>,
     /// Whether it has no brackets, like `current_date`. A column of that name then comes first.
     pub is_bare: bool,
     /// `DISTINCT`.

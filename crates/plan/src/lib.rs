@@ -22,7 +22,7 @@ pub use expr::{
     BinaryOperator, Call, Expr, ExprKind, FieldUpdate, Frame, FrameBound, FrameUnits, Like, LikeOperator, Quantifier,
     Seed, SortKey, SortOrder, Truth, UnaryOperator, Window,
 };
-pub use python::{PythonFunction, Registered};
+pub use python::{PythonFunction, PythonKind, PythonMap, Registered};
 pub use relation::{
     Annotation, ColumnEdit, Cte, Generate, GroupBy, GroupingTerm, Join, JoinCondition, JoinKind, Named, Naming,
     Observe, OrderBy, Pivot, Relation, RelationKind, Repartition, Sample, Select, SelectItem, SetOperator, TableAlias,

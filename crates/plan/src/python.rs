@@ -6,36 +6,78 @@ use std::sync::Arc;
 
 use firesteel_types::SparkType;
 
-/// A Python UDF that gives one value for each row.
+use crate::{Expr, Relation};
+
+/// A Python UDF.
 #[derive(Clone, PartialEq)]
 pub struct PythonFunction {
     /// What a worker needs to run it. Only Python reads this.
     pub pickle: Vec<u8>,
-    /// The type of its values.
+    /// Stands for its code and its variables. Unlike the pickle, it is the same in each run of a program.
+    pub digest: u64,
+    /// What it is given, and what it gives.
+    pub kind: PythonKind,
+    /// The type of its values. If it gives rows, that is a struct.
     pub returns: SparkType,
     /// Whether the same arguments always give the same value.
     pub is_deterministic: bool,
 }
 
-/// A pickle holds temporary paths, so it would make a retried job take a plan for another.
+/// The ways in which a Python function meets rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PythonKind {
+    /// A value for each row.
+    Scalar,
+    /// A value for each row, from an iterator over a whole partition.
+    Iterator,
+    /// A value for each group, or for each frame of a window.
+    Aggregate,
+    /// Any number of rows for each row.
+    Table,
+    /// Any number of rows for each partition or group. It stands only in a [`PythonMap`].
+    Batches,
+}
+
 impl Debug for PythonFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PythonFunction({})", self.returns)
+        write!(f, "PythonFunction({:x}, {})", self.digest, self.returns)
     }
 }
 
-/// The functions that a session had registered at one moment.
+/// The rows that a Python function makes of whole partitions or groups, as in `mapInPandas` and `applyInPandas`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PythonMap {
+    /// The rows that it reads.
+    pub input: Relation,
+    /// The function.
+    pub function: Arc<PythonFunction>,
+    /// What it is given of each row.
+    pub args: Vec<Expr>,
+    /// What the rows are grouped by, if they are. With no keys, all are one group.
+    pub keys: Option<Vec<Expr>>,
+}
+
+/// The functions that a session had registered at one moment. As in Spark, table functions have names of their own.
 #[derive(Clone, Debug, Default)]
-pub struct Registered(Arc<BTreeMap<String, Arc<PythonFunction>>>);
+pub struct Registered {
+    of_values: Arc<BTreeMap<String, Arc<PythonFunction>>>,
+    of_tables: Arc<BTreeMap<String, Arc<PythonFunction>>>,
+}
 
 impl Registered {
-    /// The function with a name, in any case.
+    /// The function with a name, in any case, that gives values.
     pub fn get(&self, name: &str) -> Option<&Arc<PythonFunction>> {
-        self.0.get(&name.to_lowercase())
+        self.of_values.get(&name.to_lowercase())
+    }
+
+    /// The table function with a name, in any case.
+    pub fn table_function(&self, name: &str) -> Option<&Arc<PythonFunction>> {
+        self.of_tables.get(&name.to_lowercase())
     }
 
     /// Adds or replaces a function. Earlier copies of the list stay as they were.
     pub fn insert(&mut self, name: &str, function: Arc<PythonFunction>) {
-        Arc::make_mut(&mut self.0).insert(name.to_lowercase(), function);
+        let list = if function.kind == PythonKind::Table { &mut self.of_tables } else { &mut self.of_values };
+        Arc::make_mut(list).insert(name.to_lowercase(), function);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Call, Expr, Handle, Mark, Origin, SortKey, SortOrder, TableName};
+use crate::{Call, Expr, Handle, Mark, Origin, PythonMap, SortKey, SortOrder, TableName};
 
 /// Rows, and where they were written.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +81,8 @@ pub enum RelationKind {
     Deduplicate(Box<Relation>, Vec<String>),
     /// The same rows, of which some aggregates are reported on the side.
     Observe(Box<Observe>),
+    /// What a Python function makes of partitions or groups.
+    Python(Box<PythonMap>),
 }
 
 /// A change that names some columns, and leaves the others as they are.

@@ -144,6 +144,10 @@ impl<'a> Children<'a> {
             }
             RelationKind::Deduplicate(input, _) => self.relations([&**input]),
             RelationKind::Observe(observe) => self.relations([&observe.metrics]),
+            RelationKind::Python(map) => {
+                self.relations([&map.input]);
+                self.exprs(map.keys.iter().flatten().chain(&map.args));
+            }
             RelationKind::Range(args) => self.exprs(args),
             RelationKind::Values(rows) => self.exprs(rows.iter().flatten()),
             RelationKind::Alias(input, _) | RelationKind::BroadcastHint(input, _) => self.relations([&**input]),

@@ -44,7 +44,14 @@ const FOR_A_JVM: &[&str] = &[
 ];
 
 /// The starts of the keys that the launcher itself acts on.
-const OUR_OWN: &[&str] = &["spark.app.id", "spark.app.startTime", "spark.home", "spark.pyspark.", "spark.submit."];
+const OUR_OWN: &[&str] = &[
+    "spark.app.id",
+    "spark.app.startTime",
+    "spark.home",
+    "spark.pyspark.",
+    "spark.python.worker.memory",
+    "spark.submit.",
+];
 
 /// The starts of the Maven artifacts whose work is built in: the object stores' clients.
 const BUILT_IN: &[&str] =

@@ -37,8 +37,14 @@ const PACKAGE: &[(&str, &str)] = embedded![
     "firesteel_launcher/launch.py",
     "firesteel_launcher/log4j.py",
     "firesteel_launcher/patching.py",
-    "firesteel_launcher/rdd.py",
+    "firesteel_launcher/rdd_actions.py",
+    "firesteel_launcher/rdd_bridges.py",
+    "firesteel_launcher/rdd_lineage.py",
+    "firesteel_launcher/rdd_requests.py",
+    "firesteel_launcher/rdd_steps.py",
     "firesteel_launcher/session.py",
+    "firesteel_launcher/shared_variables.py",
+    "firesteel_launcher/shipping.py",
     "firesteel_launcher/sql_context.py",
     "firesteel_launcher/threads.py",
     "firesteel_launcher/udf.py",
@@ -86,6 +92,7 @@ impl Workspace {
             fs::create_dir(folder.path().join("files"))?;
             fs::create_dir_all(folder.path().join("package/firesteel_launcher"))?;
             PACKAGE.iter().try_for_each(|(name, text)| fs::write(folder.path().join("package").join(name), text))?;
+            firesteel_worker::write_package(&folder.path().join("package"))?;
             std::io::Result::Ok(Self(folder))
         };
         create().with_context(|| format!("cannot make a temporary folder in {}", parent.display()))
@@ -136,6 +143,8 @@ impl Workspace {
         command.env("PYTHONPATH", std::env::join_paths(search_path)?);
         command.env(LAUNCH_ENV, serde_json::to_string(&launch)?);
         command.env_remove(PYTHON_ENV);
+        // As under Spark. A string must have one hash here and in every worker, or an RDD's keys would scatter.
+        command.env("PYTHONHASHSEED", "0");
         Ok(command)
     }
 

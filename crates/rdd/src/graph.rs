@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::panic::Location as SourceLine;
 use std::sync::Arc;
 
-use firesteel_runtime::{Driver, Error, Lease, Payload, Result};
+use bytes::Bytes;
+use firesteel_runtime::{Driver, Error, Lease, Payload, Result, codec};
 use firesteel_scheduler::{Dataset, DatasetId, Dependency, Location, Mapping, Rerun, Shuffle};
 use firesteel_storage::input::Listing;
 use parking_lot::Mutex;
 
+use crate::lineage::{Foreign, Lineage};
 use crate::plan::{self, Recipe};
 
 /// The most partitions that a dataset may have.
@@ -22,17 +24,17 @@ pub struct Site(pub Arc<str>);
 
 impl Site {
     #[track_caller]
-    pub fn of(operator: &str) -> Self {
+    pub(crate) fn of(operator: &str) -> Self {
         let line = SourceLine::caller();
         Self(format!("{operator} at {}:{}", line.file(), line.line()).into())
     }
 
-    pub fn error(&self, problem: impl std::fmt::Display) -> Error {
+    pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
         Error::msg(format_args!("{}: {problem}", self.0))
     }
 
     /// Checks a number of partitions that a user asked for.
-    pub fn partitions(&self, asked: usize) -> Result<u32> {
+    pub(crate) fn partitions(&self, asked: usize) -> Result<u32> {
         match asked {
             1..=MAX_PARTITIONS => Ok(asked as u32),
             _ => {
@@ -59,13 +61,15 @@ pub struct Shape {
     /// What must be kept as long as the node can be computed.
     pub leases: Vec<Box<dyn Send + Sync>>,
     /// The files that it reads.
-    pub listing: Option<Arc<Listing>>,
+    pub listings: Vec<Arc<Listing>>,
+    /// What it reads of another front end, partition by partition.
+    pub foreign: Option<Arc<dyn Foreign>>,
 }
 
 impl Shape {
     pub fn source(partitions: usize) -> Self {
-        let (parents, hints, leases, listing) = Default::default();
-        Self { partitions, parents, hints, rerun: Rerun::LikeInput, leases, listing }
+        let (parents, hints, leases, listings) = Default::default();
+        Self { partitions, parents, hints, rerun: Rerun::LikeInput, leases, listings, foreign: None }
     }
 
     pub fn like(parent: &Arc<Node>, rerun: Rerun) -> Self {
@@ -77,7 +81,8 @@ impl Shape {
 /// A dataset, or the last step of a stage: a shuffle's writer or an action.
 pub struct Node {
     pub dataset: Arc<Dataset>,
-    pub listing: Option<Arc<Listing>>,
+    listings: Vec<Arc<Listing>>,
+    foreign: Option<Arc<dyn Foreign>>,
     /// In the order of the dataset's dependencies.
     parents: Vec<Arc<Node>>,
     recipe: Recipe,
@@ -98,7 +103,7 @@ impl Node {
     pub fn new(driver: &Driver, site: &Site, shape: Shape, recipe: Recipe) -> Result<Arc<Self>> {
         let partitions = if shape.partitions == 0 { 0 } else { site.partitions(shape.partitions)? };
         let mut chain = 1;
-        let (parents, dependencies) = (shape.parents.into_iter())
+        let (parents, mut dependencies): (_, Vec<_>) = (shape.parents.into_iter())
             .map(|parent| match parent {
                 Parent::Narrow(node, mapping) => {
                     chain = chain.max(node.chain + 1);
@@ -108,6 +113,8 @@ impl Node {
                 Parent::Shuffle(writer, shuffle) => (writer, Dependency::Shuffle(shuffle)),
             })
             .unzip();
+        let foreign = shape.foreign.iter().map(|foreign| foreign.dataset());
+        dependencies.extend(foreign.map(|parent| Dependency::Narrow { parent, mapping: Mapping::OneToOne }));
         if chain > MAX_CHAIN {
             return Err(site.error(format_args!("more than {MAX_CHAIN} operators follow each other with no shuffle")));
         }
@@ -122,7 +129,8 @@ impl Node {
         };
         Ok(Arc::new(Self {
             dataset: Arc::new(dataset),
-            listing: shape.listing,
+            listings: shape.listings,
+            foreign: shape.foreign,
             parents,
             recipe,
             chain,
@@ -169,9 +177,33 @@ impl Node {
         })
     }
 
+    /// The files that the node depends on.
+    pub fn listings(self: &Arc<Self>) -> Vec<Arc<Listing>> {
+        self.lineage().into_iter().flat_map(|node| node.listings.clone()).collect()
+    }
+
+    /// Adds all that a job needs to compute the node.
+    pub fn add_to(self: &Arc<Self>, lineage: &mut Lineage) {
+        for node in self.lineage() {
+            if !lineage.add_dataset(node.described()) {
+                continue;
+            }
+            node.foreign.iter().for_each(|foreign| foreign.add_to(lineage));
+            for (writer, shuffle) in node.parents().filter_map(|(writer, shuffle)| Some((writer, shuffle?))) {
+                let writer = Arc::clone(writer);
+                lineage.add_map_stage(shuffle.id, move || writer.payload());
+            }
+        }
+    }
+
     /// The payload of the stage that this node ends.
     pub fn payload(self: &Arc<Self>) -> Result<Payload> {
-        let mut steps = Vec::new();
+        self.steps().map(plan::payload)
+    }
+
+    /// The steps that compute a partition of the node, encoded.
+    pub fn steps(self: &Arc<Self>) -> Result<Bytes> {
+        let mut steps = Vec::<(Recipe, Vec<usize>)>::new();
         let mut places = BTreeMap::new();
         for node in self.walk(Self::narrow_parents) {
             steps.push((node.recipe.clone(), node.narrow_parents().map(|parent| places[&parent.dataset.id]).collect()));
@@ -180,7 +212,7 @@ impl Node {
             }
             places.insert(node.dataset.id, steps.len() - 1);
         }
-        plan::payload(&steps)
+        codec::encode(&steps).map_err(Error::msg)
     }
 
     /// A node is made after its parents, so the order of their numbers puts parents first.

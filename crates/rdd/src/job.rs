@@ -1,42 +1,36 @@
 //! Runs an action: one function over some partitions of a dataset, whose results come to the driver.
 
-use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_runtime::shipping::Code;
-use firesteel_runtime::{Job, JobCode, Payload, Result, TaskError, TaskOutput, TaskResult, codec};
-use firesteel_scheduler::{Rerun, ShuffleId, Target, TaskKind};
+use firesteel_runtime::{Job, Result, Task, TaskError, TaskOutput, TaskResult, codec};
+use firesteel_scheduler::{Rerun, Target};
 
 use crate::batches::Batches;
 use crate::graph::{Node, Shape, Site};
 use crate::plan::{Recipe, Step};
-use crate::{Data, Rdd, job_group};
+use crate::{Data, Lineage, Rdd, job_group};
 
 /// Which partitions a job computes, and what for.
 pub enum Scope {
     All,
-    Some(Range<u32>),
+    Some(Vec<u32>),
     /// All, to learn something for planning. Accumulators wait for the job that computes the data in earnest.
     Probe,
     /// All, for effects that cannot be taken back.
     SideEffects,
 }
 
-/// The last step of each of a job's stages.
-struct Ends {
-    action: Arc<Node>,
-    writers: HashMap<ShuffleId, Arc<Node>>,
-}
-
-impl JobCode for Ends {
-    fn payload(&self, kind: TaskKind) -> Option<Result<Payload>> {
-        match kind {
-            TaskKind::Result(_) => Some(self.action.payload()),
-            TaskKind::ShuffleMap(shuffle) => self.writers.get(&shuffle).map(Node::payload),
-        }
+/// Fails if a task has more than it may send to the driver.
+pub fn check_result_size(result: &[u8], task: &Task) -> TaskResult<()> {
+    let limit = task.settings().max_result_size;
+    if limit > 0 && result.len() as u64 > limit {
+        return Err(TaskError::fatal(format!(
+            "its result is larger than spark.driver.maxResultSize ({limit} bytes); save it to files, or raise that"
+        )));
     }
+    Ok(())
 }
 
 impl<T: Data> Rdd<T> {
@@ -48,29 +42,40 @@ impl<T: Data> Rdd<T> {
         state: &S,
         action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<Bytes> + Send + Sync + 'static,
     ) -> Result<Vec<Bytes>> {
+        self.driver.submit(self.job(site, scope, state, action)?).wait()
+    }
+
+    /// The job that [`run_raw`](Self::run_raw) submits.
+    pub(crate) fn job<S: Data>(
+        &self,
+        site: &Site,
+        scope: Scope,
+        state: &S,
+        action: impl Fn(&Arc<S>, &Step, Batches<T>) -> TaskResult<Bytes> + Send + Sync + 'static,
+    ) -> Result<Job> {
         let node = self.node.clone()?;
         let action = Code::new(action);
         let recipe = Recipe::new(state, move |state, step| action(state, step, step.input(0)?).map(TaskOutput::Result));
         let action = Node::new(&self.driver, site, Shape::like(&node, Rerun::LikeInput), recipe?)?;
-        let lineage = node.lineage();
-        let parents = lineage.iter().flat_map(|node| node.parents());
-        let writers = parents.filter_map(|(writer, shuffle)| Some((shuffle?.id, Arc::clone(writer)))).collect();
-        let job = Job {
+        let mut lineage = Lineage::default();
+        node.add_to(&mut lineage);
+        lineage.set_result_stage(move || action.payload());
+        Ok(Job {
             plan: None,
             name: Arc::clone(&site.0),
-            lineage: lineage.iter().map(|node| node.described()).collect(),
+            lineage: lineage.datasets(),
             is_probe: matches!(scope, Scope::Probe),
             target: Target::Result {
                 dataset: node.dataset.id,
                 // Nothing is done with a result until all have come, so the scheduler may take them back.
                 revocable: !matches!(scope, Scope::SideEffects),
-                partitions: if let Scope::Some(range) = scope { range } else { 0..node.dataset.partitions }.collect(),
+                partitions: if let Scope::Some(some) = scope { some } else { (0..node.dataset.partitions).collect() },
             },
             group: job_group::current(),
             pool: None,
-            code: Box::new(Ends { action, writers }),
-        };
-        self.driver.submit(job).wait()
+            properties: Bytes::new(),
+            code: Box::new(lineage),
+        })
     }
 
     /// Runs `action` on some partitions, and gives the value that each returns.
@@ -98,13 +103,9 @@ impl<T: Data> Rdd<T> {
         let select = Code::new(select);
         let results = self.run_raw(site, scope, state, move |state, step, input| {
             let mut bytes = Vec::new();
-            let limit = step.task.settings().max_result_size;
             for record in select(state, input) {
                 codec::encode_into(&mut bytes, &record)?;
-                if limit > 0 && bytes.len() as u64 > limit {
-                    let problem = format!("its result is larger than spark.driver.maxResultSize ({limit} bytes); save it to files, or raise that");
-                    return Err(TaskError::fatal(problem));
-                }
+                check_result_size(&bytes, &step.task)?;
             }
             Ok(bytes.into())
         })?;

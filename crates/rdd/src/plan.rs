@@ -45,20 +45,28 @@ impl Recipe {
     }
 }
 
-/// A payload from steps, each with the places in the list of its inputs. The last step gives the task's output.
-pub fn payload(steps: &[(Recipe, Vec<usize>)]) -> Result<Payload> {
-    let entry = Entry::new(|bytes: Bytes| {
-        let steps = codec::decode::<Vec<(Recipe, Vec<usize>)>>(&bytes)?.into_iter();
-        let steps = steps.map(|(recipe, inputs)| Ok((recipe.entry.call(recipe.state)?, inputs)));
-        Ok(Box::new(Plan(steps.collect::<TaskResult<_>>()?)) as Box<dyn StageBody>)
-    });
-    Ok(Payload { entry, bytes: codec::encode(steps).map_err(Error::msg)? })
+/// A payload from [encoded steps](Plan::open), of which the last gives the task's output.
+pub fn payload(steps: Bytes) -> Payload {
+    let entry = Entry::new(|steps: Bytes| Ok(Box::new(Plan::open(&steps)?) as Box<dyn StageBody>));
+    Payload { entry, bytes: steps }
 }
 
 #[derive(Clone)]
-struct Plan(Arc<[(Operator, Vec<usize>)]>);
+pub struct Plan(Arc<[(Operator, Vec<usize>)]>);
 
 impl Plan {
+    /// Decodes a list of recipes, each with the places in the list of its inputs.
+    pub fn open(steps: &Bytes) -> TaskResult<Self> {
+        let steps = codec::decode::<Vec<(Recipe, Vec<usize>)>>(steps)?.into_iter();
+        let steps = steps.map(|(recipe, inputs)| Ok((recipe.entry.call(recipe.state)?, inputs)));
+        steps.collect::<TaskResult<_>>().map(Self)
+    }
+
+    /// One partition of the last step.
+    pub fn output<R: 'static>(&self, partition: u32, task: &Task) -> TaskResult<R> {
+        self.compute(self.0.len() - 1, partition, task)
+    }
+
     fn compute<R: 'static>(&self, index: usize, partition: u32, task: &Task) -> TaskResult<R> {
         let output = (self.0[index].0)(&Step { plan: self.clone(), index, partition, task: task.clone() })?;
         output.downcast().map(|output| *output).map_err(|_| TaskError::Fatal("a step gave the wrong type".into()))
@@ -67,7 +75,7 @@ impl Plan {
 
 impl StageBody for Plan {
     fn run(&self, task: &Task) -> TaskResult<TaskOutput> {
-        self.compute(self.0.len() - 1, task.description().partition, task)
+        self.output(task.description().partition, task)
     }
 }
 

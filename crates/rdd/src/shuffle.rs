@@ -20,8 +20,18 @@ impl<T: Data> Rdd<T> {
         planned: Result<(u32, S)>,
         deal: impl Fn(&S, &Step, Batches<T>, &mut ShuffleWriter) -> TaskResult<()> + Send + Sync + 'static,
     ) -> Self {
+        Rdd::new(&self.driver, site, self.map_stage(site, planned, deal), read)
+    }
+
+    /// The first half of a [shuffle](Self::shuffle), and the shape of the dataset that reads it.
+    pub(crate) fn map_stage<S: Data>(
+        &self,
+        site: &Site,
+        planned: Result<(u32, S)>,
+        deal: impl Fn(&S, &Step, Batches<T>, &mut ShuffleWriter) -> TaskResult<()> + Send + Sync + 'static,
+    ) -> Result<(Shape, ShuffleId)> {
         let deal = Code::new(deal);
-        let planned = planned.and_then(|(reducers, state)| {
+        planned.and_then(|(reducers, state)| {
             let parent = self.node.clone()?;
             let (id, lease) = self.driver.new_shuffle();
             let write = Recipe::new(&(id, reducers, state), move |state, step| {
@@ -34,8 +44,7 @@ impl<T: Data> Rdd<T> {
             let writer = Node::new(&self.driver, site, shape, write)?;
             let shuffle = Shuffle { id, name: Arc::clone(&site.0), parent: parent.dataset.id, reducers };
             Ok((Shape { parents: vec![Parent::Shuffle(writer, shuffle)], ..Shape::source(reducers as usize) }, id))
-        });
-        Rdd::new(&self.driver, site, planned, read)
+        })
     }
 }
 

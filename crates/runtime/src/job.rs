@@ -27,6 +27,8 @@ pub struct Job {
     pub pool: Option<Arc<str>>,
     /// Whether the job only looks at data that a later job computes again, so that its result tasks' accumulators are ignored.
     pub is_probe: bool,
+    /// What the front end tells all of the job's tasks, through [`Task::job_properties`].
+    pub properties: Bytes,
     /// The operation that the job is a part of, if any.
     pub plan: Option<JobPlan>,
     /// The code of its stages. The driver keeps this, and so whatever it holds, until the job ends.
@@ -174,6 +176,7 @@ mod tests {
             group: None,
             pool: None,
             is_probe: false,
+            properties: Bytes::new(),
             plan: None,
             code: Box::new(Failing(DETAIL.into())),
         };

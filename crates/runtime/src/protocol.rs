@@ -17,6 +17,13 @@ use crate::{AccumulatorId, BlobId, Payload};
 /// A stage attempt, whose tasks share one payload.
 pub type PayloadKey = (StageId, u32);
 
+/// A stage's payload, with the properties of the job for which it runs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StageCode {
+    pub payload: Payload,
+    pub properties: Bytes,
+}
+
 /// An executor's first message.
 #[derive(Serialize, Deserialize)]
 pub struct Hello {
@@ -77,7 +84,7 @@ pub struct Peer {
 pub enum ToExecutor {
     Welcome(Welcome),
     TakeOver(Peer, Vec<MapOutput>),
-    Payload(PayloadKey, Payload),
+    Payload(PayloadKey, StageCode),
     Launch(TaskDescription),
     Kill(TaskId),
     Answer(u64, std::sync::Arc<Answer>),

@@ -20,8 +20,6 @@ use parking_lot::Mutex;
 use crate::definitions::format;
 use crate::exec_error::Result;
 use crate::held::{Bindings, Checkpoint, FileSnapshot, Held};
-use crate::optimizer::Rules;
-use crate::plan::Planner;
 use crate::resolver::Resolver;
 use crate::session::Listing;
 use crate::stage::{LocalRows, QueryContext, schema_by_position};
@@ -49,7 +47,7 @@ pub struct FileSource {
 
 impl Session {
     /// Does something with a relation, with a statement's settings and its care for secrets.
-    fn with_relation<T>(
+    pub(crate) fn with_relation<T>(
         &self,
         relation: &Relation,
         request: &Request,
@@ -236,14 +234,6 @@ impl Session {
             let (_, reads) =
                 Resolver::without_caches(&self.catalog, context).analyze(|analyzer| analyzer.analyze(query))?;
             Ok(reads.listings.iter().flat_map(|listing| listing.files()).map(|file| file.path.clone()).collect())
-        })
-    }
-
-    /// How many partitions a query's rows are in. All of its stages but the last have to run for that.
-    pub fn partitions(&self, query: &Relation, request: &Request) -> Result<usize, Error> {
-        self.with_relation(query, request, Listing::Listed, |context| {
-            let analyzed = self.analyze(context, |analyzer| analyzer.analyze(query))?;
-            Ok(Planner::new(context, &analyzed.broadcast).prepare(analyzed.plan, Rules::All)?.tasks())
         })
     }
 

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use crate::catalog::EntryId;
 use crate::exec_error::Result;
 use crate::plan::CachedRows;
+use crate::rdds::RddRows;
 use crate::stage::LocalRows;
 
 pub enum Held {
@@ -21,6 +22,7 @@ pub enum Held {
     /// A query that keeps the tables and views which its names meant when it was made.
     Bound(View),
     Checkpoint(Mutex<Checkpoint>),
+    Rdd(Arc<RddRows>),
 }
 
 pub enum Checkpoint {

@@ -15,7 +15,7 @@ use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use firesteel_functions::constants::Constants;
 
 use crate::exec_error::Result;
-use crate::plan::{Fragment, LayoutPlanner, PhysicalPlan, Planner};
+use crate::plan::{Fragment, LayoutPlanner, PhysicalPlan, Planner, PythonPlanner};
 use crate::stage;
 
 /// The plan that DataFusion's planner has made.
@@ -58,7 +58,9 @@ async fn plan_in_datafusion(
     session: &SessionState,
     layouts: LayoutPlanner,
 ) -> datafusion::error::Result<PhysicalPlan> {
-    DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(layouts)]).create_physical_plan(plan, session).await
+    DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(layouts), Arc::new(PythonPlanner)])
+        .create_physical_plan(plan, session)
+        .await
 }
 
 /// A plan's operators for one partition, with nothing added for distribution or ordering.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use crate::Cancellation;
 
 /// Who asks for a command, and how it is stopped.
@@ -11,6 +13,8 @@ pub struct Request {
     pub call_site: Option<Arc<str>>,
     /// The job group.
     pub group: Option<Arc<str>>,
+    /// What tasks need to run the program's Python functions.
+    pub job_properties: Bytes,
     /// Stops the command, and the reading of its rows.
     pub cancellation: Cancellation,
 }

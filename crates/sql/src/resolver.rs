@@ -19,7 +19,8 @@ use crate::held::{Bindings, Checkpoint, Held};
 use crate::observed::Observed;
 use crate::pins::{Cache, Reads};
 use crate::plan::CachedRows;
-use crate::stage::{LocalTable, QueryContext, RangeTable, TableScan};
+use crate::rdds::RddTable;
+use crate::stage::{LocalTable, QueryContext, RangeTable, TableScan, table_source};
 
 /// How often a statement that waits for another's rows looks whether it has been cancelled.
 const CANCEL_CHECK: Duration = Duration::from_millis(100);
@@ -43,7 +44,7 @@ pub struct Resolver<'a> {
 }
 
 fn source(rows: Arc<CachedRows>) -> Source {
-    Source { columns: rows.columns.clone(), metadata_columns: Vec::new(), table: provider_as_source(rows) }
+    Source { columns: rows.columns.clone(), metadata_columns: Vec::new(), table: table_source(rows) }
 }
 
 impl<'a> Resolver<'a> {
@@ -163,8 +164,14 @@ impl<'a> Resolver<'a> {
             Some(Held::Local(columns, rows)) => Ok(Resolved::Table(Source {
                 columns: columns.clone(),
                 metadata_columns: Vec::new(),
-                table: provider_as_source(Arc::new(LocalTable::new(self.context, Arc::clone(rows)))),
+                table: table_source(Arc::new(LocalTable::new(self.context, Arc::clone(rows)))),
             })),
+            Some(Held::Rdd(rows)) => {
+                self.reads.borrow_mut().listings.extend(rows.frames.listings());
+                let table =
+                    table_source(Arc::new(RddTable { rows: Arc::clone(rows), context: Arc::clone(self.context) }));
+                Ok(Resolved::Table(Source { columns: rows.columns.clone(), metadata_columns: Vec::new(), table }))
+            }
             Some(Held::Bound(view)) => Ok(Resolved::View(view.clone())),
             Some(Held::Checkpoint(checkpoint)) => self.read_checkpoint(checkpoint),
             None => refuse!(Internal, "the plan holds something that no session made"),
@@ -260,6 +267,6 @@ impl firesteel_analyzer::Resolver for Resolver<'_> {
         step: i64,
         partitions: Option<u32>,
     ) -> Result<Arc<dyn TableSource>, SparkError> {
-        Ok(provider_as_source(Arc::new(RangeTable::new(start, end, step, partitions, self.context.slots() as u32))))
+        Ok(table_source(Arc::new(RangeTable::new(start, end, step, partitions, self.context.slots() as u32))))
     }
 }

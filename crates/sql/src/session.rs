@@ -118,7 +118,7 @@ impl Session {
     /// Checks a script and runs it. The result is the last statement's rows, and those of earlier ones go to `earlier`.
     pub fn run(&mut self, script: &str, mut earlier: impl FnMut(Rows) -> Result<(), Error>) -> Result<Rows, Error> {
         let request =
-            Request { call_site: None, group: self.group.clone(), cancellation: self.canceller.start_script() };
+            Request { group: self.group.clone(), cancellation: self.canceller.start_script(), ..Request::default() };
         stack::with_room(|| {
             let SessionVariables { conf, secrets, .. } = self.variables.get_mut();
             check_script(script, conf, &secrets.variables, self.driver.settings()).into_result()?;

@@ -9,6 +9,7 @@ use super::Lowering;
 use super::build::{self, filter, limit, long, of_select};
 use crate::failure::{Failure, Result, required};
 use crate::proto::{self, join::JoinType, relation::RelType, set_operation::SetOpType};
+use crate::rdds;
 use crate::schema_json::parse_annotation;
 
 fn join_kind(kind: JoinType) -> Result<JoinKind> {
@@ -97,6 +98,14 @@ impl Lowering<'_> {
             RelType::FreqItems(it) => self.frequent_items(&it),
             RelType::SampleBy(it) => self.sample_by(it),
 
+            RelType::MapPartitions(map) => self.map_partitions(&map),
+            RelType::GroupMap(map) => self.map_groups(&map),
+            RelType::CoGroupMap(map) => self.map_cogroups(&map),
+            RelType::CommonInlineUserDefinedTableFunction(function) => {
+                Ok(RelationKind::Generate(Box::new(self.python_table(function)?)).into())
+            }
+            RelType::Extension(message) if message.type_url == rdds::TYPE_URL => self.rows_of_rdd(&message.value),
+
             other => Err(Failure::unsupported(name_of(&other))),
         }
     }
@@ -151,6 +160,9 @@ impl Lowering<'_> {
         if !matches!(kind, JoinKind::Inner | JoinKind::Left) {
             return Err(Failure::unsupported("a lateral join that is not inner or left"));
         }
+        if let Some(rows) = self.lateral_python_table(join, kind)? {
+            return Ok(rows);
+        }
         let left = self.input(&join.left)?;
         let right = self.input(&join.right)?;
         let condition = self.join_condition(&join.join_condition)?;
@@ -191,10 +203,7 @@ impl Lowering<'_> {
 /// What users know a refused relation as.
 fn name_of(relation: &RelType) -> &'static str {
     match relation {
-        RelType::MapPartitions(_) => "a Python function of batches, as in mapInPandas, mapInArrow or foreach,",
-        RelType::GroupMap(_) | RelType::CoGroupMap(_) => "a Python function of groups, as in applyInPandas,",
         RelType::ApplyInPandasWithState(_) => "Structured Streaming",
-        RelType::CommonInlineUserDefinedTableFunction(_) => "a user-defined table function",
         RelType::CommonInlineUserDefinedDataSource(_) => "a Python data source",
         RelType::Parse(_) => "reading CSV, JSON or XML from a DataFrame",
         RelType::AsOfJoin(_) => "an as-of join",

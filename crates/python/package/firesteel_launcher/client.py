@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import io
 import json
 import os
 import re
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, BinaryIO
 
 import grpc
 import pyspark
@@ -45,6 +47,15 @@ def tag_for(kind: str, name: str) -> str:
     return f"firesteel-{kind}-{name.encode().hex()}"
 
 
+def take_all(queue: collections.deque[int]) -> list[int]:
+    """Other threads, and the garbage collector, may use the queue meanwhile."""
+    taken = []
+    with contextlib.suppress(IndexError):
+        while True:
+            taken.append(queue.popleft())
+    return taken
+
+
 class _Loopback(ChannelBuilder):  # type: ignore[misc]
     # pyspark works this out anew for each request.
     userAgent = f"firesteel-launcher spark/{pyspark.__version__}"
@@ -74,11 +85,18 @@ class _Loopback(ChannelBuilder):  # type: ignore[misc]
 
 
 class Client(SparkConnectClient):  # type: ignore[misc]
-    def __init__(self, address: str, token: str, local_properties: Callable[[], dict[str, str]]) -> None:
+    def __init__(
+        self,
+        address: str,
+        token: str,
+        local_properties: Callable[[], dict[str, str]],
+        job_properties: Callable[[dict[str, str]], str],
+    ) -> None:
         # The stream can only break if the driver has died, so there is nothing to retry or to reattach to.
         super().__init__(_Loopback(address, token), use_reattachable_execute=False)
         self.set_retry_policies([])
         self._local_properties = local_properties
+        self._job_properties = job_properties
         self._settings_read: dict[bytes, Any] = {}
         # The ids of kept plans that no DataFrame needs any more. The next request takes them along.
         self.released: collections.deque[int] = collections.deque()
@@ -100,23 +118,31 @@ class Client(SparkConnectClient):  # type: ignore[misc]
         for warning in result.warnings:
             LogManager.getLogger("firesteel").warn(warning)
 
-    def count_partitions(self, relation: Any) -> int:
-        request = self._annotated(super()._execute_plan_request_with_metadata(), partitions=True)
-        request.plan.root.CopyFrom(relation)
-        table = self._execute_and_fetch(request, {})[0]
-        return int(table[0][0].as_py())
+    def run_extension(self, type_url: str, message: bytes) -> BinaryIO:
+        """Runs a command of our own, and gives the bytes of its responses."""
+        request = self._execute_plan_request_with_metadata()
+        request.plan.command.extension.type_url = type_url
+        request.plan.command.extension.value = message
+        answer = io.BytesIO()
+        responses = self._stub.ExecutePlan(request, metadata=self._builder.metadata())
+        try:
+            for response in responses:
+                answer.write(response.extension.value)
+        except grpc.RpcError as error:
+            self._handle_error(error)
+        finally:
+            # After Ctrl-C, this stops the job.
+            responses.cancel()
+        answer.seek(0)
+        return answer
 
     def _annotated(self, request: Any, **notes: Any) -> Any:
         check_not_forked()
         notes["callSite"] = call_site()
         if group := self._local_properties().get("spark.jobGroup.id"):
             notes["group"] = group
-        notes["release"] = []
-        try:
-            while True:
-                notes["release"].append(self.released.popleft())
-        except IndexError:
-            pass
+        notes["jobProperties"] = self._job_properties(self._local_properties())
+        notes["release"] = take_all(self.released)
         request.user_context.extensions.add(type_url="firesteel.dev/launcher", value=json.dumps(notes).encode())
         return request
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import getpass
 import importlib
 import os
@@ -9,12 +10,13 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Iterable
 from typing import Any
 
 import pyspark
 from pyspark import SparkConf, SparkContext, SparkFiles
+from pyspark.core.broadcast import BroadcastPickleRegistry
 from pyspark.errors import IllegalArgumentException
+from pyspark.serializers import AutoBatchedSerializer, BatchedSerializer, CPickleSerializer
 from pyspark.traceback_utils import CallSite, first_spark_call
 
 from firesteel_launcher import hadoop, launch, log4j
@@ -23,7 +25,9 @@ from firesteel_launcher.control import Control, DriverError
 from firesteel_launcher.java import JavaObject, Py4JJavaError
 from firesteel_launcher.jvm import Gateway, JavaSparkConf, System
 from firesteel_launcher.patching import patches
-from firesteel_launcher.rdd import Broadcast, LocalRdd, refusal
+from firesteel_launcher.rdd_requests import Requests
+from firesteel_launcher.shared_variables import JavaBroadcast, add_from_tasks
+from firesteel_launcher.shipping import Shipping
 
 
 class _LocalProperties(threading.local):
@@ -47,8 +51,12 @@ class JavaSparkContext(JavaObject):
         self.session_settings: dict[str, str] = self._started["session_settings"]
         self.properties = _LocalProperties()
         self._clients: weakref.WeakSet[Client] = weakref.WeakSet()
+        self.requests = Requests(self.new_client)
+        self.shipping = Shipping(self.requests, self.settings)
+        # The broadcasts that DataFrames may need. They last until they are destroyed.
+        self.kept_broadcasts: set[JavaBroadcast] = set()
         self._hadoop = hadoop.Configuration.of_context(self.settings, self._set_in_hadoop)
-        self._checkpoint_dir: str | None = None
+        self.checkpoint_dir: str | None = None
         self._start_millis = int(time.time() * 1000)
         self.settings.setdefault("spark.master", "local[*]")
         self.settings.setdefault("spark.app.name", "pyspark-shell")
@@ -64,7 +72,8 @@ class JavaSparkContext(JavaObject):
             self.unsent_settings["spark.sql.warehouse.dir"] = f"file:{warehouse}"
 
     def new_client(self) -> Client:
-        client = Client(self._started["address"], self._started["token"], lambda: self.properties.values)
+        address, token = self._started["address"], self._started["token"]
+        client = Client(address, token, lambda: self.properties.values, self.shipping.job_properties)
         self._clients.add(client)
         if self.session_settings:
             client.set_settings(self.session_settings)
@@ -83,6 +92,10 @@ class JavaSparkContext(JavaObject):
 
     def stop(self) -> None:
         was_open = not self.control.is_closed
+        if was_open and self.shipping.is_in_use and pyspark.accumulators._accumulatorRegistry:
+            # The program may read them afterwards. If the driver has died, it must still be able to stop.
+            with contextlib.suppress(DriverError):
+                add_from_tasks(self.requests)
         self.control.close()
         if was_open:
             for client in list(self._clients):
@@ -125,9 +138,16 @@ class JavaSparkContext(JavaObject):
         target = os.path.join(launch.FILES, source.getName())
         if os.path.abspath(path) != target:
             self.control.files("copy", source=str(files.makeQualified(source)), target=target)
+        self.shipping.note_added_file()
+
+    def broadcast(self, path: str) -> JavaBroadcast:
+        return JavaBroadcast(self.shipping, path)
 
     def setCheckpointDir(self, path: str) -> None:
-        self._checkpoint_dir = path
+        self.checkpoint_dir = path
+
+    def setCallSite(self, site: str | None) -> None:
+        """Each request finds its own."""
 
     def setLocalProperty(self, key: str, value: str | None) -> None:
         if value is None:
@@ -216,11 +236,18 @@ class _SparkContext:
             self.master = settings["spark.master"]
             self.appName = settings["spark.app.name"]
             self.sparkHome = settings.get("spark.home")
-            self.environment = environment or {}
+            self.environment = self._jsc.shipping.environment = environment or {}
             self.pythonExec = sys.executable
             self.pythonVer = f"{sys.version_info.major}.{sys.version_info.minor}"
             self.profiler_collector = None
             self._python_includes = list[str]()
+            self._batchSize = batchSize
+            pickler = self._unbatched_serializer = serializer or CPickleSerializer()
+            self.serializer = BatchedSerializer(pickler, batchSize) if batchSize else AutoBatchedSerializer(pickler)
+            self._pickled_broadcast_vars = BroadcastPickleRegistry()
+            self._encryption_enabled = False
+            self._javaAccumulator = None
+            self._temp_dir = launch.FOLDER
         log4j.configure(settings)
         for path in _items(settings, "spark.files"):
             self.addFile(path)
@@ -242,24 +269,8 @@ class _SparkContext:
         return url
 
     def getCheckpointDir(self: Any) -> str | None:
-        path: str | None = self._jsc._checkpoint_dir
+        path: str | None = self._jsc.checkpoint_dir
         return path
-
-    def broadcast(self, value: Any) -> Broadcast:
-        return Broadcast(value)
-
-    def parallelize(self: Any, c: Iterable[Any], numSlices: int | None = None) -> LocalRdd:
-        return LocalRdd(self, list(c), self.defaultParallelism if numSlices is None else int(numSlices))
-
-    def emptyRDD(self) -> LocalRdd:
-        return LocalRdd(self, [], 0)
-
-
-for _name in (
-    *("textFile", "wholeTextFiles", "binaryFiles", "binaryRecords", "pickleFile", "sequenceFile"),
-    *("hadoopFile", "hadoopRDD", "newAPIHadoopFile", "newAPIHadoopRDD", "union", "runJob"),
-):
-    setattr(SparkContext, _name, refusal(f"SparkContext.{_name}"))
 
 
 @patches(SparkFiles)

@@ -28,7 +28,6 @@ from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 
 from firesteel_launcher.client import Client
 from firesteel_launcher.patching import patches
-from firesteel_launcher.rdd import DataFrameRdd
 
 # Each Column operator would otherwise walk the stack, for an origin that the server does not read.
 pyspark.errors.utils._enable_debugging_cache = False
@@ -233,14 +232,6 @@ class _DataFrame:
 
     def replace(self: Any, to_replace: Any, value: Any = _NoValue, subset: Any = None) -> Any:
         return self.select("*") if _is_empty(subset) else _stock["replace"](self, to_replace, value, subset)
-
-    @property
-    def rdd(self: Any) -> DataFrameRdd:
-        return DataFrameRdd(self)
-
-    def toJSON(self: Any, use_unicode: bool = True) -> DataFrameRdd:
-        texts = self.select(functions.to_json(functions.struct("*")).alias("value"))
-        return DataFrameRdd(texts, lambda row: row[0] if use_unicode else row[0].encode())
 
     def toPandas(self: Any) -> Any:
         table = _stock["toPandas"](self)

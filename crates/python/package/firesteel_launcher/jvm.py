@@ -64,7 +64,7 @@ class JavaSparkConf(JavaObject):
         return "\n".join(f"{key}={value}" for key, value in sorted(self._settings.items()))
 
 
-_CLASSES: dict[str, Any] = {
+CLASSES: dict[str, Any] = {
     "SparkConf": JavaSparkConf,
     "System": System,
     **{stand_in.java_name: stand_in for stand_in in (System, JavaSparkConf, *hadoop.CLASSES)},
@@ -82,7 +82,7 @@ class Package:
         if member.startswith("__"):
             raise AttributeError(member)
         name = f"{self._name}.{member}" if self._name else member
-        return _CLASSES.get(name) or Package(name)
+        return CLASSES.get(name) or Package(name)
 
     def __call__(self, *args: Any) -> NoReturn:
         refuse(self._name)
@@ -95,10 +95,10 @@ class Gateway(JavaObject):
 
 def java_import(view: Package, name: str) -> None:
     package, _, wanted = name.rpartition(".")
-    for full_name, stand_in in list(_CLASSES.items()):
+    for full_name, stand_in in list(CLASSES.items()):
         its_package, _, simple_name = full_name.rpartition(".")
         if its_package == package and wanted in ("*", simple_name):
-            _CLASSES[simple_name] = stand_in
+            CLASSES[simple_name] = stand_in
 
 
 py4j.java_gateway.java_import = java_import

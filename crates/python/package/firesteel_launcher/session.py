@@ -5,7 +5,6 @@ from __future__ import annotations
 import decimal
 import importlib
 import os
-import tempfile
 from typing import Any
 
 import numpy
@@ -19,19 +18,18 @@ from pyspark.errors.exceptions import captured
 from pyspark.errors.exceptions import connect as connect_errors
 from pyspark.sql import SparkSession
 from pyspark.sql.connect.conf import RuntimeConf
-from pyspark.sql.connect.readwriter import DataFrameReader
 from pyspark.sql.connect.session import SparkSession as ConnectSession
 from pyspark.sql.conversion import LocalDataToArrowConversion
 from pyspark.sql.session import classproperty
 from pyspark.sql.types import DataType, DecimalType, StructType, _make_type_verifier
 from pyspark.sql.utils import to_str
 
-from firesteel_launcher import launch
 from firesteel_launcher.dataframe import one_step
-from firesteel_launcher.java import refuse
+from firesteel_launcher.java import JavaObject
 from firesteel_launcher.jvm import Package
 from firesteel_launcher.log4j import LogManager
 from firesteel_launcher.patching import patches
+from firesteel_launcher.rdd_bridges import frame_of_rdd
 
 _stock_converter = LocalDataToArrowConversion._create_converter
 
@@ -68,6 +66,30 @@ class _Conf(RuntimeConf):  # type: ignore[misc]
         if key in self._unsent:
             return super().get(key, self._unsent[key])
         return super().get(key, *args, **kwargs)
+
+
+class _InferenceSettings(JavaObject):
+    """What classic PySpark reads to find the types of an RDD's rows. Older releases have a method for each."""
+
+    java_name = "org.apache.spark.sql.internal.SQLConf"
+
+    def __init__(self, conf: _Conf) -> None:
+        self._conf = conf
+
+    def getConfs(self, keys: list[str]) -> list[str]:
+        return [self._conf.get(key) for key in keys]
+
+    def _is_on(self, name: str) -> bool:
+        return bool(self._conf.get(f"spark.sql.pyspark.{name}.enabled") == "true")
+
+    def inferDictAsStruct(self) -> bool:
+        return self._is_on("inferNestedDictAsStruct")
+
+    def legacyInferArrayTypeFromFirstElement(self) -> bool:
+        return self._is_on("legacy.inferArrayTypeFromFirstElement")
+
+    def legacyInferMapStructTypeFromFirstItem(self) -> bool:
+        return self._is_on("legacy.inferMapTypeFromFirstPair")
 
 
 class Session(ConnectSession, SparkSession):  # type: ignore[misc]
@@ -124,6 +146,10 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
     def conf(self) -> _Conf:
         return _Conf(self)
 
+    @property
+    def _jconf(self) -> _InferenceSettings:
+        return _InferenceSettings(self.conf)
+
     def addArtifacts(self, *path: str, pyfile: bool = False, archive: bool = False, file: bool = False) -> None:
         SparkSession.addArtifacts(self, *path, pyfile=pyfile, archive=archive, file=file)
 
@@ -134,6 +160,8 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
     ) -> Any:
         if isinstance(schema, str):
             schema = self._parse_ddl(schema)
+        if isinstance(data, RDD):
+            return frame_of_rdd(self, data, schema, samplingRatio, verifySchema)
         if isinstance(data, pandas.DataFrame):
             try:
                 return one_step(super().createDataFrame)(data, schema)
@@ -142,7 +170,7 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
                 schema = [str(name) for name in data.columns] if schema is None else schema
                 data = data.astype(object).itertuples(index=False, name=None)
         if not isinstance(data, (pyarrow.Table, numpy.ndarray, pyspark.sql.DataFrame)):
-            data = data.collect() if isinstance(data, RDD) else list(data)
+            data = list(data)
             if isinstance(schema, DataType):
                 if verifySchema:
                     verify = _make_type_verifier(schema, name=None if isinstance(schema, StructType) else "field value")
@@ -194,25 +222,6 @@ class _Builder:
             session = default.newSession()
             session._apply(self._options)
             return session
-
-
-_stock_json = DataFrameReader.json
-
-
-@patches(DataFrameReader)
-class _DataFrameReader:
-    def json(self, path: Any, *args: Any, **options: Any) -> Any:
-        """`spark.read.json(sc.parallelize(texts))` is how classic programs parse JSON that they hold."""
-        if not isinstance(path, RDD):
-            return _stock_json(self, path, *args, **options)
-        if launch.SOCKET:
-            refuse("DataFrameReader.json of an RDD in a SparkJob", "use createDataFrame and from_json")
-        with tempfile.NamedTemporaryFile("wb", suffix=".json", dir=launch.FOLDER, delete=False) as file:
-            for text in path.collect():
-                record = text if isinstance(text, bytes) else str(text).encode()
-                # A line break can stand only between JSON's tokens.
-                file.write(b" ".join(record.splitlines()) + b"\n")
-        return _stock_json(self, file.name, *args, **options | {"multiLine": False})
 
 
 # These Connect classes do not inherit from their classic namesakes, so they take their places, for `isinstance`.

@@ -1,28 +1,36 @@
-"""Packs a UDF with all that a worker needs to load it. The other end is worker.py."""
+"""Packs a UDF for a worker, at the moment at which classic Spark would."""
 
 from __future__ import annotations
 
-import os
-import pathlib
 import pickle
-import sys
 import uuid
 from typing import Any
 
-from pyspark import Accumulator, SparkContext
+from pyspark import SparkContext
 from pyspark.serializers import CloudPickleSerializer
 from pyspark.sql.connect.expressions import PythonUDF
+from pyspark.sql.connect.plan import PythonUDTF
+from pyspark.sql.connect.types import UnparsedDataType
 from pyspark.sql.connect.udf import UserDefinedFunction
 
-from firesteel_launcher import launch
+from firesteel_launcher import shipping
 from firesteel_launcher.java import refuse
 from firesteel_launcher.patching import patches
 
-_MAX_FILES_MIB = 32
-_ENVIRONMENT_PREFIX = "spark.executorEnv."
+# Of pyspark's PythonEvalType: mapInPandas, applyInPandas and their kin.
+_OF_BATCHES = (201, 205, 206, 207, 209, 210, 215, 216)
 
 _stock_to_plan = PythonUDF.to_plan
+_stock_table_to_plan = PythonUDTF.to_plan
 _stock_build = UserDefinedFunction._build_common_inline_user_defined_function
+
+
+def _keep_broadcasts() -> None:
+    """Those that have just been pickled. The server alone knows how long a query may still call their function."""
+    context = SparkContext._active_spark_context
+    if context is not None:
+        context._jsc.kept_broadcasts.update(broadcast._jbroadcast for broadcast in context._pickled_broadcast_vars)
+        context._pickled_broadcast_vars.clear()
 
 
 class _Frozen:
@@ -30,6 +38,7 @@ class _Frozen:
 
     def __init__(self, function: Any) -> None:
         self._pickled = CloudPickleSerializer().dumps(function)
+        _keep_broadcasts()
 
     def __reduce__(self) -> Any:
         return pickle.loads, (self._pickled,)
@@ -49,44 +58,31 @@ class _UserDefinedFunction:
         return call
 
 
-def _files_to_send(context: Any) -> tuple[tuple[str, bytes], ...]:
-    """The program's added files, unless its tasks run in the driver and can read them where they are."""
-    if not (launch.SOCKET or context.master.startswith("local-cluster")):
-        return ()
-    found = pathlib.Path(launch.FILES).rglob("*")
-    paths = sorted(path for path in found if path.is_file() and "__pycache__" not in path.parts)
-    if sum(path.stat().st_size for path in paths) > _MAX_FILES_MIB << 20:
-        refuse(f"a UDF in a program with over {_MAX_FILES_MIB} MiB of added files", "put them in the image")
-    return tuple((os.path.relpath(path, launch.FILES), path.read_bytes()) for path in paths)
-
-
-def _environment(context: Any) -> dict[str, str]:
-    settings = (setting for setting in context._jsc.settings.items() if setting[0].startswith(_ENVIRONMENT_PREFIX))
-    given = context.environment | {key.removeprefix(_ENVIRONMENT_PREFIX): value for key, value in settings}
-    return {name: str(value) for name, value in given.items()}
+def _command(runner: str, eval_type: int, pickled: bytes, call_id: str | None = None) -> bytes:
+    """What the server's python.rs takes: a digest, and then the function."""
+    _keep_broadcasts()
+    SparkContext._active_spark_context._jsc.shipping.begin_use()
+    return shipping.digest(pickled).to_bytes(8, "big") + shipping.pack(runner, eval_type, pickled, call_id)
 
 
 @patches(PythonUDF)
 class _PythonUDF:
     def to_plan(self: Any, session: Any) -> Any:
         message = _stock_to_plan(self, session)
-        context = SparkContext._active_spark_context
-        parcel = {
-            "command": message.command,
-            "call_id": getattr(self, "call_id", None),
-            "eval_type": message.eval_type,
-            "python": message.python_ver,
-            "search_path": [os.path.abspath(path) for path in sys.path if path != launch.PACKAGE],
-            "files_folder": launch.FILES,
-            "files": _files_to_send(context),
-            "environment": _environment(context),
-        }
-        # Any version of Python can read this much, and then say that it is another.
-        message.command = pickle.dumps(parcel, protocol=4)
+        runner = "batches" if message.eval_type in _OF_BATCHES else "scalars"
+        message.command = _command(runner, message.eval_type, message.command, getattr(self, "call_id", None))
         return message
 
 
-@patches(Accumulator)
-class _Accumulator:
-    def __reduce__(self: Any) -> Any:
-        refuse("an accumulator inside a UDF", "count with a column or with observe()")
+@patches(PythonUDTF)
+class _PythonUDTF:
+    def to_plan(self: Any, session: Any) -> Any:
+        if self._return_type is None:
+            refuse(f"the table function {self._name}, which has an analyze method,", "give it a returnType")
+        if isinstance(self._return_type, UnparsedDataType):
+            self._return_type = session._analyze("ddl_parse", ddl_string=self._return_type.data_type_string).parsed
+        message = _stock_table_to_plan(self, session)
+        # The stock command is the class alone.
+        pickled = CloudPickleSerializer().dumps((self._func, self._return_type))
+        message.command = _command("table_functions", message.eval_type, pickled)
+        return message

@@ -2,6 +2,7 @@
 
 use firesteel_runtime::shipping::Code;
 use firesteel_runtime::{Task, TaskError, TaskResult};
+use firesteel_storage::files::FileInfo;
 use firesteel_storage::input::{self, Lines, Listing, Split};
 
 use crate::batches::{self, BATCH_BYTES, BATCH_RECORDS, Batches};
@@ -58,15 +59,30 @@ impl Context {
         state: S,
         read: impl Fn(&S, &Task, &Split) -> TaskResult<Batches<T>> + Send + Sync + 'static,
     ) -> Rdd<T> {
+        let settings = self.driver.settings();
+        let place = |path: &str| settings.data_locations.of(path);
+        let cut = |files: &[FileInfo]| {
+            let partitions = input::plan_splits(files, settings.split_sizes, may_cut, place);
+            partitions.into_iter().map(|(_, splits)| splits).collect()
+        };
+        self.files_cut_by(site, path, cut, state, read)
+    }
+
+    /// Like [`files`](Self::files). `cut` gives the splits of each partition, of which there is at least one.
+    pub(crate) fn files_cut_by<S: Data, T: Data>(
+        &self,
+        site: &Site,
+        path: &str,
+        cut: impl FnOnce(&[FileInfo]) -> Vec<Vec<Split>>,
+        state: S,
+        read: impl Fn(&S, &Task, &Split) -> TaskResult<Batches<T>> + Send + Sync + 'static,
+    ) -> Rdd<T> {
         let read = Code::new(read);
         let planned = Listing::flat(path).map_err(|error| site.error(error)).map(|listing| {
-            let settings = self.driver.settings();
-            let partitions = input::plan_splits(listing.files(), settings.split_sizes, may_cut, |path| {
-                settings.data_locations.of(path)
-            });
-            let (hints, splits): (Vec<_>, Vec<Vec<Split>>) =
-                partitions.into_iter().map(|(places, splits)| (places.to_vec(), splits)).unzip();
-            (Shape { hints, listing: Some(listing.into()), ..Shape::source(splits.len()) }, (splits, state))
+            let splits = cut(listing.files());
+            let places = &self.driver.settings().data_locations;
+            let hints = splits.iter().map(|splits| places.of(&splits[0].file.path).to_vec()).collect();
+            (Shape { hints, listings: vec![listing.into()], ..Shape::source(splits.len()) }, (splits, state))
         });
         Rdd::new(&self.driver, site, planned, move |state, step| {
             let state = state.clone();

@@ -3,12 +3,12 @@
 mod actions;
 mod aggregate;
 mod checkpoint;
-mod collections;
+pub(crate) mod collections;
 mod csv;
 mod files;
 mod join;
 mod lineage_text;
-mod multiple;
+pub(crate) mod multiple;
 mod narrow;
 mod pairs;
 mod partial;

@@ -20,7 +20,11 @@ impl Context {
     }
 }
 
-fn union<'a, T: Data>(driver: &Driver, site: &Site, datasets: impl IntoIterator<Item = &'a Rdd<T>>) -> Rdd<T> {
+pub(crate) fn union<'a, T: Data>(
+    driver: &Driver,
+    site: &Site,
+    datasets: impl IntoIterator<Item = &'a Rdd<T>>,
+) -> Rdd<T> {
     let planned = datasets.into_iter().try_fold((Shape::source(0), Vec::new()), |(mut shape, mut starts), dataset| {
         let node = dataset.node_in(driver, site)?;
         starts.push(shape.partitions as u32);
@@ -57,7 +61,10 @@ impl<T: Data> Rdd<T> {
     /// ```
     #[track_caller]
     pub fn coalesce(&self, partitions: usize) -> Self {
-        let site = Site::of("coalesce");
+        self.coalesce_at(&Site::of("coalesce"), partitions)
+    }
+
+    pub(crate) fn coalesce_at(&self, site: &Site, partitions: usize) -> Self {
         let planned = self.node.clone().and_then(|parent| {
             let before = parent.dataset.partitions;
             let after = site.partitions(partitions.min(before.max(1) as usize))?.min(before);
@@ -65,7 +72,7 @@ impl<T: Data> Rdd<T> {
             let parents = vec![Parent::Narrow(parent, Mapping::Listed(listed))];
             Ok((Shape { parents, ..Shape::source(after as usize) }, (before, after)))
         });
-        Rdd::new(&self.driver, &site, planned, |sizes, step| {
+        Rdd::new(&self.driver, site, planned, |sizes, step| {
             let step = step.clone();
             let inputs = share(sizes.0, sizes.1, step.partition).map(move |partition| step.input_at(0, partition));
             Ok(batches::chain(inputs))
@@ -101,7 +108,7 @@ impl<T: Data> Rdd<T> {
     }
 
     /// The shape of a dataset that reads the same partition of both.
-    pub(super) fn beside<U: Data>(&self, other: &Rdd<U>, site: &Site, rerun: Rerun) -> Result<Shape> {
+    pub(crate) fn beside<U: Data>(&self, other: &Rdd<U>, site: &Site, rerun: Rerun) -> Result<Shape> {
         let mut shape = Shape::like(&self.node.clone()?, rerun);
         let right = other.node_in(&self.driver, site)?;
         if shape.partitions != right.dataset.partitions as usize {
@@ -112,6 +119,21 @@ impl<T: Data> Rdd<T> {
         }
         shape.parents.push(Parent::Narrow(right, Mapping::OneToOne));
         Ok(shape)
+    }
+
+    /// The shape of a dataset with a partition for each pair of theirs, and how many `other` has.
+    pub(crate) fn crossed<U: Data>(&self, other: &Rdd<U>, site: &Site, rerun: Rerun) -> Result<(Shape, u32)> {
+        self.node.clone().and_then(|left| {
+            let right = other.node_in(&self.driver, site)?;
+            let width = right.dataset.partitions;
+            let partitions = left.dataset.partitions as usize * width as usize;
+            let all = 0..if partitions == 0 { 0 } else { site.partitions(partitions)? };
+            let parents = vec![
+                Parent::Narrow(left, Mapping::Listed(all.clone().map(|partition| vec![partition / width]).collect())),
+                Parent::Narrow(right, Mapping::Listed(all.map(|partition| vec![partition % width]).collect())),
+            ];
+            Ok((Shape { parents, rerun, ..Shape::source(partitions) }, width))
+        })
     }
 
     /// Every pair of a record here and a record of `other`. It has a partition for every pair of theirs.
@@ -129,19 +151,8 @@ impl<T: Data> Rdd<T> {
         T: Clone,
     {
         let site = Site::of("cartesian");
-        let planned = self.node.clone().and_then(|left| {
-            let right = other.node_in(&self.driver, &site)?;
-            let width = right.dataset.partitions;
-            let partitions = left.dataset.partitions as usize * width as usize;
-            let all = 0..if partitions == 0 { 0 } else { site.partitions(partitions)? };
-            let parents = vec![
-                Parent::Narrow(left, Mapping::Listed(all.clone().map(|partition| vec![partition / width]).collect())),
-                Parent::Narrow(right, Mapping::Listed(all.map(|partition| vec![partition % width]).collect())),
-            ];
-            // The order of the pairs follows the sizes of the batches.
-            Ok((Shape { parents, rerun: Rerun::Unordered, ..Shape::source(partitions) }, width))
-        });
-        Rdd::new(&self.driver, &site, planned, |width, step| {
+        // The order of the pairs follows the sizes of the batches.
+        Rdd::new(&self.driver, &site, self.crossed(other, &site, Rerun::Unordered), |width, step| {
             let mut stored = BlockWriter::new(&step.task, step.task.parts_writer(Residence::MemoryUpTo(usize::MAX)));
             stored.write_all::<U>(step.input_at(1, step.partition % **width)?)?;
             let right = stored.finish()?;

@@ -42,8 +42,9 @@ impl<T: Data> Rdd<T> {
             let next = scanned..partitions.min(scanned + (scanned * SCALE_UP).max(1));
             scanned = next.end;
             let wanted = count - taken.len();
-            let heads =
-                self.collect_from(site, Scope::Some(next), &wanted, |wanted, input| Records::new(input).take(*wanted))?;
+            let heads = self.collect_from(site, Scope::Some(next.collect()), &wanted, |wanted, input| {
+                Records::new(input).take(*wanted)
+            })?;
             taken.extend(heads.into_iter().take(wanted));
         }
         Ok(taken)
@@ -63,7 +64,7 @@ impl<K: Data + Eq, V: Data> Rdd<(K, V)> {
     pub fn lookup(&self, key: K) -> Result<Vec<V>> {
         let site = Site::of("lookup");
         let partitions = match self.router() {
-            Some(router) => router.partition_of(&site, &key).map(|only| Scope::Some(only..only + 1))?,
+            Some(router) => router.partition_of(&site, &key).map(|only| Scope::Some(vec![only]))?,
             None => Scope::All,
         };
         self.collect_from(&site, partitions, &std::sync::Arc::new(key), |key, input| {

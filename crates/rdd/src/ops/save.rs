@@ -147,7 +147,7 @@ impl<T: Data> Rdd<T> {
         format: impl Fn(&mut Vec<u8>, &T) -> std::io::Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let format = Code::new(format);
-        let inputs = self.node.iter().flat_map(|node| node.lineage()).filter_map(|node| node.listing.clone()).collect();
+        let inputs = self.node.iter().flat_map(|node| node.listings()).collect();
         let destination = Destination { folder: output.folder, mode: output.mode, inputs, protected: Vec::new() };
         self.driver.save(&site.0, destination, |staging| {
             let state = (staging, extension.to_owned(), output.compression);

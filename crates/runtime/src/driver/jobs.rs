@@ -3,23 +3,25 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use bytes::Bytes;
 use firesteel_scheduler::{ExecutorId, JobError, JobId, JobOutput, TaskDescription, TaskKind};
 use tokio::sync::mpsc;
 
 use crate::job::JobUpdate;
-use crate::protocol::PayloadKey;
-use crate::{Error, JobCode, Payload, Result};
+use crate::protocol::{PayloadKey, StageCode};
+use crate::{Error, JobCode, Result};
 
 struct Active {
     code: Box<dyn JobCode>,
     is_probe: bool,
+    properties: Bytes,
     caller: mpsc::UnboundedSender<JobUpdate>,
 }
 
 #[derive(Default)]
 pub struct Jobs {
     active: BTreeMap<JobId, Active>,
-    payloads: HashMap<PayloadKey, (Payload, HashSet<ExecutorId>)>,
+    payloads: HashMap<PayloadKey, (StageCode, HashSet<ExecutorId>)>,
 }
 
 impl Jobs {
@@ -28,9 +30,10 @@ impl Jobs {
         job: JobId,
         code: Box<dyn JobCode>,
         is_probe: bool,
+        properties: Bytes,
         caller: mpsc::UnboundedSender<JobUpdate>,
     ) {
-        self.active.insert(job, Active { code, is_probe, caller });
+        self.active.insert(job, Active { code, is_probe, properties, caller });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -59,13 +62,17 @@ impl Jobs {
     }
 
     /// The task's payload, if its executor has not been sent it yet.
-    pub fn unsent_payload(&mut self, task: &TaskDescription) -> Result<Option<Payload>> {
+    pub fn unsent_payload(&mut self, task: &TaskDescription) -> Result<Option<StageCode>> {
         let (payload, holders) = match self.payloads.entry((task.stage, task.stage_attempt)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
+                let code_of = |active: &Active| {
+                    let properties = active.properties.clone();
+                    Some(active.code.payload(task.kind)?.map(|payload| StageCode { payload, properties }))
+                };
                 let payload = match task.kind {
-                    TaskKind::Result(job) => self.active.get(&job).and_then(|active| active.code.payload(task.kind)),
-                    TaskKind::ShuffleMap(_) => self.active.values().find_map(|active| active.code.payload(task.kind)),
+                    TaskKind::Result(job) => self.active.get(&job).and_then(code_of),
+                    TaskKind::ShuffleMap(_) => self.active.values().find_map(code_of),
                 };
                 unknown.insert((payload.ok_or_else(|| Error::msg("no active job has its code"))??, HashSet::new()))
             }

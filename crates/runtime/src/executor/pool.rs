@@ -10,25 +10,25 @@ use tokio_util::sync::CancellationToken;
 
 use super::copies::{BackupQueue, start_backups};
 use super::{Shared, Task, TaskError, TaskResult, unwinding};
-use crate::protocol::{MapOutput, TaskReport, ToDriver};
-use crate::{Payload, StageBody, TaskOutput};
+use crate::protocol::{MapOutput, StageCode, TaskReport, ToDriver};
+use crate::{StageBody, TaskOutput};
 
 /// A stage's operators call each other, so a long chain needs a deep stack. Only the pages that are used cost memory.
 const STACK_BYTES: usize = 256 << 20;
 
 /// A payload, opened by the first task that needs it.
 pub struct Stage {
-    payload: Payload,
+    code: StageCode,
     body: OnceLock<TaskResult<Box<dyn StageBody>>>,
 }
 
 impl Stage {
-    pub fn new(payload: Payload) -> Self {
-        Self { payload, body: OnceLock::new() }
+    pub fn new(code: StageCode) -> Self {
+        Self { code, body: OnceLock::new() }
     }
 
     fn run(&self, task: &Task) -> TaskResult<TaskOutput> {
-        let body = self.body.get_or_init(|| self.payload.entry.call(self.payload.bytes.clone()));
+        let body = self.body.get_or_init(|| self.code.payload.entry.call(self.code.payload.bytes.clone()));
         body.as_ref().map_err(Clone::clone)?.run(task)
     }
 }
@@ -68,7 +68,7 @@ impl Pool {
 fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, (description, stage, killed): Assignment) {
     shared.driver.send(ToDriver::Running(description.id));
     let started = Instant::now();
-    let task = Task::new(description, Arc::clone(shared), killed);
+    let task = Task::new(description, stage.code.properties.clone(), Arc::clone(shared), killed);
     let mut sums = Vec::new();
     let output = task.as_current(|| {
         unwinding::catch(|| {

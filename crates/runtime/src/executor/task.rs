@@ -71,6 +71,7 @@ pub struct Task(Rc<State>);
 
 struct State {
     description: TaskDescription,
+    job_properties: Bytes,
     shared: Arc<Shared>,
     killed: CancellationToken,
     metrics: RefCell<TaskMetrics>,
@@ -83,9 +84,14 @@ thread_local! {
 }
 
 impl Task {
-    pub(super) fn new(description: TaskDescription, shared: Arc<Shared>, killed: CancellationToken) -> Self {
+    pub(super) fn new(
+        description: TaskDescription,
+        job_properties: Bytes,
+        shared: Arc<Shared>,
+        killed: CancellationToken,
+    ) -> Self {
         let (metrics, input, sums) = Default::default();
-        Self(Rc::new(State { description, shared, killed, metrics, input, sums }))
+        Self(Rc::new(State { description, job_properties, shared, killed, metrics, input, sums }))
     }
 
     /// Calls `body`, which must not unwind, with this as the thread's task.
@@ -126,6 +132,11 @@ impl Task {
     /// Which task this is.
     pub fn description(&self) -> &TaskDescription {
         &self.0.description
+    }
+
+    /// The [properties](crate::Job::properties) of its job.
+    pub fn job_properties(&self) -> &Bytes {
+        &self.0.job_properties
     }
 
     /// The executor that runs it.

@@ -160,7 +160,12 @@ impl Settings {
 
     /// The bytes of records that one task may hold.
     pub fn task_memory(&self) -> u64 {
-        self.memory_budget as u64 / u64::from(self.executor_cores / self.scheduler.task_cpus).max(1)
+        self.memory_budget as u64 / u64::from(self.slots())
+    }
+
+    /// How many tasks an executor runs at once.
+    pub fn slots(&self) -> u32 {
+        (self.executor_cores / self.scheduler.task_cpus).max(1)
     }
 
     /// How often a task may fail before its job does.

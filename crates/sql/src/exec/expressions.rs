@@ -16,6 +16,7 @@ use firesteel_types::size_limit;
 
 use super::{OperatorContext, batches};
 use crate::exec_error::{ExecError, Result};
+use crate::python::AdditionsCheckpoint;
 use crate::stage::{self, Batches, size};
 
 pub type Expr = Arc<dyn PhysicalExpr>;
@@ -61,6 +62,7 @@ impl Evaluator {
             let slice = if rows == batch.num_rows() { batch.clone() } else { batch.slice(0, rows) };
             let limit = if rows > 1 { self.max_bytes } else { size_limit::current() };
             let checkpoint = self.positional.checkpoint();
+            let additions = AdditionsCheckpoint::now();
             match size_limit::for_expressions(limit, || self.evaluate(&slice)) {
                 Ok(values) => {
                     self.fitted += u32::from(rows == self.slice_rows);
@@ -71,6 +73,7 @@ impl Evaluator {
                 }
                 Err(ExecError::Spark(error)) if error.is_too_large() && rows > 1 => {
                     checkpoint.rewind();
+                    additions.rewind();
                     self.resize(rows / 2);
                 }
                 Err(error) => return Err(error),

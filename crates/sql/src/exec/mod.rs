@@ -15,6 +15,7 @@ mod generate;
 mod join;
 mod memory;
 mod meter;
+mod python;
 mod sort;
 mod spill;
 mod window;
@@ -40,7 +41,7 @@ use futures::StreamExt;
 use tokio::runtime::Runtime;
 
 use crate::exec_error::Result;
-use crate::plan::PhysicalPlan;
+use crate::plan::{PhysicalPlan, PythonExec};
 use crate::stage::{self, Batches, Nested, SourceExec};
 use batches::split;
 use join::Join;
@@ -200,6 +201,8 @@ fn operator(
         sort::sort(input, sort, context)
     } else if let Some(calls) = window_calls(node) {
         window::window(input, node, calls, reader.and_then(|reader| reader.downcast_ref()), context)
+    } else if let Some(python) = node.downcast_ref::<PythonExec>() {
+        Ok(python::stream(input, python, context))
     } else if node.is::<AggregateExec>() {
         aggregate::aggregate(input, node, context)
     } else {

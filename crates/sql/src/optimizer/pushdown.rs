@@ -17,6 +17,7 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use firesteel_analyzer::{PythonStep, Streaming};
 use firesteel_functions::python::needs_task;
 
 use super::{Rewritten, UNKNOWN_VALUE, any};
@@ -41,7 +42,10 @@ impl OptimizerRule for SafePushDownFilter {
             terms.splice(0..0, split_conjunction(&filter.predicate));
             input = &filter.input;
         }
-        if matches!(input, LogicalPlan::Aggregate(aggregate) if aggregate.group_expr.is_empty()) {
+        // A Python function of partitions, too, may give rows where it gets none, or count those that it gets.
+        if matches!(input, LogicalPlan::Aggregate(aggregate) if aggregate.group_expr.is_empty())
+            || PythonStep::of(input).is_some_and(|step| step.call.streaming != Streaming::Extend)
+        {
             return Ok(Transformed::no(plan));
         }
         if !terms.iter().copied().any(must_stay) {

@@ -3,10 +3,7 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::projection::ProjectionExec;
 use firesteel_analyzer::Analyzed;
 use firesteel_runtime::Lease;
@@ -19,7 +16,8 @@ use super::{PhysicalPlan, Planner};
 use crate::exec_error::Result;
 use crate::optimizer::Rules;
 use crate::stage::{
-    Accumulator, Holders, Origin, Partitioning, QueryContext, ShuffleSlice, SkewSplit, SourceExec, schema_by_position,
+    Accumulator, Holders, LeafTable, Origin, Partitioning, QueryContext, ShuffleSlice, SkewSplit, SourceExec,
+    schema_by_position,
 };
 
 /// A reader is told of every output for its reducer, and the driver keeps a size for each reducer of each output. With
@@ -107,28 +105,18 @@ impl CachedRows {
     }
 }
 
-#[async_trait]
-impl TableProvider for CachedRows {
+impl LeafTable for CachedRows {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
 
-    fn table_type(&self) -> TableType {
-        TableType::Temporary
-    }
-
-    async fn scan(
-        &self,
-        _: &dyn Session,
-        projection: Option<&[usize]>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> datafusion::error::Result<PhysicalPlan> {
+    fn plan(&self, wanted: Vec<usize>) -> Result<PhysicalPlan> {
         let mut source = self.source.clone();
         Arc::make_mut(&mut source.origin).hints = self.locate()?;
-        let source = Arc::new(source);
-        let Some(projection) = projection else { return Ok(source) };
         let all: Vec<_> = columns(&self.schema).collect();
-        Ok(Arc::new(ProjectionExec::try_new(projection.iter().map(|&at| all[at].clone()), source)?))
+        if wanted.iter().copied().eq(0..all.len()) {
+            return Ok(Arc::new(source));
+        }
+        Ok(Arc::new(ProjectionExec::try_new(wanted.iter().map(|&at| all[at].clone()), Arc::new(source))?))
     }
 }

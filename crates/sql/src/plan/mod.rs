@@ -21,6 +21,7 @@ mod joins;
 mod layout;
 mod limits;
 mod ordering;
+mod python;
 mod rerun;
 mod runtime_filters;
 mod shuffled;
@@ -57,6 +58,7 @@ pub use fragment::Fragment;
 use layout::LayoutExec;
 pub use layout::LayoutPlanner;
 pub use ordering::sorted_by;
+pub use python::{PythonExec, PythonPlanner};
 pub use rerun::rerun;
 pub use sides::gives_both;
 
@@ -141,6 +143,8 @@ impl<'a> Planner<'a> {
             self.limit(input().await?.merged_if_small()?, limit.skip(), limit.fetch()).await
         } else if let Some(layout) = node.downcast_ref::<LayoutExec>() {
             self.lay_out(layout).await
+        } else if let Some(python) = node.downcast_ref::<PythonExec>() {
+            self.python(node, python).await
         } else if let Some(calls) = window_calls(node) {
             self.window(node, calls, &[]).await
         } else {

@@ -8,13 +8,13 @@ use firesteel_functions::position::{self, PositionalCalls};
 use firesteel_scheduler::Rerun;
 
 use super::fragment::contains;
-use super::{KeyExpr, PhysicalPlan};
+use super::{KeyExpr, PhysicalPlan, PythonExec};
 use crate::exec::window_calls;
 use crate::stage::Branch;
 
 /// Whether an operator's rows can depend on the order of its input's, which a shuffle does not keep.
 fn is_order_sensitive(node: &PhysicalPlan) -> bool {
-    if is_positional(node) {
+    if is_positional(node) || node.is::<PythonExec>() {
         return true;
     }
     let Some(aggregate) = node.downcast_ref::<AggregateExec>() else {
@@ -35,7 +35,8 @@ fn has_expression(node: &PhysicalPlan, test: impl Fn(&KeyExpr) -> bool) -> bool 
 
 /// Whether the operator itself computes a value that differs from run to run.
 pub fn is_unseeded(node: &PhysicalPlan) -> bool {
-    has_expression(node, position::is_unseeded)
+    node.downcast_ref::<PythonExec>().is_some_and(|python| !python.function.is_deterministic)
+        || has_expression(node, position::is_unseeded)
 }
 
 /// Whether the operator itself computes a value from a row's partition, or from its place there.

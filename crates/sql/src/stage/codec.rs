@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use prost::Message;
 
 use super::{BloomFilter, Origin, Source, SourceExec};
+use crate::plan::PythonExec;
 
 pub(super) fn encode_schema(schema: &Schema) -> Result<Vec<u8>> {
     Ok(protobuf::Schema::try_from(schema)?.encode_to_vec())
@@ -54,6 +55,10 @@ impl PhysicalExtensionCodec for Codec {
         bytes: &mut Vec<u8>,
         _: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
+        if let Some(python) = node.downcast_ref::<PythonExec>() {
+            let schema = Bytes::from(encode_schema(&python.schema())?);
+            return Ok(codec::encode_into(bytes, &(&*python.function, schema)).map_err(SparkError::new)?);
+        }
         let leaf = node.downcast_ref::<SourceExec>().ok_or_else(|| SparkError::unsupported(node.name()))?;
         let mut sources = self.sources.lock();
         bytes.extend((sources.len() as u32).to_le_bytes());
@@ -65,10 +70,14 @@ impl PhysicalExtensionCodec for Codec {
     fn try_decode(
         &self,
         bytes: &[u8],
-        _: &[Arc<dyn ExecutionPlan>],
+        inputs: &[Arc<dyn ExecutionPlan>],
         _: &TaskContext,
         _: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        if let [input] = inputs {
+            let (function, schema): (_, Bytes) = codec::decode(bytes).map_err(SparkError::new)?;
+            return Ok(Arc::new(PythonExec::new(Arc::clone(input), function, Arc::new(decode_schema(&schema)?))));
+        }
         let (number, schema) = bytes.split_first_chunk().ok_or_else(|| error!("a plan's leaf is cut short"))?;
         let source = Arc::clone(&self.sources.lock()[u32::from_le_bytes(*number) as usize]);
         Ok(Arc::new(SourceExec {
@@ -89,6 +98,10 @@ impl PhysicalExtensionCodec for Codec {
             BloomFilter::NAME => Ok(Arc::new(BloomFilter::new(codec::decode(bytes).map_err(SparkError::new)?).into())),
             _ => self.functions.try_decode_udf(name, bytes),
         }
+    }
+
+    fn try_encode_udaf(&self, function: &AggregateUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        self.functions.try_encode_udaf(function, bytes)
     }
 
     fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use firesteel_runtime::event::OperationId;
 use firesteel_runtime::{Driver, Lease};
 use firesteel_syntax::Secrecy;
@@ -48,6 +49,7 @@ pub struct QueryContext {
     /// `None` if listeners have not been told of the statement.
     pub(super) operation: Option<OperationId>,
     pub(super) group: Option<Arc<str>>,
+    pub(super) job_properties: Bytes,
     /// Hides what the stages would say, if a secret reaches the statement.
     pub(super) mask: Option<Arc<Mask>>,
     /// A job holds one of these while it runs.
@@ -86,11 +88,17 @@ impl QueryContext {
             stages: Arc::default(),
             operation,
             group: request.group.clone(),
+            job_properties: request.job_properties.clone(),
             mask,
             job_permits: Semaphore::new(MAX_RUNNING_JOBS),
             broadcasts: Mutex::default(),
             warnings: Mutex::default(),
         })
+    }
+
+    /// Whether a secret reaches the statement.
+    pub fn is_masked(&self) -> bool {
+        self.mask.is_some()
     }
 
     /// How many tasks the cluster can run at once.

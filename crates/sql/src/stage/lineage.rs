@@ -1,11 +1,13 @@
 //! Stages as the scheduler sees them: datasets that read each other's shuffles.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use firesteel_runtime::{JobCode, Lease, Payload};
-use firesteel_scheduler::{Dataset, Dependency, Location, Mapping, Shuffle, ShuffleId, TaskKind};
+use firesteel_rdd::Lineage;
+use firesteel_rdd::frames::Frames;
+use firesteel_runtime::{Lease, Payload};
+use firesteel_scheduler::{Dataset, DatasetId, Dependency, Location, Mapping, Shuffle};
+use recursive::recursive;
 
 use super::explain::StageText;
 use super::{Origin, Source, SourceExec};
@@ -22,14 +24,15 @@ pub struct Branch {
 /// One leaf of a stage's plans.
 pub(super) struct StageInput {
     pub origin: Arc<Origin>,
-    /// If the leaf reads a shuffle, the reducers that each of the stage's tasks takes.
-    pub reducers: Vec<Vec<u32>>,
+    /// If the leaf reads a shuffle or an RDD, the partitions of it that each of the stage's tasks takes.
+    pub partitions: Vec<Vec<u32>>,
 }
 
 impl StageInput {
     pub fn dependency(self) -> Option<Dependency> {
-        let parent = self.origin.exchange.as_ref()?.output.id;
-        Some(Dependency::Narrow { parent, mapping: Mapping::Listed(self.reducers) })
+        let shuffle = self.origin.exchange.as_ref().map(|exchange| exchange.output.id);
+        let parent = shuffle.or(self.origin.rdd.as_ref().map(Frames::dataset))?;
+        Some(Dependency::Narrow { parent, mapping: Mapping::Listed(self.partitions) })
     }
 }
 
@@ -95,15 +98,19 @@ impl StageInputs {
                 self.hints[reader.task].clone_from(hints);
             }
         }
-        let mut reducers = Vec::new();
-        if let Source::Shuffle(_, slices) = &*leaf.source {
-            reducers.resize(self.hints.len(), Vec::new());
+        let mut partitions = Vec::new();
+        if leaf.origin.exchange.is_some() || leaf.origin.rdd.is_some() {
+            partitions.resize(self.hints.len(), Vec::new());
             for reader in readers {
-                reducers[reader.task].extend(slices[reader.partition].reducers.clone());
+                let own = reader.partition as u32;
+                partitions[reader.task].extend(match (&*leaf.source, &leaf.origin.rdd) {
+                    (Source::Shuffle(_, slices), _) => slices[reader.partition].reducers.clone(),
+                    (_, rdd) => own..rdd.as_ref().map_or(0, Frames::partitions).min(own + 1),
+                });
             }
-            reducers.iter_mut().for_each(Vec::dedup);
+            partitions.iter_mut().for_each(Vec::dedup);
         }
-        self.leaves.push(StageInput { origin: Arc::clone(&leaf.origin), reducers });
+        self.leaves.push(StageInput { origin: Arc::clone(&leaf.origin), partitions });
         Ok(())
     }
 }
@@ -120,6 +127,23 @@ pub struct PreparedStage {
 }
 
 impl PreparedStage {
+    pub fn dataset(&self) -> DatasetId {
+        self.dataset.id
+    }
+
+    /// Adds the stage's dataset, and all that it reads, directly or not.
+    #[recursive]
+    pub fn add_to(&self, lineage: &mut Lineage) {
+        lineage.add_dataset(Arc::clone(&self.dataset));
+        let mut pending = self.origins.clone();
+        while let Some(origin) = pending.pop() {
+            origin.rdd.iter().for_each(|rdd| rdd.add_to(lineage));
+            if let Some(exchange) = origin.exchange.as_ref().filter(|exchange| exchange.add_to(lineage)) {
+                pending.extend_from_slice(&exchange.stage.origins);
+            }
+        }
+    }
+
     /// The number by which later stages name this one, or 0 if it is not shown.
     pub fn number(&self) -> usize {
         self.text.as_ref().map_or(0, |text| text.number)
@@ -139,40 +163,12 @@ impl Exchange {
     pub fn maps(&self) -> u32 {
         self.stage.dataset.partitions
     }
-}
 
-/// The code of a job's last stage, and of every stage that would have to run again if its output were lost.
-#[derive(Default)]
-pub(super) struct JobStages {
-    pub result: Option<Payload>,
-    pub maps: HashMap<ShuffleId, Arc<Exchange>>,
-}
-
-impl JobStages {
-    /// Adds all that `last` reads, directly or not. Gives the datasets of these and of `last`, parents first.
-    pub fn add_ancestors(&mut self, last: &PreparedStage) -> Vec<Arc<Dataset>> {
-        let mut lineage = vec![Arc::clone(&last.dataset)];
-        let mut pending = last.origins.clone();
-        while let Some(origin) = pending.pop() {
-            if let Some(exchange) = &origin.exchange
-                && self.maps.insert(exchange.shuffle.id, Arc::clone(exchange)).is_none()
-            {
-                lineage.extend([&exchange.stage.dataset, &exchange.output].map(Arc::clone));
-                pending.extend_from_slice(&exchange.stage.origins);
-            }
-        }
-        // A dataset is made after its parents.
-        lineage.sort_by_key(|dataset| dataset.id);
-        lineage
-    }
-}
-
-impl JobCode for JobStages {
-    fn payload(&self, kind: TaskKind) -> Option<firesteel_runtime::Result<Payload>> {
-        let payload = match kind {
-            TaskKind::Result(_) => self.result.as_ref()?,
-            TaskKind::ShuffleMap(shuffle) => &self.maps.get(&shuffle)?.stage.payload,
-        };
-        Some(Ok(payload.clone()))
+    /// Adds the stage, and says whether it is new.
+    pub(super) fn add_to(self: &Arc<Self>, lineage: &mut Lineage) -> bool {
+        let exchange = Arc::clone(self);
+        lineage.add_map_stage(self.shuffle.id, move || Ok(exchange.stage.payload.clone()));
+        lineage.add_dataset(Arc::clone(&self.stage.dataset));
+        lineage.add_dataset(Arc::clone(&self.output))
     }
 }

@@ -5,19 +5,16 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::logical_expr::{Expr, TableType};
 use firesteel_runtime::{BlobId, Task};
 use serde::{Deserialize, Serialize};
 
 use super::codec::{decode_schema, encode_schema};
 use super::ipc::{self, Encoder};
 use super::source::even_slice;
-use super::{Batches, Origin, QueryContext, Source, SourceExec, batch, chain, size};
+use super::{Batches, LeafTable, Origin, QueryContext, Source, SourceExec, batch, chain, size};
 use crate::exec_error::Result;
 use crate::plan::PhysicalPlan;
 
@@ -108,8 +105,20 @@ impl LocalTable {
     pub fn new(context: &Arc<QueryContext>, rows: Arc<LocalRows>) -> Self {
         Self { context: Arc::clone(context), rows }
     }
+}
 
-    fn plan(&self, columns: Vec<usize>) -> Result<SourceExec> {
+impl fmt::Debug for LocalTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.rows.fmt(f)
+    }
+}
+
+impl LeafTable for LocalTable {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.rows.schema)
+    }
+
+    fn plan(&self, columns: Vec<usize>) -> Result<PhysicalPlan> {
         let LocalRows { schema, blocks, column_bytes, .. } = &*self.rows;
         let all_bytes = self.rows.bytes();
         let offer = |block: &Block<Bytes>| {
@@ -135,35 +144,7 @@ impl LocalTable {
         let wanted = Arc::new(schema.project(&columns)?);
         let blocks = blocks.iter().map(offer).collect();
         let scan = LocalScan { schema: encode_schema(schema)?.into(), columns, blocks, rows, tasks };
-        Ok(SourceExec::new(wanted, Source::Local(scan), origin))
-    }
-}
-
-impl fmt::Debug for LocalTable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.rows.fmt(f)
-    }
-}
-
-#[async_trait]
-impl TableProvider for LocalTable {
-    fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.rows.schema)
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Temporary
-    }
-
-    async fn scan(
-        &self,
-        _: &dyn Session,
-        projection: Option<&[usize]>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> datafusion::error::Result<PhysicalPlan> {
-        let columns = projection.map_or_else(|| (0..self.rows.schema.fields().len()).collect(), <[usize]>::to_vec);
-        Ok(Arc::new(self.plan(columns)?))
+        Ok(Arc::new(SourceExec::new(wanted, Source::Local(scan), origin)))
     }
 }
 

@@ -9,6 +9,7 @@ mod codec;
 mod context;
 mod explain;
 pub mod ipc;
+mod leaf_table;
 mod lineage;
 mod local;
 mod narrowing;
@@ -36,18 +37,19 @@ pub use bloom_filter::BloomFilter;
 pub use context::QueryContext;
 pub use firesteel_types::size::{self, BATCH_BYTES, BATCH_ROWS, MIN_BATCH_BYTES};
 pub use ipc::decode_all;
+pub use leaf_table::{LeafTable, table_source};
 pub use lineage::{Branch, Exchange, PreparedStage};
 pub use local::{LocalRows, LocalTable};
 pub use pages::Pages;
-pub use plans::Nested;
+pub use plans::{EncodedPlans, Nested};
 pub use runner::StageRunner;
 pub use scan::TableScan;
 pub use shuffle::{
     Holders, KeyOrder, Partitioning, Sample, ShuffleSlice, ShuffleStats, SkewSplit, bucket, by_target, hashes,
 };
 pub use sink::Sink;
-pub use source::{Origin, RangeTable, Source, SourceExec};
-pub use task::{session_config, task_context};
+pub use source::{Origin, RangeTable, Source, SourceExec, properties_of};
+pub use task::{session_config, task_context, value_bytes};
 pub use work::Work;
 
 /// The size at which a task ends a batch. Only a batch of one row may be much larger.

@@ -238,7 +238,7 @@ impl Pages {
     /// Brings some pages to the driver, in a job of one task.
     fn run(&self, fetch: &Fetch) -> Result<Vec<Bytes>> {
         let origin = Arc::new(Origin { exchange: Some(Arc::clone(&self.exchange)), ..Origin::default() });
-        let leaf = StageInput { origin, reducers: vec![fetch.reducers().into_iter().collect()] };
+        let leaf = StageInput { origin, partitions: vec![fetch.reducers().into_iter().collect()] };
         let inputs = StageInputs { leaves: vec![leaf], hints: vec![Vec::new()] };
         let runner = StageRunner::new(&self.context);
         let stage = runner.prepare_work("reading the result", fetch, inputs, Rerun::LikeInput)?;

@@ -64,7 +64,7 @@ fn operators_in(plan: &PhysicalPlan) -> u32 {
 }
 
 impl EncodedPlans {
-    pub(super) fn new(branches: &[Branch]) -> Result<Self> {
+    pub fn new(branches: &[Branch]) -> Result<Self> {
         let codec = Codec::default();
         let mut encoded = Vec::new();
         let mut operators = 0;

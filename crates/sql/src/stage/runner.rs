@@ -6,15 +6,17 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use firesteel_rdd::Lineage;
+use firesteel_rdd::frames::Frames;
 use firesteel_runtime::event::JobPlan;
 use firesteel_runtime::{Job, JobHandle, log};
 use firesteel_scheduler::{Dataset, Dependency, Location, Rerun, Shuffle, ShuffleId, Target};
 
 use super::explain::{self, StageList};
-use super::lineage::{JobStages, StageInput, StageInputs};
+use super::lineage::{StageInput, StageInputs};
 use super::plans::EncodedPlans;
 use super::task::PlanWork;
-use super::{Branch, Exchange, PreparedStage, QueryContext, Sink, Work, work};
+use super::{Branch, Exchange, Origin, PreparedStage, QueryContext, Sink, Work, work};
 use crate::exec_error::Result;
 
 /// Prepares and runs the stages of a statement, or of one branch of its plan.
@@ -74,7 +76,11 @@ impl<'a> StageRunner<'a> {
         let context = self.context;
         let origins: Vec<_> = leaves.iter().map(|leaf| Arc::clone(&leaf.origin)).collect();
         let mut parents = origins.iter().filter_map(|origin| origin.exchange.as_ref());
+        let mut rdds = Lineage::default();
+        origins.iter().flat_map(|origin| &origin.rdd).for_each(|rdd| rdd.add_to(&mut rdds));
         let is_indeterminate = rerun == Rerun::Volatile
+            || rdds.may_be_indeterminate()
+            || rerun == Rerun::OrderSensitive && origins.iter().any(|origin| origin.rdd.is_some())
             || parents.any(|parent| parent.stage.is_indeterminate || rerun == Rerun::OrderSensitive);
         let dataset = Dataset {
             id: context.driver.new_dataset(),
@@ -116,7 +122,9 @@ impl<'a> StageRunner<'a> {
 
     /// Runs what is missing of a map stage, and gives the stored bytes for each reducer.
     pub async fn fill(&self, exchange: &Arc<Exchange>) -> Result<Vec<u64>> {
-        let stages = JobStages { result: None, maps: [(exchange.shuffle.id, Arc::clone(exchange))].into() };
+        let mut stages = Lineage::default();
+        let own = Arc::clone(exchange);
+        stages.add_map_stage(exchange.shuffle.id, move || Ok(own.stage.payload.clone()));
         let _permit = self.context.job_permits.acquire().await;
         Ok(self.submit(&exchange.stage, Target::MapStage(exchange.shuffle.clone()), stages)?.sizes().await?)
     }
@@ -125,7 +133,9 @@ impl<'a> StageRunner<'a> {
     pub async fn run(&self, stage: &PreparedStage) -> Result<Vec<Bytes>> {
         let partitions = (0..stage.dataset.partitions).collect();
         let target = Target::Result { dataset: stage.dataset.id, partitions, revocable: true };
-        let stages = JobStages { result: Some(stage.payload.clone()), ..JobStages::default() };
+        let mut stages = Lineage::default();
+        let payload = stage.payload.clone();
+        stages.set_result_stage(move || Ok(payload.clone()));
         let _permit = self.context.job_permits.acquire().await;
         Ok(self.submit(stage, target, stages)?.results().await?)
     }
@@ -136,7 +146,16 @@ impl<'a> StageRunner<'a> {
         self.context.wait(self.run(&stage))
     }
 
-    fn submit(&self, last: &PreparedStage, target: Target, mut stages: JobStages) -> Result<JobHandle> {
+    /// Runs work with a task for each of an RDD's partitions, which it reads, and blocks until it ends.
+    pub fn run_over(&self, title: &str, rdd: &Frames, work: &impl Work) -> Result<Vec<Bytes>> {
+        let partitions: Vec<_> = (0..rdd.partitions()).map(|partition| vec![partition]).collect();
+        let hints = vec![Vec::new(); partitions.len()];
+        let origin = Arc::new(Origin { rdd: Some(rdd.clone()), ..Origin::default() });
+        let inputs = StageInputs { leaves: vec![StageInput { origin, partitions }], hints };
+        self.context.wait(self.run(&self.prepare_work(title, work, inputs, Rerun::LikeInput)?))
+    }
+
+    fn submit(&self, last: &PreparedStage, target: Target, mut stages: Lineage) -> Result<JobHandle> {
         let context = self.context;
         context.cancellation.check()?;
         let operators = last.text.iter().flat_map(|text| &text.operators);
@@ -145,13 +164,15 @@ impl<'a> StageRunner<'a> {
             number: last.text.as_ref().map(|text| text.number),
             operators: operators.map(|operator| (operator.depth, operator.text.clone())).collect(),
         });
+        last.add_to(&mut stages);
         Ok(context.driver.submit(Job {
             name: Arc::clone(&last.dataset.name),
-            lineage: stages.add_ancestors(last),
+            lineage: stages.datasets(),
             target,
             group: context.group.clone(),
             pool: None,
             is_probe: false,
+            properties: context.job_properties.clone(),
             plan,
             code: Box::new(stages),
         }))

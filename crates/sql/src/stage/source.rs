@@ -4,21 +4,19 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use bytes::Bytes;
 use datafusion::arrow::array::Int64Array;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as Executed;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, execute_stream,
 };
+use firesteel_rdd::frames::Frames;
 use firesteel_runtime::{BlobId, BroadcastSource, Lease, Task, TaskError};
 use firesteel_scheduler::{Location, ShuffleId};
 use firesteel_types::error;
@@ -28,8 +26,9 @@ use serde::{Deserialize, Serialize};
 
 use super::local::LocalScan;
 use super::scan::Files;
-use super::{BATCH_ROWS, Batches, Branch, Exchange, Nested, ShuffleSlice, batch, chain, ipc};
+use super::{BATCH_ROWS, Batches, Branch, Exchange, LeafTable, Nested, ShuffleSlice, batch, chain, ipc};
 use crate::exec_error::{ExecError, Result};
+use crate::rdds::RddScan;
 
 /// Where the tasks of a branch get some of their rows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,6 +39,7 @@ pub enum Source {
     Shuffle(ShuffleId, Vec<ShuffleSlice>),
     Broadcast(BlobId),
     Local(LocalScan),
+    Rdd(RddScan),
     Nested(Arc<Nested>),
 }
 
@@ -51,6 +51,7 @@ impl Source {
             Self::Shuffle(_, slices) => slices.len(),
             Self::Broadcast(_) => 1,
             Self::Local(local) => local.tasks as usize,
+            Self::Rdd(rdd) => rdd.tasks(),
             Self::Nested(nested) => nested.groups.len(),
         }
     }
@@ -79,6 +80,7 @@ pub struct Origin {
     /// The plans that a nested leaf runs.
     pub nested: Vec<Branch>,
     pub exchange: Option<Arc<Exchange>>,
+    pub rdd: Option<Frames>,
     /// Keeps a broadcast for as long as a stage might run again.
     pub _lease: Option<Arc<Lease>>,
 }
@@ -99,11 +101,16 @@ pub struct SourceExec {
     pub(super) properties: Arc<PlanProperties>,
 }
 
+/// The properties of an operator of ours. It has one partition, and promises no order.
+pub fn properties_of(schema: SchemaRef) -> Arc<PlanProperties> {
+    let rows = EquivalenceProperties::new(schema);
+    let one = Partitioning::UnknownPartitioning(1);
+    Arc::new(PlanProperties::new(rows, one, EmissionType::Incremental, Boundedness::Bounded))
+}
+
 impl SourceExec {
     pub fn new(schema: SchemaRef, source: impl Into<Arc<Source>>, origin: Origin) -> Self {
-        let rows = EquivalenceProperties::new(schema);
-        let one = Partitioning::UnknownPartitioning(1);
-        let properties = Arc::new(PlanProperties::new(rows, one, EmissionType::Incremental, Boundedness::Bounded));
+        let properties = properties_of(schema);
         Self { source: source.into(), origin: Arc::new(origin), task: None, filter: None, properties }
     }
 
@@ -135,6 +142,7 @@ impl SourceExec {
                 ipc::decode_all(&schema, blocks.to_vec())
             }
             Source::Local(local) => local.read(number, task),
+            Source::Rdd(rdd) => rdd.read(number, schema, task),
             Source::Nested(_) => Err(error!(Internal, "nested plans are started as operators, and not read").into()),
         }
     }
@@ -233,24 +241,13 @@ impl RangeTable {
     }
 }
 
-#[async_trait]
-impl TableProvider for RangeTable {
+impl LeafTable for RangeTable {
     fn schema(&self) -> SchemaRef {
         Arc::new(Schema::new(vec![Field::new("id", DataType::Int64, true)]))
     }
 
-    fn table_type(&self) -> TableType {
-        TableType::Temporary
-    }
-
-    async fn scan(
-        &self,
-        _: &dyn Session,
-        projection: Option<&[usize]>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> Executed<Arc<dyn ExecutionPlan>> {
-        let schema = Arc::new(TableProvider::schema(self).project(projection.unwrap_or(&[0]))?);
+    fn plan(&self, columns: Vec<usize>) -> Result<Arc<dyn ExecutionPlan>> {
+        let schema = Arc::new(self.schema().project(&columns)?);
         let origin = Origin {
             label: format!("Range of {} numbers", self.count),
             tasks: self.tasks as usize,

@@ -12,7 +12,7 @@ use super::plans::EncodedPlans;
 use super::{BATCH_ROWS, Sink, Work};
 use crate::exec;
 use crate::exec_error::Result;
-use crate::python::with_python;
+use crate::python::TaskPython;
 
 /// Arrow's offsets and the shuffle's blocks could not hold much more.
 const MAX_VALUE_BYTES: usize = 1000 << 20;
@@ -54,13 +54,13 @@ pub struct PlanWork {
 }
 
 /// The most bytes that one value or one row may have. On its way to a file or a shuffle it is copied a few times.
-fn value_bytes(task: &Task) -> usize {
+pub fn value_bytes(task: &Task) -> usize {
     (task.settings().task_memory() as usize / 4).clamp(1 << 20, MAX_VALUE_BYTES)
 }
 
 impl Work for PlanWork {
     fn run(&self, task: &Task) -> Result<TaskOutput> {
-        size_limit::with(value_bytes(task), || with_python(task, || self.run_plan(task)))
+        size_limit::with(value_bytes(task), || TaskPython::new(task).scope(|| self.run_plan(task)))
     }
 }
 

@@ -22,6 +22,11 @@ impl Split {
         Self { start: 0, end: file.bytes, file }
     }
 
+    /// Whether a file can be read from the middle, which a compressed one cannot.
+    pub fn can_cut(file: &FileInfo) -> bool {
+        matches!(compression::of(&file.path), Ok(None))
+    }
+
     /// Whether the split is all of its file.
     pub fn is_whole(&self) -> bool {
         self.start == 0 && self.end == self.file.bytes
@@ -52,8 +57,7 @@ pub fn plan_splits<P: PartialEq>(
     let mut partitions: Vec<(P, Vec<Split>)> = Vec::new();
     let mut filled = 0u64;
     for file in files {
-        let is_plain = matches!(compression::of(&file.path), Ok(None));
-        let step = if may_cut && is_plain { target } else { file.bytes.max(1) };
+        let step = if may_cut && Split::can_cut(file) { target } else { file.bytes.max(1) };
         for start in (0..file.bytes.max(1)).step_by(step as usize) {
             let split = Split { file: file.clone(), start, end: file.bytes.min(start.saturating_add(step)) };
             let bytes = split.end - start;

@@ -23,7 +23,7 @@ impl Lowering<'_> {
             FunctionArguments::Subquery(_) => self.refuse(format_args!("a bare query inside {}", call.name), place),
             FunctionArguments::List(list) => {
                 call.is_distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
-                call.args = self.arguments(&call.name, &list.args, place);
+                self.arguments(&mut call, &list.args, place);
                 for clause in &list.clauses {
                     match clause {
                         FunctionArgumentClause::IgnoreOrRespectNulls(nulls) => {
@@ -43,23 +43,28 @@ impl Lowering<'_> {
         call
     }
 
-    pub(super) fn arguments(&mut self, function: &str, args: &[FunctionArg], origin: Origin) -> Vec<Expr> {
+    pub(super) fn arguments(&mut self, call: &mut Call, args: &[FunctionArg], origin: Origin) {
         let star = |prefix| Expr { kind: ExprKind::Star { prefix, except: Vec::new() }, origin };
-        let argument = |arg: &FunctionArg| match arg {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.expr(expr),
-            FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => star(Vec::new()),
-            FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(prefix)) => star(parts(prefix)),
-            FunctionArg::Unnamed(_) => {
-                self.refuse(format_args!("{} as an argument", brief(arg)), origin);
-                star(Vec::new())
-            }
-            // A star stands for any number of arguments, so the call's check does not count them.
-            _ => {
-                self.refuse(format_args!("a named argument of {function}"), origin);
-                star(Vec::new())
-            }
-        };
-        args.iter().map(argument).collect()
+        for arg in args {
+            call.args.push(match arg {
+                FunctionArg::Unnamed(_) if !call.keywords.is_empty() => {
+                    self.refuse(format_args!("an argument with no name after a named one of {}", call.name), origin);
+                    star(Vec::new())
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.expr(expr),
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => star(Vec::new()),
+                FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(prefix)) => star(parts(prefix)),
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. } => {
+                    call.keywords.push(name.value.clone());
+                    self.expr(expr)
+                }
+                // A star stands for any number of arguments, so the call's check does not count them.
+                _ => {
+                    self.refuse(format_args!("{} as an argument", brief(arg)), origin);
+                    star(Vec::new())
+                }
+            });
+        }
     }
 
     fn window(&mut self, over: &WindowType, place: Origin) -> Window {

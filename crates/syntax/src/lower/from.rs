@@ -121,8 +121,9 @@ impl Lowering<'_> {
     }
 
     fn table_call(&mut self, name: &ObjectName, args: &[FunctionArg], origin: Origin) -> Call {
-        let name = parts(name).join(".");
-        Call { args: self.arguments(&name, args, origin), name, ..Call::default() }
+        let mut call = Call { name: parts(name).join("."), ..Call::default() };
+        self.arguments(&mut call, args, origin);
+        call
     }
 
     #[recursive]
@@ -140,6 +141,9 @@ impl Lowering<'_> {
             | TableFactor::Function { name, args, alias, .. } => {
                 let call = self.table_call(name, args, origin);
                 if call.name.eq_ignore_ascii_case("range") {
+                    if !call.keywords.is_empty() {
+                        self.refuse("a named argument of range", origin);
+                    }
                     (placed(RelationKind::Range(call.args)), alias)
                 } else {
                     let input = RelationKind::OneRow.into();

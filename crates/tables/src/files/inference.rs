@@ -64,8 +64,13 @@ pub struct InferSchemaTask {
 impl InferSchemaTask {
     /// The types in one task's splits, encoded.
     pub fn run(&self, task: &Task) -> Result<Bytes> {
+        self.run_on(&self.splits[task.description().partition as usize], task)
+    }
+
+    /// The types in any splits, encoded.
+    pub fn run_on(&self, splits: &[Split], task: &Task) -> Result<Bytes> {
         let mut types = vec![SparkType::Void; self.width];
-        for split in &self.splits[task.description().partition as usize] {
+        for split in splits {
             match &self.format {
                 FileFormat::Csv(options) => csv::infer_types(&mut types, split, options, task)?,
                 FileFormat::Json(options) => {

@@ -52,20 +52,33 @@ programs! {
     customer_history
     daily_revenue
     dataframe_api
+    foreach_export
     legacy_sqlcontext
     lenient_import
     nested_events
     optional_inputs
     packaged_etl
+    pandas_batches
+    pandas_groups
     pandas_report
+    pandas_windows
     parallel_tables
     pivot_budget
     publish_single_file
     quality_gate
+    rdd_bridges
+    rdd_components
+    rdd_files
+    rdd_job_groups
+    rdd_json_logs
+    rdd_operators
+    rdd_shared_variables
+    rdd_word_count
     save_modes
     sensor_rollup
     sessionize
     sql_steps
+    table_functions
     team_tests
     training_features
     trip_totals

@@ -23,6 +23,7 @@ use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
 use datafusion::logical_expr::{AggregateUDF, ColumnarValue, Expr, cast};
 
 use accumulators::{PER_FRAME, WIDE_SUM};
+pub(crate) use collect::Collection;
 pub use counted::{Counted, from_counts, needs_counts};
 use firesteel_types::column::overflow;
 use firesteel_types::{ErrorClass, EvalMode, Result, SparkError, SparkType, Value, decimal, refuse};

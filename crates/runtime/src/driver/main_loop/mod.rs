@@ -144,7 +144,7 @@ impl MainLoop {
     fn on_message(&mut self, message: Message) {
         match message {
             Message::Submit(id, job, caller) => {
-                self.jobs.add(id, job.code, job.is_probe, caller);
+                self.jobs.add(id, job.code, job.is_probe, job.properties, caller);
                 if let Some(cause) = &self.broken {
                     return self.jobs.finish(id, Err(JobError::Failed(cause.clone())));
                 }

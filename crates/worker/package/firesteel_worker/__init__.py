@@ -1,0 +1,1 @@
+"""Runs Python functions for the tasks of an executor."""

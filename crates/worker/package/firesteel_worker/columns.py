@@ -1,0 +1,127 @@
+"""Arrow's columns as Python's values and as pandas, and back."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas
+import pyarrow as pa
+from pyspark.sql import types
+from pyspark.sql.conversion import ArrowTableToRowsConversion
+from pyspark.sql.pandas.types import _create_converter_from_pandas, _create_converter_to_pandas, from_arrow_type
+
+MAX_BATCH_ROWS = 8192
+MAX_BATCH_BYTES = 2 << 20
+
+
+def decode(stream: bytes) -> Any:
+    return pa.ipc.open_stream(stream).read_next_batch()
+
+
+def encode(columns: Sequence[Any]) -> Any:
+    batch = pa.record_batch(list(columns), names=[f"_{at}" for at in range(len(columns))])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def encode_in_batches(columns: Sequence[Any]) -> Iterator[Any]:
+    rows = len(columns[0])
+    if rows > MAX_BATCH_ROWS or (rows > 1 and sum(column.nbytes for column in columns) > MAX_BATCH_BYTES):
+        yield from encode_in_batches([column[: rows // 2] for column in columns])
+        yield from encode_in_batches([column[rows // 2 :] for column in columns])
+    elif rows:
+        yield encode(columns)
+
+
+def whole(column: Any) -> Any:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+@functools.lru_cache(maxsize=1024)
+def _spark_type(storage: Any) -> Any:
+    return from_arrow_type(storage, prefer_timestamp_ntz=True)
+
+
+def _is_number(storage: Any) -> bool:
+    return bool(pa.types.is_integer(storage) or pa.types.is_floating(storage))
+
+
+def python_values(column: Any) -> list[Any]:
+    values: list[Any]
+    if pa.types.is_string(column.type) or (_is_number(column.type) and not column.null_count):
+        # Several times as fast as `to_pylist`.
+        values = column.to_numpy(zero_copy_only=False).tolist()
+        return values
+    return list(map(ArrowTableToRowsConversion._create_converter(_spark_type(column.type)), column.to_pylist()))
+
+
+def to_series(column: Any, name: str, zone: str) -> Any:
+    if _is_number(column.type):
+        return pandas.Series(column.to_numpy(zero_copy_only=False, writable=True), name=name, copy=False)
+    options = {"date_as_object": True, "coerce_temporal_nanoseconds": True}
+    series = column.to_pandas(**options, integer_object_nulls=pa.types.is_nested(column.type))
+    series.name = name
+    return _create_converter_to_pandas(_spark_type(column.type), timezone=zone, struct_in_pandas="dict")(series)
+
+
+def to_frame(rows: Any, zone: str) -> Any:
+    """Of a column of structs."""
+    fields = [to_series(values, field.name, zone) for values, field in zip(rows.flatten(), rows.type)]
+    return pandas.concat(fields, axis=1) if fields else pandas.DataFrame(index=range(len(rows)))
+
+
+def to_pandas(column: Any, name: str, zone: str) -> Any:
+    return to_frame(column, zone) if pa.types.is_struct(column.type) else to_series(column, name, zone)
+
+
+def from_series(series: Any, kind: Any, storage: Any, zone: str) -> Any:
+    if isinstance(series.dtype, pandas.CategoricalDtype):
+        series = series.astype(series.dtype.categories.dtype)
+    series = _create_converter_from_pandas(kind, timezone=zone)(series)
+    # For numpy's numbers, Arrow itself takes NaN for NULL.
+    has_own_nulls = hasattr(series.array, "__arrow_array__") or series.dtype.kind in "iub"
+    mask = None if has_own_nulls or (series.dtype.kind == "f" and pa.types.is_floating(storage)) else series.isnull()
+    try:
+        return whole(pa.Array.from_pandas(series, mask=mask, type=storage))
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        if series.empty:
+            return pa.array([], type=storage)
+        return whole(pa.Array.from_pandas(series, mask=mask).cast(storage))
+
+
+def struct_of(columns: Sequence[Any], storage: Any, rows: int) -> Any:
+    return pa.StructArray.from_arrays(columns, fields=list(storage)) if columns else pa.array([{}] * rows, type=storage)
+
+
+def check_names(found: Sequence[Any], kind: Any, by_name: bool) -> None:
+    if len(found) != len(kind) or (by_name and set(found) != set(kind.names)):
+        raise ValueError(f"the function gave the columns {list(found)}, but its schema has {kind.names}")
+
+
+def from_frame(frame: Any, kind: Any, storage: Any, zone: str, allows_more: bool) -> Any:
+    """Columns are found by their names if they have any, and else by their positions."""
+    if frame.empty and not len(frame.columns):
+        return pa.array([], type=storage)
+    by_name = any(isinstance(name, str) for name in frame.columns)
+    check_names(frame.columns[: len(kind)] if allows_more else frame.columns, kind, by_name)
+    found = [frame[name] if by_name else frame.iloc[:, at] for at, name in enumerate(kind.names)]
+    fields = zip(found, kind.fields, storage)
+    columns = [from_series(series, field.dataType, stored.type, zone) for series, field, stored in fields]
+    return struct_of(columns, storage, len(frame))
+
+
+def expect(result: Any, *wanted: type) -> Any:
+    if not isinstance(result, wanted):
+        name = f"{wanted[0].__module__.partition('.')[0]}.{wanted[0].__name__}"
+        raise TypeError(f"this function must give a {name}, not a {type(result).__name__}")
+    return result
+
+
+def from_pandas(result: Any, kind: Any, storage: Any, zone: str) -> Any:
+    if isinstance(kind, types.StructType):
+        return from_frame(expect(result, pandas.DataFrame), kind, storage, zone, allows_more=True)
+    return from_series(expect(result, pandas.Series), kind, storage, zone)
