@@ -160,7 +160,7 @@ impl Analyzer<'_> {
                     (_, Expr::AggregateFunction(mut call)) => {
                         let inputs = call.params.args.iter_mut().chain(call.params.filter.as_deref_mut());
                         for input in inputs {
-                            if self.needs_lowering(input) {
+                            if self.needs_lowering(input) || self.calls_python_iterator(input) {
                                 *input = self.as_column(std::mem::take(input), &mut more);
                             }
                         }

@@ -16,6 +16,7 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
+use firesteel_functions::evaluation::any;
 use firesteel_functions::python::{PythonUse, pickle_and_arguments};
 use firesteel_functions::{Clauses, Overloads, Typed};
 use firesteel_plan::{self as plan, ExprKind, Generate, PythonFunction, PythonKind, PythonMap, Registered};
@@ -214,6 +215,16 @@ impl Analyzer<'_> {
         }
     }
 
+    fn iterator_with(&self, pickle: &[u8]) -> Option<&Arc<PythonFunction>> {
+        self.python_iterators.iter().find(|function| function.pickle == pickle)
+    }
+
+    pub(crate) fn calls_python_iterator(&self, expr: &Expr) -> bool {
+        let is_one =
+            |part: &Expr| pickle_and_arguments(part).is_some_and(|(pickle, ..)| self.iterator_with(pickle).is_some());
+        !self.python_iterators.is_empty() && any(expr, is_one)
+    }
+
     /// Computes an expression's iterator functions in steps on top of `input`. Where one cannot be taken out, as in a join's
     /// condition, each batch is an iterator by itself.
     pub(crate) fn with_python_iterators(&mut self, expr: Expr, input: &mut Rows) -> Result<Expr> {
@@ -222,7 +233,7 @@ impl Analyzer<'_> {
         }
         let replaced = expr.transform_up(|part| {
             let Some((pickle, keywords, args)) = pickle_and_arguments(&part) else { return Ok(Transformed::no(part)) };
-            let function = self.python_iterators.iter().find(|function| function.pickle == pickle).cloned();
+            let function = self.iterator_with(pickle).cloned();
             let Some(function) = function.filter(|_| !part.contains_outer() && !has_subquery(&part)) else {
                 return Ok(Transformed::no(part));
             };

@@ -1,5 +1,6 @@
 //! Calls. Operators arrive as functions too, and a few functions have other names or arguments than in SQL.
 
+use firesteel_functions::Overloads;
 use firesteel_plan::{BinaryOperator, Call, Expr, ExprKind, SortKey, SortOrder, Truth, UnaryOperator, Window};
 use firesteel_types::{SparkType, Value};
 
@@ -30,8 +31,8 @@ fn operator(name: &str) -> Option<BinaryOperator> {
     })
 }
 
-pub fn lower(name: &str, mut args: Vec<Expr>, is_distinct: bool) -> Result<Expr> {
-    let name = name.to_ascii_lowercase();
+pub fn lower(written: &str, mut args: Vec<Expr>, is_distinct: bool) -> Result<Expr> {
+    let name = written.to_ascii_lowercase();
     let boxed = |args: &mut Vec<Expr>| Box::new(args.remove(0));
     let mut function = Call { is_distinct, ..Call::default() };
     match (&*name, &mut args[..]) {
@@ -60,7 +61,12 @@ pub fn lower(name: &str, mut args: Vec<Expr>, is_distinct: bool) -> Result<Expr>
         }
         _ => {}
     }
-    function.name = if matches!(&*name, "mean" | "average") { "avg".into() } else { name };
+    function.name = match &*name {
+        "mean" | "average" => "avg".into(),
+        _ if Overloads::named(&name).is_ok() => name,
+        // A registered function keeps its case in a column's name.
+        _ => written.into(),
+    };
     Ok(ExprKind::Call(Box::new(Call { args, ..function })).into())
 }
 

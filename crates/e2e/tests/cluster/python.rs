@@ -6,7 +6,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Checkpoint, Job, Namespace, S3, Scenario, Tool, WriteGate, firesteel, kubectl, repository, without_summary,
+    Checkpoint, ExecutorPod, Job, Namespace, S3, Scenario, Tool, WriteGate, firesteel, kubectl, repository,
+    without_summary,
 };
 
 /// Runs `spark-submit` on the test cluster, with small pods.
@@ -200,4 +201,77 @@ fn first_writers_of_recomputed_outputs(shared: &Checkpoint) -> Vec<Value> {
         }
     }
     writers.into_values().filter(|all| all.len() > 1).map(|mut all| all.remove(0)).collect()
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn a_word_count_shows_its_lines_and_a_deleted_executor_costs_only_its_own_map_tasks() {
+    let namespace = Namespace::create("python-rdd");
+    let shared = Checkpoint::closed();
+    fs::create_dir(shared.path().join("book")).unwrap();
+    for part in 0..8 {
+        fs::write(shared.path().join(format!("book/{part}")), format!("ash birch ash\ncedar{part}\n")).unwrap();
+    }
+    // `add` waits at the sampling job, when every map task has ended. Only a reducer meets sums as large as 2.
+    let script = "import os, socket, time
+from pyspark import SparkContext, TaskContext
+def add(a, b):
+    while a > 1 and TaskContext.get().stageId() > 1 and not os.path.exists('/shared/gates/driver'):
+        open(f'/shared/gates/{socket.gethostname()}', 'w').close()
+        time.sleep(0.05)
+    return a + b
+sc = SparkContext()
+while not os.path.exists('/shared/gates/0-0'):
+    time.sleep(0.05)
+path = '/shared/book'
+print(sc.textFile(path).flatMap(str.split).map(lambda w: (w, 1)).reduceByKey(add).sortByKey().collect()[:3])";
+    let job = Scenario::python(script, &shared)
+        .executor_memory("384Mi")
+        .conf("spark.eventLog.enabled", "true")
+        .conf("spark.eventLog.dir", "/shared/events")
+        .apply(&namespace);
+    job.wait_for_status("/executors/ready", 2);
+    shared.open([0]);
+
+    let is_waiting = |pod: &ExecutorPod| shared.path().join("gates").join(&pod.name).exists();
+    let victim = job.wait_for("a reducer to wait", || job.executor_pods().into_iter().find(is_waiting));
+    namespace.kubectl(&["delete", "pod", &victim.name, "--force", "--grace-period=0"]).run();
+    job.wait_for_status("/executors/lost", 1);
+    shared.open_for_driver();
+
+    job.expect_success();
+    assert!(job.driver_log().contains("[('ash', 16), ('birch', 8), ('cedar0', 1)]\n"), "{}", job.driver_log());
+    let recomputed = first_writers_of_recomputed_outputs(&shared);
+    let id = victim.id.to_string();
+    assert!(!recomputed.is_empty() && recomputed.iter().all(|writer| *writer == id), "{id} went: {recomputed:?}");
+    let stages_of = |start: &Value| {
+        let names = start["Stage Infos"].as_array().unwrap().iter().map(|stage| stage["Stage Name"].as_str().unwrap());
+        names.map(|name| name.strip_suffix(" at script.py:12").unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    let jobs: Vec<_> = logged(&shared, "SparkListenerJobStart").iter().map(stages_of).collect();
+    assert_eq!(jobs, ["reduceByKey sortByKey", "reduceByKey sortByKey", "reduceByKey sortByKey collect"]);
+    let tasks = logged(&shared, "SparkListenerTaskEnd");
+    assert!(tasks.iter().any(|task| task["Task Info"]["Locality"] == "NODE_LOCAL"), "{tasks:#?}");
+}
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn a_worker_that_passes_the_pods_memory_fails_only_its_task() {
+    let namespace = Namespace::create("python-memory");
+    let shared = Checkpoint::closed();
+    let script = "from pyspark import SparkContext, TaskContext
+def greedy(n):
+    return len(b'x' * (2 << 30)) if TaskContext.get().attemptNumber() == 0 else n
+print('result:', SparkContext().parallelize([7], 1).map(greedy).collect())";
+
+    let job = Scenario::python(script, &shared).executors(1).executor_memory("384Mi").apply(&namespace);
+
+    job.expect_success();
+    let log = job.driver_log();
+    // With cgroup v2, the kubelet has the kernel kill the whole container.
+    assert!(
+        log.contains("a Python worker was killed, most likely for lack of memory") || log.contains("OOMKilled"),
+        "{log}"
+    );
+    assert!(log.contains("result: [7]\n"), "{log}");
 }

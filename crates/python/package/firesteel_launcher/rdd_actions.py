@@ -8,7 +8,7 @@ from typing import Any
 
 from firesteel_worker import pickle_files
 from pyspark import RDD, SparkContext
-from pyspark.core.rdd import BoundedFloat
+from pyspark.core.rdd import BoundedFloat, portable_hash
 from pyspark.serializers import AutoBatchedSerializer, BatchedSerializer, CPickleSerializer, NoOpSerializer
 
 from firesteel_launcher.java import refuse
@@ -62,6 +62,12 @@ class _RDD:
 
     def meanApprox(self: Any, timeout: int, confidence: float = 0.95) -> Any:
         return _exactly(self.map(float).mean())
+
+    def countApproxDistinct(self: Any, relativeSD: float = 0.05) -> int:
+        """Spark estimates the number of distinct hashes, and this counts them."""
+        if relativeSD < 0.000017:
+            raise ValueError("relativeSD should be greater than 0.000017")
+        return int(self.map(lambda item: portable_hash(item) & 0xFFFFFFFF).distinct().count())
 
     def saveAsTextFile(self, path: str, compressionCodecClass: str | None = None) -> None:
         if compressionCodecClass and compressionCodecClass not in _CODECS:

@@ -15,6 +15,20 @@ from firesteel_launcher.client import Client, call_site
 from firesteel_launcher.java import JavaObject, Py4JJavaError
 
 _numbers = itertools.count()
+# What Spark calls each step.
+_KINDS = {
+    "parallelize": "ParallelCollectionRDD",
+    "files": "HadoopRDD",
+    "data_frame": "MapPartitionsRDD",
+    "map": "PythonRDD",
+    "union": "UnionRDD",
+    "union_by_partition": "PartitionerAwareUnionRDD",
+    "coalesce": "CoalescedRDD",
+    "partition_by": "ShuffledRDD",
+    "repartition": "ShuffledRDD",
+    "zip": "ZippedPartitionsRDD",
+    "cartesian": "CartesianRDD",
+}
 
 
 class JavaRdd(JavaObject):
@@ -155,7 +169,8 @@ class JavaRdd(JavaObject):
         self._name = name
 
     def __str__(self) -> str:
-        return f"{self._name + ' ' if self._name else ''}RDD[{self._number}] of {self.site}"
+        [kind] = self._step
+        return f"{self._name or ''} {_KINDS[kind]}[{self._number}] at {self.site}".lstrip()
 
     def toDebugString(self) -> str:
         return "\n".join(f"({rdd.define()}) {rdd}" for rdd in self._lineage())

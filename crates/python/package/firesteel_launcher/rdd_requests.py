@@ -59,6 +59,6 @@ class Requests:
             answer = client.run_extension(TYPE_URL, json.dumps(envelope).encode() + b"\n" + attached)
         except errors.PythonException as error:
             raised = PythonException(error.getMessage())
-            vars(raised).update(vars(error))
+            raised.__dict__.update(vars(error))
             raise raised from None
         return Answer(json.loads(answer.readline()), answer)

@@ -12,7 +12,7 @@ from typing import Any
 import pyspark.accumulators
 from pyspark import Accumulator, SparkContext
 
-from firesteel_launcher.java import JavaObject, Py4JJavaError
+from firesteel_launcher.java import JavaObject
 from firesteel_launcher.patching import patches
 from firesteel_launcher.rdd_requests import Requests
 from firesteel_launcher.shipping import Blob, Shipping
@@ -25,18 +25,16 @@ class JavaBroadcast(JavaObject):
 
     def __init__(self, shipping: Shipping, path: str) -> None:
         self._blob: Blob | None = shipping.share(path, is_pickle=True)
+        self._key = self._blob.key
         weakref.finalize(self, _remove, path, os.getpid())
 
     def id(self) -> int:
-        if self._blob is None:
-            raise Py4JJavaError("org.apache.spark.SparkException", "a broadcast was used after it had been destroyed")
-        return self._blob.key
+        return self._key
 
     def unpersist(self, blocking: bool = False) -> None:
         """A worker drops its copy by itself, once its tasks no longer use it."""
 
     def destroy(self, blocking: bool = False) -> None:
-        self.id()
         self._blob = None
 
 

@@ -5,6 +5,7 @@ mod classic;
 mod flags;
 mod processes;
 mod programs;
+mod rdds;
 mod retries;
 mod server;
 mod workers;

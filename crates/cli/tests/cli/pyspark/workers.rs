@@ -1,11 +1,11 @@
-//! The Python processes that run UDFs.
+//! The Python processes that run UDFs and the functions of RDDs.
 
 use super::Sandbox;
 
 const CLUSTER: &str = "local-cluster[1,1,512]";
 
 #[track_caller]
-fn output_on(master: &str, script: &str) -> String {
+pub fn output_on(master: &str, script: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.run(&mut sandbox.submit(&["--master", master], script)).success()
 }
@@ -79,26 +79,92 @@ os._exit(0)";
 #[test]
 #[ignore = "needs pyspark"]
 fn what_a_worker_cannot_do_is_named() {
-    let script = "import pandas
-counter = sc.accumulator(0)
-def mean(values: pandas.Series) -> float:
-    return values.mean()
-elsewhere = F.udf(lambda n: n)('id')
-elsewhere._expr._function._python_ver = '2.7'
+    let script = "import sys
 drawn = F.udf(lambda: 1).asNondeterministic()()
+class Analyzed:
+    analyze = staticmethod(lambda: None)
+    def eval(self): yield (1,)
+def on_another_python():
+    tries = sc._jsc.shipping.job_properties
+    spark.client._job_properties = lambda local: tries(local).replace('\"python\": \"3.', '\"python\": \"2.')
+    spark.range(1).select(F.udf(str)('id')).collect()
 for call, words in [
-    (lambda: F.udf(lambda n: counter.add(1))('id'), 'an accumulator inside a UDF is not supported'),
-    (lambda: F.pandas_udf(mean, 'double')('id'), 'mean, which is an iterator, aggregate'),
-    (lambda: F.array(drawn, drawn), 'is used twice here'),
-    (lambda: elsewhere, 'the program runs on Python 2.7, but an executor has 3.'),
+    (lambda: spark.range(1).select(F.array(drawn, drawn)), 'is used twice here'),
+    (lambda: F.udtf(Analyzed)(), 'Analyzed, which has an analyze method, is not supported'),
+    (lambda: spark.range(1).mapInArrow(iter, 'id long', barrier=True), 'a barrier'),
+    (lambda: sc.range(1).barrier(), 'RDD.barrier is not supported'),
+    (lambda: sc.sequenceFile('in'), 'SparkContext.sequenceFile is not supported'),
+    (lambda: sc.range(1).saveAsNewAPIHadoopFile('out', 'x'), 'RDD.saveAsNewAPIHadoopFile is not supported'),
+    (on_another_python, f'the program runs on Python 2.{sys.version_info.minor}, but an executor has 3.'),
 ]:
     try:
-        spark.range(1).select(call()).collect()
+        call()
     except Exception as error:
         print(words in str(error) or error)";
-    // pyspark prints the cause of a failed pickling by itself.
-    let output = output_on("local[1]", script);
-    assert!(output.ends_with("\nTrue\nTrue\nTrue\nTrue\n"), "{output}");
+    assert_eq!(output_on("local[1]", script), "True\n".repeat(7));
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn workers_are_forks_of_one_parent_and_draw_their_own_random_numbers() {
+    let script = "import os, time, numpy
+def look(n):
+    open(f'started{n}', 'w').close()
+    while not (os.path.exists('started0') and os.path.exists('started1')):
+        time.sleep(0.01)
+    return [os.getpid(), os.getppid(), numpy.random.randint(2**60)]
+first, second = (row[0] for row in spark.range(0, 2, 1, 2).select(F.udf(look, 'array<long>')('id')).collect())
+print([a == b for a, b in zip(first, second)], set(sc.range(2).map(lambda _: os.getpid()).collect()) <= {first[0], second[0]})";
+    assert_eq!(output_on("local[2]", script), "[False, True, False] True\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn an_accumulator_counts_each_row_once_when_a_task_or_a_batch_is_tried_again() {
+    let script = "from pyspark import TaskContext
+seen = sc.accumulator(0)
+def fails_late(n):
+    seen.add(1)
+    return 1 // (n != 29_999 or TaskContext.get().attemptNumber())
+print(sc.range(30_000).map(fails_late).count(), seen.value)
+seen.value = 0
+print(spark.range(30_000).select(F.sum(F.udf(fails_late, 'int')('id'))).first()[0], seen.value)
+seen.value = 0
+def too_wide_for_one_batch(n):
+    seen.add(1)
+    return 'x' * 10**5
+wide = spark.range(0, 1000, 1, 1).select(F.udf(too_wide_for_one_batch)('id').alias('text'))
+print(wide.rdd.count(), seen.value)";
+    assert_eq!(output_on(CLUSTER, script), "30000 30000\n30000 30000\n1000 1000\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn the_rows_that_wait_for_an_iterator_udf_spill_and_keep_their_results() {
+    let script = "import pandas, typing
+@F.pandas_udf('long')
+def negated(batches: typing.Iterator[pandas.Series]) -> typing.Iterator[pandas.Series]:
+    yield -pandas.concat(list(batches))
+wide = spark.range(0, 40_000, 1, 1).withColumn('text', F.repeat(F.lpad('id', 10, '0'), 500))
+both = wide.withColumn('negated', negated('id'))
+print(both.agg(F.count_if(F.substring('text', -10, 10).cast('long') == -F.col('negated'))).first()[0])";
+    let sandbox = Sandbox::new();
+
+    let ended = sandbox.run(&mut sandbox.submit(&["--master", "local-cluster[1,1,200]"], script));
+
+    assert!(ended.err.contains("spill"), "{ended:?}");
+    assert_eq!(ended.success(), "40000\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn a_left_lateral_join_keeps_a_row_for_which_a_table_function_gives_none() {
+    let script = "class Count:
+    def eval(self, end):
+        return ((n,) for n in range(end))
+spark.udtf.register('count_to', F.udtf(Count, returnType='n int'))
+print([tuple(row) for row in spark.sql('SELECT * FROM range(2) LEFT JOIN LATERAL count_to(id) ORDER BY 1').collect()])";
+    assert_eq!(output_on("local[1]", script), "[(0, None), (1, 0)]\n");
 }
 
 #[test]

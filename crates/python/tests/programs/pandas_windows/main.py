@@ -34,9 +34,8 @@ def total(values: pyarrow.Array) -> int:
     return pyarrow.compute.sum(values)
 
 
-sales.groupBy("shop").agg(weighted("price", "units"), middle("price") + 1, total("units").alias("n")).orderBy(
-    "shop"
-).show()
+sales.groupBy("shop").agg(weighted("price", "units"), middle("price") + 1).orderBy("shop").show()
+sales.groupBy("shop").agg(total("units").alias("n")).orderBy("shop").show()
 sales.agg(weighted(weights="units", prices=F.col("day") * 2)).show()
 spark.udf.register("middle", middle)
 sales.createOrReplaceTempView("sales")
@@ -50,9 +49,12 @@ sales.select(
     listed("day").over(by_day).alias("running"),
     listed("day").over(by_day.rowsBetween(-1, 1)).alias("around"),
     listed("day").over(by_day.rowsBetween(1, 2)).alias("ahead"),
-    total("units").over(Window.partitionBy("shop").orderBy("day").rangeBetween(-1, 0)).alias("recent"),
     weighted("price", "units").over(by_day).alias("weighted"),
 ).orderBy("shop", "day", "running").show()
+
+sales.select(
+    "shop", "day", total("units").over(Window.partitionBy("shop").orderBy("day").rangeBetween(-1, 0)).alias("recent")
+).orderBy("shop", "day").show()
 
 many = spark.range(0, 200_000, 1, 3).select((F.col("id") % 2).alias("k"), "id")
 print(many.select(middle("id").over(Window.partitionBy("k")).alias("m")).distinct().orderBy("m").collect())

@@ -7,7 +7,7 @@ from pyspark import SparkContext
 sc = SparkContext()
 sc.setCheckpointDir("checkpoints")
 draw = random.Random(5)
-links = [(n, n + draw.choice([1, 2, 3])) for n in range(0, 60) if n % 12 < 9]
+links = [(n, n + draw.choice([1, 2, 3])) for n in range(60) if n % 12 < 9]
 edges = sc.parallelize(links + [(b, a) for a, b in links], 3).partitionBy(3).cache()
 labels = edges.keys().distinct().map(lambda node: (node, node)).partitionBy(3)
 

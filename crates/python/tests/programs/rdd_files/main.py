@@ -11,7 +11,7 @@ for name, content in {
     "a.txt": b"one\ntwo\n",
     "b.txt": codecs.BOM_UTF8 + b"marked\r\nold\rmac\n\nbad \xff byte",
     "c.txt": b"",
-    "d.txt": "x y\x0cz\n".encode(),
+    "d.txt": b"x y\x0cz\n",
     "_hidden": b"no\n",
 }.items():
     with open(f"in/{name}", "wb") as file:

@@ -42,7 +42,7 @@ for job, words in [
     (lambda: sc.range(4).map(lambda n: next(iter([]))).collect(), "StopIteration"),
     (lambda: sc.range(4).reduceByKey(max).collect(), "cannot unpack"),
     (lambda: sc.range(4).pipe("false", {"PATH": "/usr/bin:/bin"}, checkCode=True).collect(), "PIPE_FUNCTION_EXITED"),
-    (lambda: sc.range(4, numSlices=1).zip(sc.range(400, numSlices=1)).count(), "different number"),
+    (lambda: sc.range(4, numSlices=1).zip(sc.range(400, numSlices=1)).count(), "number of"),
 ]:
     try:
         job()

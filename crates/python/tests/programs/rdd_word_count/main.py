@@ -24,7 +24,7 @@ print(counts.takeOrdered(3, key=lambda pair: -pair[1]), counts.lookup("ivy"))
 for partitions in (1, 2, 3, 7, 50):
     print(sc.textFile("book/2.txt", partitions).glom().map(len).collect())
 
-counts.sortByKey(ascending=False, numPartitions=2).map(lambda pair: "%s\t%d" % pair).saveAsTextFile("counts")
+counts.sortByKey(ascending=False, numPartitions=2).map(lambda pair: f"{pair[0]}\t{pair[1]}").saveAsTextFile("counts")
 for name in sorted(name for name in os.listdir("counts") if not name.startswith(".")):
     print(name, repr(open(f"counts/{name}", encoding="utf-8").read()))
 try:

@@ -1,0 +1,44 @@
+"""Runs the examples in the docstrings of pyspark's RDDs and UDFs, and prints the names of those that fail."""
+
+import ast
+import doctest
+import inspect
+import sys
+
+import numpy
+import pyspark.core.rdd
+from pyspark.sql import SparkSession, functions
+from pyspark.sql.pandas import group_ops, map_ops
+
+spark = SparkSession.builder.master("local[4]").getOrCreate()
+sc = spark.sparkContext
+sc.setCheckpointDir("checkpoints")
+# As in pyspark's own run of them.
+numpy.set_printoptions(legacy="1.25")
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def docstrings(owner):
+    """From the source, since the launcher replaces some methods."""
+    for node in ast.walk(ast.parse(inspect.getsource(owner))):
+        if isinstance(node, (ast.FunctionDef, ast.ClassDef)) and ">>>" in (ast.get_docstring(node) or ""):
+            yield node.name, ast.get_docstring(node), vars(inspect.getmodule(owner))
+
+
+GROUPS = {
+    "rdd": [pyspark.core.rdd],
+    "udf": [
+        *(functions.udf, functions.call_udf, functions.pandas_udf, functions.arrow_udf, functions.udtf),
+        *(sys.modules["pyspark.sql.udf"], sys.modules["pyspark.sql.udtf"], group_ops, map_ops),
+    ],
+}
+
+for group, owners in GROUPS.items():
+    found = [docstring for owner in owners for docstring in docstrings(owner)]
+    failed = []
+    for name, text, module in found:
+        test = doctest.DocTestParser().get_doctest(text, module | {"sc": sc, "spark": spark}, name, None, None)
+        report = sys.stderr.write if "-v" in sys.argv else len
+        if doctest.DocTestRunner(verbose=False, optionflags=FLAGS).run(test, out=report).failed:
+            failed.append(name)
+    print(f"{group}: {len(found) - len(failed)} of {len(found)} pass", *sorted(failed), sep="\n  ")
