@@ -17,14 +17,17 @@ job_seconds() { # LOG
 }
 
 # Runs a job to its end and prints the driver's log. The arguments are pieces of YAML in flow style.
+# A PROGRAM that ends in .py is a file in $shared, and needs a script that has set with_python.
 run_job() { # PROGRAM ARGUMENTS EXECUTORS MEMORY CONF SPEC_FIELDS EXECUTOR_POD_FIELDS
+    local program="image: \"localhost/firesteel-e2e:dev\", imagePullPolicy: Never, command: [$1]"
+    if [[ $1 == *.py ]]; then program="python: {file: /shared/$1}"; fi
     local volumes="volumes: [{name: shared, hostPath: {path: $shared}}]"
     local container='resources: {requests: {cpu: 100m}}, volumeMounts: [{name: shared, mountPath: /shared}]'
     cluster kubectl apply -n "$namespace" -f - >/dev/null <<END
 apiVersion: firesteel.dev/v1
 kind: SparkJob
 metadata: {name: bench}
-spec: {image: "localhost/firesteel-e2e:dev", imagePullPolicy: Never, command: [$1], arguments: $2,
+spec: {$program, arguments: $2,
   sparkConf: {spark.log.level: INFO, $5},
   driver: {memory: 256Mi, template: {spec: {$volumes, containers: [{name: driver, $container}]}}},
   executor: {instances: $3, memory: $4, template: {spec: {$volumes, containers: [{name: executor, $container}], $7}}},
@@ -45,7 +48,8 @@ clean_up() {
 trap clean_up EXIT
 chmod 777 "$shared"
 
-FIRESTEEL_BIN_DIR=$CARGO_TARGET_DIR/release scripts/build-image "$shared/product.tar" "$shared/tests.tar"
+FIRESTEEL_BIN_DIR=$CARGO_TARGET_DIR/release scripts/build-image ${with_python:+--python "$shared/python.tar"} \
+    "$shared/product.tar" "$shared/tests.tar"
 # shellcheck disable=SC2034
 image_bytes=$(stat -c %s "$shared/product.tar")
 for archive in "$shared"/*.tar; do scripts/testcluster load "$archive" && rm "$archive"; done

@@ -24,7 +24,7 @@ class JavaBroadcast(JavaObject):
     java_name = "org.apache.spark.broadcast.Broadcast"
 
     def __init__(self, shipping: Shipping, path: str) -> None:
-        self._blob: Blob | None = shipping.share(path, is_pickle=True)
+        self._blob: Blob | None = shipping.share_pickle(path)
         self._key = self._blob.key
         weakref.finalize(self, _remove, path, os.getpid())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import hashlib
 import json
@@ -58,6 +59,8 @@ class Shipping:
         self._lock = threading.RLock()
         self._blobs: weakref.WeakValueDictionary[int, Blob] = weakref.WeakValueDictionary()
         self._files: dict[str, tuple[tuple[int, int], Blob]] = {}
+        self._pickles_shared: collections.Counter[int] = collections.Counter()
+        # Every request reads the blobs, and must not wait for one that is being shared.
         self._blobs_lock = threading.Lock()
         self.environment: dict[str, Any] = {}
         # Until the program has a function for workers, nothing is sent.
@@ -79,14 +82,17 @@ class Shipping:
             if self.is_in_use:
                 self._share_files()
 
-    def share(self, path: str, is_pickle: bool) -> Blob:
-        content = pathlib.Path(path).read_bytes()
-        key = digest(content) if is_pickle else _hash(content)
-        del content
+    def share_pickle(self, path: str) -> Blob:
+        """Its key is the same in each run of the program. Two pickles of one value still differ, as their objects must."""
+        of_content = digest(pathlib.Path(path).read_bytes())
         with self._lock:
-            blob = self._blobs.get(key) or Blob(self._requests, key, path)
-            with self._blobs_lock:
-                self._blobs[key] = blob
+            self._pickles_shared[of_content] += 1
+            return self._share(_hash(f"{of_content} {self._pickles_shared[of_content]}".encode()), path)
+
+    def _share(self, key: int, path: str) -> Blob:
+        blob = self._blobs.get(key) or Blob(self._requests, key, path)
+        with self._blobs_lock:
+            self._blobs[key] = blob
         return blob
 
     def _share_files(self) -> None:
@@ -98,7 +104,9 @@ class Shipping:
                 name = os.path.relpath(path, launch.FILES)
                 version = (path.stat().st_size, path.stat().st_mtime_ns)
                 known = self._files.get(name)
-                files[name] = known if known and known[0] == version else (version, self.share(str(path), False))
+                if known is None or known[0] != version:
+                    known = (version, self._share(_hash(path.read_bytes()), str(path)))
+                files[name] = known
         self._files = files
 
     def job_properties(self, local_properties: dict[str, str]) -> str:

@@ -61,10 +61,17 @@ impl Frames {
 
     /// The frames of the files that `path` names, in about `partitions` or more.
     pub fn of_files(driver: &Driver, site: &Site, path: &str, layout: FileLayout, partitions: u32) -> Result<Self> {
-        let cut = |files: &[FileInfo]| match layout {
-            FileLayout::Lines | FileLayout::Records(_) => cut_files(files, partitions),
-            FileLayout::WholeText | FileLayout::WholeBytes => pack_files(files, partitions),
-            FileLayout::Pieces => files.iter().map(|file| vec![Split::whole(file.clone())]).collect(),
+        // As in Hadoop, the paths of a list are read in their order, and a file is read as often as it is named.
+        let paths = input::comma_separated(path);
+        let listed = (paths.len() > 1).then(|| paths.into_iter().map(Listing::flat).collect::<Result<Vec<_>, _>>().ok());
+        let in_order = listed.flatten().map(|each| each.iter().flat_map(Listing::files).cloned().collect::<Vec<_>>());
+        let cut = |files: &[FileInfo]| {
+            let files = in_order.as_deref().unwrap_or(files);
+            match layout {
+                FileLayout::Lines | FileLayout::Records(_) => cut_files(files, partitions),
+                FileLayout::WholeText | FileLayout::WholeBytes => pack_files(files, partitions),
+                FileLayout::Pieces => files.iter().map(|file| vec![Split::whole(file.clone())]).collect(),
+            }
         };
         let context = Context { driver: driver.clone() };
         Self::of(context.files_cut_by(site, path, cut, layout, |layout, task, split| match *layout {

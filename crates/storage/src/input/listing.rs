@@ -44,17 +44,22 @@ struct Pattern {
     path: String,
 }
 
-impl Listing {
-    /// The files that are named, and those directly in the folders that are. Several paths may be joined by commas.
-    /// Naming nothing that exists is an error.
-    pub fn flat(patterns: &str) -> Result<Self> {
+/// The paths in a list. A comma inside a glob's braces or brackets separates none.
+pub fn comma_separated(patterns: &str) -> Vec<&str> {
         let mut depth = 0;
-        let pieces: Vec<_> = patterns
+        patterns
             .split(|c| {
                 depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
                 c == ',' && depth == 0
             })
-            .collect();
+            .collect()
+}
+
+impl Listing {
+    /// The files that are named, and those directly in the folders that are. Several paths may be joined by commas.
+    /// Naming nothing that exists is an error.
+    pub fn flat(patterns: &str) -> Result<Self> {
+        let pieces = comma_separated(patterns);
         let list = |pieces: &[&str]| {
             let patterns = pieces.iter().map(|piece| Pattern::new(piece)).collect::<Result<_>>()?;
             Self::new(patterns, Depth::Flat, Missing::IsError, &file_system)

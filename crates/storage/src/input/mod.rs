@@ -8,5 +8,5 @@ mod splits;
 
 pub use fixed::fixed_records;
 pub use lines::Lines;
-pub use listing::Listing;
+pub use listing::{Listing, comma_separated};
 pub use splits::{Split, SplitSizes, plan_splits};

@@ -22,7 +22,9 @@ fn leftovers(sandbox: &Sandbox) -> Vec<String> {
 
 /// Starts a script in a process group of its own, and waits until its first stage runs.
 fn start_busy(sandbox: &Sandbox, script: &str) -> Running {
-    let running = Running::start(sandbox.submit(&["-c", "spark.log.level=INFO"], script).process_group(0));
+    // A shell has the commands that it runs in the background ignore SIGINT, and Python would keep to that.
+    let script = format!("import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{script}");
+    let running = Running::start(sandbox.submit(&["-c", "spark.log.level=INFO"], &script).process_group(0));
     sandbox.wait_until("a stage runs", || sandbox.read("err").contains("stage 0 started"));
     running
 }

@@ -22,6 +22,7 @@ with open("records", "wb") as file:
 sc = SparkContext()
 print(ascii(sorted(sc.textFile("in").collect())))
 print(sorted(sc.textFile("in/a.txt,in/d*", use_unicode=False).collect()))
+print(sc.textFile("in/d.txt,in/a.txt,in/a.txt").map(len).collect())
 whole = sc.wholeTextFiles("in/[ad].txt")
 print(ascii(sorted(whole.map(lambda file: (file[0].split(":")[0], os.path.basename(file[0]), file[1])).collect())))
 print(sorted((os.path.basename(name), content) for name, content in sc.binaryFiles("in/[ab].txt").collect()))
