@@ -289,7 +289,9 @@ impl Writer<'_> {
             let (plain, named) = call.args.split_at(call.args.len() - call.keywords.len());
             let plain: Vec<_> = plain.iter().map(|arg| self.expr(arg)).collect();
             let named = call.keywords.iter().zip(named).map(|(name, arg)| format!("{name} => {}", self.expr(arg)));
-            return format!("{}({})", call.name, plain.into_iter().chain(named).collect::<Vec<_>>().join(", "));
+            let args = plain.into_iter().chain(named).collect::<Vec<_>>().join(", ");
+            let over = call.window.as_ref().map(|window| self.window(window, None));
+            return format!("{}({args}){}", call.name, over.unwrap_or_default());
         }
         let Ok(function) = Overloads::named(&call.name) else { return call.name.clone() };
         if call.is_bare && self.resolved(std::slice::from_ref(&call.name)).1.is_some() {

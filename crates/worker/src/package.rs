@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = embedded![
     "rows.py",
     "scalars.py",
     "serving.py",
+    "settings.py",
     "table_functions.py",
 ];
 

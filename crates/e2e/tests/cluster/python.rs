@@ -6,8 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Checkpoint, ExecutorPod, Job, Namespace, S3, Scenario, Tool, WriteGate, firesteel, kubectl, repository,
-    without_summary,
+    Checkpoint, Job, Namespace, S3, Scenario, Tool, WriteGate, firesteel, kubectl, repository, without_summary,
 };
 
 /// Runs `spark-submit` on the test cluster, with small pods.
@@ -233,8 +232,9 @@ print(sc.textFile(path).flatMap(str.split).map(lambda w: (w, 1)).reduceByKey(add
     job.wait_for_status("/executors/ready", 2);
     shared.open([0]);
 
-    let is_waiting = |pod: &ExecutorPod| shared.path().join("gates").join(&pod.name).exists();
-    let victim = job.wait_for("a reducer to wait", || job.executor_pods().into_iter().find(is_waiting));
+    let is_waiting = |pod: &str| shared.path().join("gates").join(pod).exists();
+    let victim =
+        job.wait_for("a reducer to wait", || job.executor_pods().into_iter().find(|pod| is_waiting(&pod.name)));
     namespace.kubectl(&["delete", "pod", &victim.name, "--force", "--grace-period=0"]).run();
     job.wait_for_status("/executors/lost", 1);
     shared.open_for_driver();

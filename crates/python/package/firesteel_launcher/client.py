@@ -90,7 +90,7 @@ class Client(SparkConnectClient):  # type: ignore[misc]
         address: str,
         token: str,
         local_properties: Callable[[], dict[str, str]],
-        job_properties: Callable[[dict[str, str]], str],
+        job_properties: Callable[[dict[str, str], Client], str],
     ) -> None:
         # The stream can only break if the driver has died, so there is nothing to retry or to reattach to.
         super().__init__(_Loopback(address, token), use_reattachable_execute=False)
@@ -141,7 +141,7 @@ class Client(SparkConnectClient):  # type: ignore[misc]
         notes["callSite"] = call_site()
         if group := self._local_properties().get("spark.jobGroup.id"):
             notes["group"] = group
-        notes["jobProperties"] = self._job_properties(self._local_properties())
+        notes["jobProperties"] = self._job_properties(self._local_properties(), self)
         notes["release"] = take_all(self.released)
         request.user_context.extensions.add(type_url="firesteel.dev/launcher", value=json.dumps(notes).encode())
         return request

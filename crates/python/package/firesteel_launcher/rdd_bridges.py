@@ -9,7 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from firesteel_worker import rows
+from firesteel_worker.settings import AS_BYTES
 from pyspark import RDD
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql.connect import functions, plan
 from pyspark.sql.connect.dataframe import DataFrame
@@ -64,7 +66,8 @@ class _DataFrame:
             client = self._session.client
             relation = self._plan.plan(client).SerializeToString()
             frames = JavaRdd(self._sc._jsc, {"data_frame": {}}, attached=relation, keeps=self._plan, client=client)
-            self._rdd = RDD(frames, self._sc, rows.reader(self.columns))
+            as_bytes = self._session.conf.get(AS_BYTES, "true").lower() == "true"
+            self._rdd = RDD(frames, self._sc, rows.reader(self.columns, as_bytes))
         return self._rdd
 
     def toJSON(self: Any, use_unicode: bool = True) -> Any:
@@ -79,13 +82,19 @@ class _DataFrame:
 
 
 def _json_records(rdd: Any, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
-    # A line break can stand only between JSON's tokens.
-    records = as_texts(rdd).map(lambda text: b" ".join(text.splitlines()))
-    return records, {"options": options | {"multiline": "false"}, "first": "{}", "is_header": False}
+    # Like a line break, a tab may stand between JSON's tokens, and makes a string malformed.
+    records = as_texts(rdd).map(lambda text: b"\t".join(text.splitlines()))
+    return records, {"options": options, "first": "{}", "is_header": False}
 
 
 def _csv_records(rdd: Any, options: dict[str, str]) -> tuple[Any, dict[str, Any]]:
-    records = as_texts(rdd)
+    def one_line(text: bytes) -> bytes:
+        line = text.rstrip(b"\r\n")
+        if b"\n" in line or b"\r" in line:
+            raise ValueError(f"reading CSV from an RDD takes one line in each item, but this has more: {text[:80]!r}")
+        return line
+
+    records = as_texts(rdd).map(one_line)
     comment = options.get("comment", "").encode()
     first = b"".join(records.filter(lambda text: text.strip() and not (comment and text.startswith(comment))).take(1))
     is_header = options.get("header", "").lower() == "true"
@@ -107,10 +116,17 @@ def _also_of_rdds(read: Callable[..., Any], records_of: Callable[..., Any]) -> C
         finally:
             del reader._df
         options = {key.lower(): value for key, value in reader._options.items() if value is not None}
-        # The records are text already, whatever the file that they came from.
-        options = {key: value for key, value in options.items() if key not in ("encoding", "charset")}
+        # Each item is one record, and is text already, whatever the file that it came from.
+        options = {key: value for key, value in options.items() if key not in ("encoding", "charset", "multiline")}
         records, text = records_of(path, options)
-        return reader._df(_RowsOfRdd(as_frames(records), reader._schema or None, text | {"format": read.__name__}))
+        try:
+            return reader._df(_RowsOfRdd(as_frames(records), reader._schema or None, text | {"format": read.__name__}))
+        except AnalysisException as error:
+            if error.getCondition() != "UNABLE_TO_INFER_SCHEMA":
+                raise
+        # Unlike a folder, an RDD may have no columns, as on a day with no events.
+        empty_objects = as_texts(path).filter(bytes.strip).map(lambda _: ())
+        return frame_of_rdd(reader._client, empty_objects, StructType(), None, verifies=False)
 
     return _call
 

@@ -105,6 +105,8 @@ class JavaRdd(JavaObject):
             if self._checkpoint_dir is not None and self._checkpoint_file is None:
                 arguments = {"rdd": self._number, "folder": self._checkpoint_dir}
                 self._checkpoint_file = self.context.requests.ask("checkpoint", arguments).value
+                # An RDD that was made from this one earlier still reads its old lineage.
+                self._broadcasts = self.broadcasts() if self._has_run else ()
                 self._parents = ()
                 self._send_level()
             self._has_run = True
@@ -207,7 +209,6 @@ class JavaRdd(JavaObject):
     def localCheckpoint(self) -> None:
         """The lineage stays, so that a lost executor does not fail the job as it would in Spark."""
         self._is_locally_checkpointed = True
-        self._has_run = False
         self._set_level(StorageLevel.MEMORY_AND_DISK)
 
     def isLocallyCheckpointed(self) -> bool:

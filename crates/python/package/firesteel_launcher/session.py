@@ -5,7 +5,7 @@ from __future__ import annotations
 import decimal
 import importlib
 import os
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy
 import pandas
@@ -13,7 +13,7 @@ import pyarrow
 import pyspark
 import pyspark.sql
 from pyspark import RDD, SparkConf, SparkContext
-from pyspark.errors import IllegalArgumentException, PySparkTypeError, PySparkValueError
+from pyspark.errors import IllegalArgumentException, PySparkRuntimeError, PySparkTypeError, PySparkValueError
 from pyspark.errors.exceptions import captured
 from pyspark.errors.exceptions import connect as connect_errors
 from pyspark.sql import SparkSession
@@ -124,6 +124,9 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
 
     def __del__(self) -> None:
         """The context closes the client, which other handles may share."""
+
+    def __reduce__(self) -> NoReturn:
+        raise PySparkRuntimeError(errorClass="CONTEXT_ONLY_VALID_ON_DRIVER", messageParameters={})
 
     def __repr__(self) -> str:
         return f"<pyspark.sql.session.SparkSession object at {id(self):#x}>"

@@ -16,9 +16,11 @@ import uuid
 import weakref
 from typing import Any
 
+from firesteel_worker.settings import DEFAULTS
 from pyspark.cloudpickle import cloudpickle
 
 from firesteel_launcher import launch
+from firesteel_launcher.client import Client
 from firesteel_launcher.rdd_requests import Requests
 
 _ENVIRONMENT_PREFIX = "spark.executorEnv."
@@ -109,7 +111,7 @@ class Shipping:
                 files[name] = known
         self._files = files
 
-    def job_properties(self, local_properties: dict[str, str]) -> str:
+    def job_properties(self, local_properties: dict[str, str], client: Client) -> str:
         if not self.is_in_use:
             return ""
         prefixed = (setting for setting in self._settings.items() if setting[0].startswith(_ENVIRONMENT_PREFIX))
@@ -130,5 +132,6 @@ class Shipping:
             "blobs": blobs,
             "cpus": int(self._settings.get("spark.task.cpus", 1)),
             "local": local_properties,
+            "settings": dict(zip(DEFAULTS, client.get_config_with_defaults(*DEFAULTS.items()))),
         }
         return json.dumps(properties)

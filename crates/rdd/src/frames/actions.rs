@@ -1,7 +1,7 @@
 //! Jobs over frames.
 
 use bytes::Bytes;
-use firesteel_runtime::{Job, Result, codec};
+use firesteel_runtime::{Job, Result, codec, is_existing_output};
 use firesteel_storage::block_file::{self, TemporaryFolder};
 use firesteel_storage::files::FileInfo;
 use firesteel_storage::output::{Destination, OutputFileWriter, SaveMode, StagedFile};
@@ -50,8 +50,9 @@ impl Frames {
     /// Writes a file for each partition, to a folder that holds no data. A retried driver knows the write by `identity`.
     pub fn save(&self, site: &Site, identity: &str, folder: String, form: SavedAs, run: RunJob<'_>) -> Result<()> {
         let inputs = self.listings();
+        let exists = site.error(format_args!("{folder} already exists; save to another folder, or delete it first"));
         let destination = Destination { folder, mode: SaveMode::ErrorIfExists, inputs, protected: Vec::new() };
-        self.rdd.driver.save(identity, destination, |staging| {
+        let saved = self.rdd.driver.save(identity, destination, |staging| {
             let job = self.rdd.job(site, Scope::All, &(staging, form), |state, step, input| {
                 let (staging, form) = &**state;
                 let (ending, compression) = match *form {
@@ -72,7 +73,9 @@ impl Frames {
                 Ok(codec::encode(&files.finish()?)?)
             })?;
             Ok(decoded::<Vec<StagedFile>>(&run(job)?, site)?.into_iter().flatten().collect())
-        })
+        });
+        // The usual message advises a save mode, which these saves do not have.
+        saved.map_err(|error| if is_existing_output(&error) { exists } else { error })
     }
 
     /// Stores the frames in a new folder inside `parent`. Gives a dataset that reads them from there, and that folder.

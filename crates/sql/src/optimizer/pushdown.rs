@@ -42,23 +42,36 @@ impl OptimizerRule for SafePushDownFilter {
             terms.splice(0..0, split_conjunction(&filter.predicate));
             input = &filter.input;
         }
-        // A Python function of partitions, too, may give rows where it gets none, or count those that it gets.
-        if matches!(input, LogicalPlan::Aggregate(aggregate) if aggregate.group_expr.is_empty())
-            || PythonStep::of(input).is_some_and(|step| step.call.streaming != Streaming::Extend)
-        {
+        let is_total = matches!(input, LogicalPlan::Aggregate(aggregate) if aggregate.group_expr.is_empty());
+        if is_total || must_see_every_row(input) {
             return Ok(Transformed::no(plan));
         }
         if !terms.iter().copied().any(must_stay) {
             return self.0.rewrite(plan, config);
         }
         // The lower filter is visited next, and moves on from there.
-        let (staying, others): (Vec<_>, Vec<_>) = terms.into_iter().cloned().partition(must_stay);
+        let later = terms.split_off(terms.iter().copied().position(is_nondeterministic_python).unwrap_or(terms.len()));
+        let (mut staying, others): (Vec<_>, Vec<_>) = terms.into_iter().cloned().partition(must_stay);
+        staying.extend(later.into_iter().cloned());
         let mut split = input.clone();
         for predicate in [others, staying].into_iter().filter_map(conjunction) {
             split = LogicalPlan::Filter(Filter::try_new(predicate, Arc::new(split))?);
         }
         Ok(Transformed::yes(split))
     }
+}
+
+/// A Python function that is nondeterministic, or that reads whole partitions, may count the rows that it gets.
+fn must_see_every_row(step: &LogicalPlan) -> bool {
+    match (step, PythonStep::of(step)) {
+        (LogicalPlan::Projection(projection), _) => projection.expr.iter().any(is_nondeterministic_python),
+        (_, Some(step)) => step.call.streaming != Streaming::Extend || !step.call.function.is_deterministic,
+        _ => false,
+    }
+}
+
+fn is_nondeterministic_python(expr: &Expr) -> bool {
+    any(expr, |part| part.is_volatile_node() && needs_task(part))
 }
 
 /// Below a join, a Python function would meet rows that it was never written for, such as those with a NULL key.

@@ -1,8 +1,10 @@
 //! Columns on their way to Python and back. Each message is a whole Arrow stream of one batch.
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
-use datafusion::arrow::compute::{CastOptions, cast, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, new_null_array};
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::{DataType, Field, Int32Type, IntervalYearMonthType, Schema};
 use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use firesteel_types::{column, error};
@@ -11,15 +13,17 @@ use crate::exec_error::Result;
 use crate::stage;
 
 /// pyarrow has no arrays of months, and Spark gives Python their number.
-fn for_python(ty: &DataType) -> &DataType {
-    if matches!(ty, DataType::Interval(_)) { &DataType::Int32 } else { ty }
+fn for_python(column: &ArrayRef) -> ArrayRef {
+    match column.as_primitive_opt::<IntervalYearMonthType>() {
+        Some(months) => Arc::new(months.reinterpret_cast::<Int32Type>()),
+        None => Arc::clone(column),
+    }
 }
 
 /// Some arguments, and then if there are results, a column of NULLs that shows their type.
 pub fn encode_arguments(args: &[ArrayRef], rows: usize, returns: Option<&DataType>) -> Result<Vec<u8>> {
-    let columns = args.iter().map(|arg| cast(arg, for_python(arg.data_type())));
-    let mut columns = columns.collect::<Result<Vec<_>, _>>()?;
-    columns.extend(returns.map(|returns| new_null_array(for_python(returns), rows)));
+    let wanted = returns.map(|returns| new_null_array(returns, rows));
+    let columns: Vec<_> = args.iter().chain(&wanted).map(for_python).collect();
     let field = |(at, column): (usize, &ArrayRef)| Field::new(format!("_{at}"), column.data_type().clone(), true);
     let schema = Schema::new(columns.iter().enumerate().map(field).collect::<Vec<_>>());
     let batch = stage::batch(&schema.into(), columns, rows)?;

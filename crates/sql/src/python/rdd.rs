@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use firesteel_rdd::frames::{Chunks, Frames, Site, chunk};
+use firesteel_runtime::settings::Master;
 use firesteel_runtime::{Error, Task, TaskError, TaskResult};
 use firesteel_worker::{Added, Imports};
 
@@ -22,8 +23,12 @@ pub fn map_in_python(input: &Frames, site: &Site, function: Bytes, imports: Impo
     })
 }
 
+/// A frame may hold all of one key's values. Tasks in the driver's own process have no pod whose limit it could pass.
 fn max_frame_bytes(task: &Task) -> usize {
-    (2 * task.max_record_bytes()).min(MAX_FRAME_BYTES)
+    match task.settings().master {
+        Master::Threads(_) => MAX_FRAME_BYTES,
+        Master::Processes(_) => (2 * task.max_record_bytes()).min(MAX_FRAME_BYTES),
+    }
 }
 
 struct Piped {

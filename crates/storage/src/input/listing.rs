@@ -46,13 +46,13 @@ struct Pattern {
 
 /// The paths in a list. A comma inside a glob's braces or brackets separates none.
 pub fn comma_separated(patterns: &str) -> Vec<&str> {
-        let mut depth = 0;
-        patterns
-            .split(|c| {
-                depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
-                c == ',' && depth == 0
-            })
-            .collect()
+    let mut depth = 0;
+    patterns
+        .split(|c| {
+            depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
+            c == ',' && depth == 0
+        })
+        .collect()
 }
 
 impl Listing {

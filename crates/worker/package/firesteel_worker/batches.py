@@ -13,7 +13,7 @@ import numpy
 import pandas
 import pyarrow as pa
 
-from firesteel_worker import columns
+from firesteel_worker import columns, settings
 from firesteel_worker.call import Call
 
 # Of pyspark's PythonEvalType, whose older releases lack some of these.
@@ -61,10 +61,14 @@ class _Run:
                 yield self._rows(self._body(*key, *self._tables([first, *pieces], key_count, sides)))
 
     def _first_value(self, keys: Any) -> Any:
-        return keys[0] if self._is_arrow else columns.to_series(keys[:1], "key", self._zone).iloc[0]
+        if self._is_arrow:
+            return columns.to_arrow(keys[:1], self._zone)[0]
+        return columns.to_series(keys[:1], "key", self._zone).iloc[0]
 
     def _batch(self, rows: Any) -> Any:
-        return pa.RecordBatch.from_struct_array(rows) if self._is_arrow else columns.to_frame(rows, self._zone)
+        if self._is_arrow:
+            return pa.RecordBatch.from_struct_array(columns.to_arrow(rows, self._zone))
+        return columns.to_frame(rows, self._zone)
 
     def _tables(self, pieces: list[Any], key_count: int, sides: int) -> list[Any]:
         """A whole group, for each side. In a cogroup, a row is NULL on the side that it is not from."""
@@ -82,8 +86,9 @@ class _Run:
         table = columns.expect(result, pa.RecordBatch, pa.Table)
         if not table.num_columns and not table.num_rows:
             return pa.array([], type=self._storage)
-        columns.check_names(table.schema.names, self._returns, by_name=not is_of_partition)
-        found = table.columns if is_of_partition else [table.column(name) for name in self._returns.names]
+        by_name = settings.current.assigns_by_name and not is_of_partition
+        columns.check_names(table.schema.names, self._returns, by_name)
+        found = [table.column(name) for name in self._returns.names] if by_name else table.columns
         cast = [columns.whole(values.cast(field.type)) for values, field in zip(found, self._storage)]
         return columns.struct_of(cast, self._storage, table.num_rows)
 
@@ -112,7 +117,7 @@ def load(eval_type: int, command: bytes) -> Callable[[Call], None]:
     def run(call: Call) -> None:
         storage = columns.decode(call.first_input).column(0).type
         function = _Run(eval_type, body, returns, storage, call.directions["zone"])
-        batches = map(columns.decode, call.inputs())
+        batches = (part for stream in call.inputs() for part in columns.slices(columns.decode(stream)))
         if eval_type in _OF_PARTITIONS:
             results = function.on_partition(batches)
         else:

@@ -65,17 +65,12 @@ class Call:
     def output(self, part: Any) -> None:
         with self._lock:
             if not self._has_ended:
-                # The executor may want no more after this.
-                self._report_additions()
                 self._line.send(b"O", part)
-
-    def _report_additions(self) -> None:
-        if additions := accumulators.take_additions():
-            self._line.send(b"A", additions)
 
     def succeed(self) -> None:
         with self._lock:
-            self._report_additions()
+            if additions := accumulators.take_additions():
+                self._line.send(b"A", additions)
             self._end(b"D")
 
     def fail(self, message: str, is_fatal: bool) -> None:

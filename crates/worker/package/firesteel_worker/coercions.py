@@ -23,6 +23,9 @@ def java_text(value: Any) -> str:
         return {None: "null", True: "true", False: "false"}[value]
     if isinstance(value, list):
         return f"[{', '.join(map(java_text, value))}]"
+    if isinstance(value, str) and not value.isascii():
+        # JSON that was cut short can leave half of a surrogate pair.
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, (str, int, decimal.Decimal)):
         return str(value)
     if not isinstance(value, float):
@@ -33,6 +36,14 @@ def java_text(value: Any) -> str:
         return repr(float(value))
     digits, _, exponent = f"{decimal.Decimal(repr(float(value))).normalize():E}".partition("E")
     return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}"
+
+
+def _rounded(value: decimal.Decimal, kind: Any) -> decimal.Decimal:
+    context = decimal.Context(prec=kind.precision, rounding=decimal.ROUND_HALF_UP)
+    try:
+        return value.quantize(decimal.Decimal(f"1E-{kind.scale}"), context=context)
+    except decimal.InvalidOperation:
+        raise ValueError(f"{value} is out of the range of {kind.simpleString()}") from None
 
 
 def from_pickled(value: Any, kind: Any) -> Any:
@@ -47,10 +58,7 @@ def from_pickled(value: Any, kind: Any) -> Any:
         is_long = isinstance(value, int) and not isinstance(value, bool) and -(2**63) <= value < 2**63
         return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1) if is_long else None
     if isinstance(kind, types.DecimalType):
-        context = decimal.Context(prec=kind.precision, rounding=decimal.ROUND_HALF_UP)
-        step = decimal.Decimal(f"1E-{kind.scale}")
-        is_number = isinstance(value, decimal.Decimal) and not value.is_nan()
-        return value.quantize(step, context=context) if is_number else None
+        return _rounded(value, kind) if isinstance(value, decimal.Decimal) and not value.is_nan() else None
     if isinstance(kind, types.BinaryType):
         return value if isinstance(value, (str, bytes, bytearray)) else None
     if isinstance(kind, types.ArrayType):
@@ -74,8 +82,8 @@ def from_pickled(value: Any, kind: Any) -> Any:
 def _plain_column(values: Sequence[Any], kind: Any, storage: Any) -> Any:
     """None unless the values need no coercion."""
     if set(map(type, values)) <= {PLAIN.get(type(kind)), type(None)}:
-        # An integer may not fit.
-        with contextlib.suppress(pa.ArrowInvalid, OverflowError):
+        # An integer may not fit, and a string may not be valid.
+        with contextlib.suppress(pa.ArrowInvalid, OverflowError, UnicodeEncodeError):
             return pa.array(values, type=storage)
     return None
 

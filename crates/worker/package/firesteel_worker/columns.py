@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,8 +13,11 @@ from pyspark.sql import types
 from pyspark.sql.conversion import ArrowTableToRowsConversion
 from pyspark.sql.pandas.types import _create_converter_from_pandas, _create_converter_to_pandas, from_arrow_type
 
+from firesteel_worker import settings
+
 MAX_BATCH_ROWS = 8192
 MAX_BATCH_BYTES = 2 << 20
+_CAN_CHOOSE_BYTES = "binary_as_bytes" in inspect.signature(ArrowTableToRowsConversion._create_converter).parameters
 
 
 def decode(stream: bytes) -> Any:
@@ -37,6 +41,27 @@ def encode_in_batches(columns: Sequence[Any]) -> Iterator[Any]:
         yield encode(columns)
 
 
+def slices(batch: Any) -> Iterator[Any]:
+    """A batch in parts of at most `maxRecordsPerBatch` rows. Programs set that to suit a model or a service."""
+    size = settings.current.max_rows
+    return (batch.slice(start, size) for start in range(0, len(batch), size)) if size > 0 else iter([batch])
+
+
+def _storage_in_zone(storage: Any, zone: str) -> Any:
+    if pa.types.is_timestamp(storage) and storage.tz:
+        return pa.timestamp(storage.unit, zone)
+    if pa.types.is_struct(storage):
+        return pa.struct([field.with_type(_storage_in_zone(field.type, zone)) for field in storage])
+    if pa.types.is_map(storage):
+        return pa.map_(_storage_in_zone(storage.key_type, zone), _storage_in_zone(storage.item_type, zone))
+    return pa.list_(_storage_in_zone(storage.value_type, zone)) if pa.types.is_list(storage) else storage
+
+
+def to_arrow(column: Any, zone: str) -> Any:
+    """With its timestamps in the session's zone, by which Arrow's functions find their days and hours."""
+    return column.cast(_storage_in_zone(column.type, zone))
+
+
 def whole(column: Any) -> Any:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
@@ -50,13 +75,31 @@ def _is_number(storage: Any) -> bool:
     return bool(pa.types.is_integer(storage) or pa.types.is_floating(storage))
 
 
-def python_values(column: Any) -> list[Any]:
+def python_values(column: Any, as_bytes: bool | None = None) -> list[Any]:
+    as_bytes = settings.current.binary_as_bytes if as_bytes is None else as_bytes
     values: list[Any]
     if pa.types.is_string(column.type) or (_is_number(column.type) and not column.null_count):
         # Several times as fast as `to_pylist`.
         values = column.to_numpy(zero_copy_only=False).tolist()
         return values
-    return list(map(ArrowTableToRowsConversion._create_converter(_spark_type(column.type)), column.to_pylist()))
+    if pa.types.is_struct(column.type):
+        # Arrow would make a dictionary of each, in which two fields cannot have one name.
+        rows = python_rows(column.flatten(), [field.name for field in column.type], len(column), as_bytes)
+        return [row if is_valid else None for row, is_valid in zip(rows, column.is_valid().to_pylist())]
+    # Older releases of pyspark have no such choice.
+    choice = {} if as_bytes or not _CAN_CHOOSE_BYTES else {"binary_as_bytes": False}
+    return list(
+        map(ArrowTableToRowsConversion._create_converter(_spark_type(column.type), **choice), column.to_pylist())
+    )
+
+
+def python_rows(columns: Sequence[Any], names: list[str], count: int, as_bytes: bool) -> list[Any]:
+    records = zip(*(python_values(column, as_bytes) for column in columns)) if names else [()] * count
+    # Row's own constructor takes several times as long.
+    rows = [tuple.__new__(types.Row, record) for record in records]
+    for row in rows:
+        row.__dict__["__fields__"] = names
+    return rows
 
 
 def to_series(column: Any, name: str, zone: str) -> Any:
@@ -85,12 +128,13 @@ def from_series(series: Any, kind: Any, storage: Any, zone: str) -> Any:
     # For numpy's numbers, Arrow itself takes NaN for NULL.
     has_own_nulls = hasattr(series.array, "__arrow_array__") or series.dtype.kind in "iub"
     mask = None if has_own_nulls or (series.dtype.kind == "f" and pa.types.is_floating(storage)) else series.isnull()
+    is_safe = settings.current.casts_safely
     try:
-        return whole(pa.Array.from_pandas(series, mask=mask, type=storage))
+        return whole(pa.Array.from_pandas(series, mask=mask, type=storage, safe=is_safe))
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         if series.empty:
             return pa.array([], type=storage)
-        return whole(pa.Array.from_pandas(series, mask=mask).cast(storage))
+        return whole(pa.Array.from_pandas(series, mask=mask).cast(storage, safe=is_safe))
 
 
 def struct_of(columns: Sequence[Any], storage: Any, rows: int) -> Any:
@@ -106,7 +150,7 @@ def from_frame(frame: Any, kind: Any, storage: Any, zone: str, allows_more: bool
     """Columns are found by their names if they have any, and else by their positions."""
     if frame.empty and not len(frame.columns):
         return pa.array([], type=storage)
-    by_name = any(isinstance(name, str) for name in frame.columns)
+    by_name = settings.current.assigns_by_name and any(isinstance(name, str) for name in frame.columns)
     check_names(frame.columns[: len(kind)] if allows_more else frame.columns, kind, by_name)
     found = [frame[name] if by_name else frame.iloc[:, at] for at, name in enumerate(kind.names)]
     fields = zip(found, kind.fields, storage)

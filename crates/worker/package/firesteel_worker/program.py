@@ -14,7 +14,7 @@ from typing import Any
 import pyspark.core.broadcast
 from pyspark import Broadcast, SparkFiles, TaskContext
 
-from firesteel_worker import accumulators
+from firesteel_worker import accumulators, settings
 from firesteel_worker.call import Call
 
 
@@ -50,6 +50,7 @@ class Program:
         self._broadcasts = {}
         self._set_up_files(properties)
         accumulators.begin_task()
+        settings.current = settings.Settings.of(properties["settings"])
 
         context = TaskContext._getOrCreate()
         context._taskAttemptId = task["id"]

@@ -15,22 +15,18 @@ from firesteel_worker import coercions, columns
 
 
 class _Rows(FramedSerializer):  # type: ignore[misc]
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], binary_as_bytes: bool) -> None:
         self.names = names
+        self.binary_as_bytes = binary_as_bytes
 
     def loads(self, frame: bytes) -> list[Any]:
         batch = columns.decode(frame)
-        records = zip(*map(columns.python_values, batch.columns)) if self.names else [()] * batch.num_rows
-        # Row's own constructor takes several times as long.
-        rows = [tuple.__new__(types.Row, record) for record in records]
-        for row in rows:
-            row.__dict__["__fields__"] = self.names
-        return rows
+        return columns.python_rows(batch.columns, self.names, batch.num_rows, self.binary_as_bytes)
 
 
-def reader(names: list[str]) -> BatchedSerializer:
+def reader(names: list[str], binary_as_bytes: bool) -> BatchedSerializer:
     """Gives a `Row` for each row."""
-    return BatchedSerializer(_Rows(names), BatchedSerializer.UNKNOWN_BATCH_SIZE)
+    return BatchedSerializer(_Rows(names, binary_as_bytes), BatchedSerializer.UNKNOWN_BATCH_SIZE)
 
 
 def _storage(kind: Any) -> Any:

@@ -40,13 +40,20 @@ class _Run:
         self._storage = storage
         self._zone = directions["zone"]
 
-    def on_batch(self, args: list[Any], rows: int) -> Any:
+    def on_batch(self, batch: Any) -> Any:
+        """Its last column is not an argument."""
+        args = batch.columns[:-1]
         if self._eval_type in _PLAIN:
-            return self._on_each_row(args, rows)
+            return self._on_each_row(args, batch.num_rows)
         if self._eval_type in _AGGREGATES + _ITERATOR_AGGREGATES:
             return self._on_each_group(args[0])
         if self._eval_type in _ITERATORS:
-            return pa.concat_arrays([results for _, results in self.on_iterator([(args, rows)])])
+            parts = [results for _, results in self.on_iterator([batch.select(range(len(args)))])]
+        else:
+            parts = [self._on_vectors(part.columns[:-1], part.num_rows) for part in columns.slices(batch)]
+        return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+
+    def _on_vectors(self, args: list[Any], rows: int) -> Any:
         results = self._column(self._body(*self._vectors(args)))
         if len(results) != rows:
             raise RuntimeError(f"a UDF was given {rows} rows, but gave {len(results)}")
@@ -54,7 +61,7 @@ class _Run:
 
     def _vectors(self, args: list[Any]) -> list[Any]:
         if self._eval_type in _OF_ARROW:
-            return args
+            return [columns.to_arrow(column, self._zone) for column in args]
         return [columns.to_pandas(column, f"_{at}", self._zone) for at, column in enumerate(args)]
 
     def _item(self, args: list[Any]) -> Any:
@@ -90,14 +97,14 @@ class _Run:
             return pa.array([it.as_py() if isinstance(it, pa.Scalar) else it for it in values], type=self._storage)
         return columns.from_series(pandas.Series(values, dtype=object), self._returns, self._storage, self._zone)
 
-    def on_iterator(self, batches: Iterable[tuple[list[Any], int]]) -> Iterator[tuple[int, Any]]:
+    def on_iterator(self, batches: Iterable[Any]) -> Iterator[tuple[int, Any]]:
         """Runs of results, each after the number of its first row. No run has rows of two batches."""
         unanswered: collections.deque[int] = collections.deque()
 
         def items() -> Iterator[Any]:
-            for args, rows in batches:
-                unanswered.append(rows)
-                yield self._item(args)
+            for part in itertools.chain.from_iterable(map(columns.slices, batches)):
+                unanswered.append(part.num_rows)
+                yield self._item(part.columns)
 
         remaining = items()
         answered = 0
@@ -121,13 +128,12 @@ def load(eval_type: int, command: bytes) -> Callable[[Call], None]:
     body, returns = pickle.loads(command)
 
     def run(call: Call) -> None:
-        *args, wanted = columns.decode(call.first_input).columns
-        function = _Run(eval_type, body, returns, wanted.type, call.directions)
+        first_input = columns.decode(call.first_input)
+        function = _Run(eval_type, body, returns, first_input.columns[-1].type, call.directions)
         if call.directions["streaming"] is None:
-            call.output(columns.encode([function.on_batch(args, len(wanted))]))
+            call.output(columns.encode([function.on_batch(first_input)]))
             return
-        batches = ((batch.columns, batch.num_rows) for batch in map(columns.decode, call.inputs()))
-        for first, results in function.on_iterator(batches):
+        for first, results in function.on_iterator(map(columns.decode, call.inputs())):
             numbers = pa.array(numpy.arange(first, first + len(results), dtype=numpy.uint64))
             for stream in columns.encode_in_batches([numbers, results]):
                 call.output(stream)

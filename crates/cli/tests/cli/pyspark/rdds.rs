@@ -36,7 +36,9 @@ fn pysparks_examples_print_what_they_print_on_spark() {
         let (name, arguments) = line.split_once(' ').unwrap_or((line, ""));
         let sandbox = Sandbox::new();
         let script = format!("{examples}/{name}.py");
-        let mut command = sandbox.firesteel(&["spark-submit", "--master", "local[2]", "../seeded.py", &script]);
+        let mut command =
+            sandbox.firesteel(&["spark-submit", "--master", "local[2]", "-c", "spark.default.parallelism=2"]);
+        command.args(["../seeded.py", &script]);
         command.args(arguments.split_whitespace()).current_dir(recorded.join("data")).env("PYTHONWARNINGS", "ignore");
 
         let output = sandbox.run(&mut command).success();

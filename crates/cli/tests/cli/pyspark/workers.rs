@@ -79,14 +79,14 @@ os._exit(0)";
 #[test]
 #[ignore = "needs pyspark"]
 fn what_a_worker_cannot_do_is_named() {
-    let script = "import sys
+    let script = "import decimal, sys
 drawn = F.udf(lambda: 1).asNondeterministic()()
 class Analyzed:
     analyze = staticmethod(lambda: None)
     def eval(self): yield (1,)
 def on_another_python():
     tries = sc._jsc.shipping.job_properties
-    spark.client._job_properties = lambda local: tries(local).replace('\"python\": \"3.', '\"python\": \"2.')
+    spark.client._job_properties = lambda *args: tries(*args).replace('\"python\": \"3.', '\"python\": \"2.')
     spark.range(1).select(F.udf(str)('id')).collect()
 for call, words in [
     (lambda: spark.range(1).select(F.array(drawn, drawn)), 'is used twice here'),
@@ -95,13 +95,19 @@ for call, words in [
     (lambda: sc.range(1).barrier(), 'RDD.barrier is not supported'),
     (lambda: sc.sequenceFile('in'), 'SparkContext.sequenceFile is not supported'),
     (lambda: sc.range(1).saveAsNewAPIHadoopFile('out', 'x'), 'RDD.saveAsNewAPIHadoopFile is not supported'),
+    (lambda: spark.read.csv(sc.parallelize(['1,a\\nb'])), 'takes one line in each item'),
+    (lambda: sc.range(1).map(lambda _: spark.version).count(), 'CONTEXT_ONLY_VALID_ON_DRIVER'),
+    (lambda: sc.parallelize([(decimal.Decimal(100),)]).toDF('d decimal(2)').first(), '100 is out of the range of decimal(2,0)'),
+    (lambda: sc.range(1).saveAsTextFile('.'), 'already exists; save to another folder'),
     (on_another_python, f'the program runs on Python 2.{sys.version_info.minor}, but an executor has 3.'),
 ]:
     try:
         call()
     except Exception as error:
         print(words in str(error) or error)";
-    assert_eq!(output_on("local[1]", script), "True\n".repeat(7));
+    // pyspark prints the cause of a failed pickling by itself.
+    let output = output_on("local[1]", script);
+    assert_eq!(output.lines().filter(|line| *line == "True").count(), 11, "{output}");
 }
 
 #[test]
@@ -154,6 +160,14 @@ print(both.agg(F.count_if(F.substring('text', -10, 10).cast('long') == -F.col('n
 
     assert!(ended.err.contains("spill"), "{ended:?}");
     assert_eq!(ended.success(), "40000\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn an_interval_of_months_is_a_number_in_python() {
+    let script = "later = F.udf(lambda months: months + 1, 'interval year to month', useArrow=False)
+print(spark.sql('SELECT INTERVAL 2 YEARS AS span').select(later('span').cast('string')).first()[0])";
+    assert_eq!(output_on("local[1]", script), "INTERVAL '2-1' YEAR TO MONTH\n");
 }
 
 #[test]

@@ -70,3 +70,29 @@ try:
     rows.select(short("x")).collect()
 except Exception as error:
     print(type(error).__name__)
+
+
+@F.arrow_udf("long")
+def hour(times: pyarrow.Array) -> pyarrow.Array:
+    return pyarrow.compute.hour(times)
+
+
+def zones(batches):
+    for batch in batches:
+        yield pyarrow.RecordBatch.from_pydict({"zone": [batch.column("s").type[0].type.value_type.tz]})
+
+
+spark.conf.set("spark.sql.session.timeZone", "America/New_York")
+late = spark.sql(
+    "SELECT at, named_struct('times', array(at)) AS s FROM VALUES (TIMESTAMP'2026-01-01 22:00:00') AS t(at)"
+)
+print(late.select(hour("at")).first(), late.mapInArrow(zones, "zone string").first())
+
+spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 7)
+twenty = spark.range(0, 20, 1, 1)
+print(twenty.mapInPandas(lambda frames: (pandas.DataFrame([len(frame)]) for frame in frames), "n int").collect())
+print(twenty.select(F.max(F.pandas_udf(lambda ids: ids * 0 + len(ids), "long")("id").alias("n"))).first()[0])
+spark.conf.set("spark.sql.execution.pandas.convertToArrowArraySafely", False)
+print(twenty.select(F.pandas_udf(lambda ids: ids + 1.7, "int")("id")).first()[0])
+spark.conf.set("spark.sql.legacy.execution.pandas.groupedMap.assignColumnsByName", False)
+print(twenty.groupBy().applyInPandas(lambda _: pandas.DataFrame({"b": [1], "a": [2]}), "a int, b int").first())

@@ -56,6 +56,7 @@ sales.select(
     "shop", "day", total("units").over(Window.partitionBy("shop").orderBy("day").rangeBetween(-1, 0)).alias("recent")
 ).orderBy("shop", "day").show()
 
+print(sales.select(middle("price").over(by_day)).columns)
 many = spark.range(0, 200_000, 1, 3).select((F.col("id") % 2).alias("k"), "id")
 print(many.select(middle("id").over(Window.partitionBy("k")).alias("m")).distinct().orderBy("m").collect())
 print(many.groupBy(F.col("id") % 3000).agg(middle("id").alias("m")).agg(F.sum("m")).first())

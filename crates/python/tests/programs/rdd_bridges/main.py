@@ -66,3 +66,7 @@ totals = numbered.join(spark.range(5).withColumnRenamed("id", "k"), "k").rdd.map
 totals.reduceByKey(lambda a, b: a + b).toDF(["odd", "total"]).orderBy("odd").show()
 print(spark.range(0, 20, 1, 4).rdd.toDF().select(F.spark_partition_id()).distinct().count())
 print(spark.range(3).select().rdd.count(), spark.range(9).rdd.flatMap(lambda row: row).zip(spark.range(9).rdd).take(2))
+print(spark.sql("SELECT named_struct('v', 1, 'v', 2) AS s, IF(true, NULL, struct(1)) AS t").rdd.collect())
+print(ascii(sc.parallelize([("a\ud800b",)]).toDF().first()[0]))
+spark.conf.set("spark.sql.execution.pyspark.binaryAsBytes", False)
+print(spark.sql("SELECT X'01'").rdd.map(lambda row: type(row[0]).__name__).first())

@@ -28,6 +28,19 @@ drawn = sc.range(4, numSlices=2).map(lambda _: random.random())
 drawn.checkpoint()
 drawn.count()
 print(drawn.collect() == drawn.map(float).collect(), "checkpoints" in drawn.getCheckpointFile())
+
+
+def shifted(rdd):
+    offset = sc.broadcast(100)
+    return rdd.map(lambda n: n + offset.value).coalesce(1)
+
+
+parent = shifted(sc.range(3))
+child = parent.map(str)
+child.count()
+parent.checkpoint()
+print(parent.count(), parent.count(), child.collect())
+
 local = sc.range(4).map(lambda n: n * n)
 local.localCheckpoint()
 print(local.isLocallyCheckpointed(), local.sum(), local.isCheckpointed(), local.getCheckpointFile())

@@ -29,3 +29,7 @@ scores = spark.read.csv(sheet, sep=";", header=True, inferSchema=True)
 scores.printSchema()
 scores.show()
 spark.read.csv(sc.parallelize(["1,x", "2,y"], 4)).show()
+
+nothing = spark.read.json(bodies.filter(lambda body: "ERROR" in body))
+print(nothing.schema, nothing.count())
+print(spark.read.json(sc.parallelize(['{"a": "two\nlines"}', '{"a":\n"fine"}'])).select("a").collect())

@@ -54,6 +54,19 @@ def counted(values: pandas.Series) -> pandas.Series:
 
 print(spark.range(30_000).select(F.sum(counted("id"))).first()[0], seen.value)
 
+unknown.value = 0
+print(len(sc.range(50_000, numSlices=2).map(name_of).pipe("/bin/cat").collect()), unknown.value)
+
+
+def turn(n):
+    turns[0] += 1
+    return turns[0]
+
+
+turns = [0]
+numbered = spark.range(0, 20, 1, 2).withColumn("turn", F.udf(turn, "int").asNondeterministic()("id"))
+print(numbered.where("id IN (5, 15)").collect())
+
 large = list(range(500_000))
 print(sc.parallelize([7, 499_999]).map(lambda n: large[n]).collect())
 nested = sc.broadcast([names])
