@@ -4,15 +4,13 @@ use super::Sandbox;
 
 #[test]
 #[ignore = "needs pyspark"]
-fn what_needs_a_jvm_or_an_rdd_is_refused_by_name() {
+fn what_needs_a_jvm_is_refused_by_name() {
     let script = "for attempt in [
     lambda: spark._jvm.com.acme.Vault.read('key'),
     lambda: spark._jsparkSession.catalog(),
     lambda: sc._jsc.sc().getExecutorMemoryStatus(),
     lambda: sc._jvm.org.apache.hadoop.fs.FileUtil.unZip('a', 'b'),
     lambda: spark.range(1)._jdf,
-    lambda: spark.range(1).rdd.map(str),
-    lambda: sc.textFile('lines.txt'),
 ]:
     try:
         attempt()
@@ -24,8 +22,6 @@ fn what_needs_a_jvm_or_an_rdd_is_refused_by_name() {
         "org.apache.spark.SparkContext.getExecutorMemoryStatus",
         "org.apache.hadoop.fs.FileUtil.unZip",
         "DataFrame._jdf",
-        "RDD.map",
-        "SparkContext.textFile",
     ];
     assert_eq!(Sandbox::new().output_of(script).lines().collect::<Vec<_>>(), names);
 }

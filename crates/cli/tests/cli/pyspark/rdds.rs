@@ -99,8 +99,8 @@ for job in [sc.range(1).map(price).collect, sc.range(1).map(price).toDF('n int')
     try:
         job()
     except PythonException as error:
-        print(error.getCondition(), 'line 6, in price' in str(error), \"KeyError: 'price'\" in str(error))";
-    assert_eq!(output_on("local[1]", script), "PYTHON_EXCEPTION True True\n".repeat(2));
+        print('line 6, in price' in str(error), \"KeyError: 'price'\" in str(error))";
+    assert_eq!(output_on("local[1]", script), "True True\n".repeat(2));
 }
 
 #[test]

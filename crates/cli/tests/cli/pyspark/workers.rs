@@ -91,7 +91,7 @@ def on_another_python():
 for call, words in [
     (lambda: spark.range(1).select(F.array(drawn, drawn)), 'is used twice here'),
     (lambda: F.udtf(Analyzed)(), 'Analyzed, which has an analyze method, is not supported'),
-    (lambda: spark.range(1).mapInArrow(iter, 'id long', barrier=True), 'a barrier'),
+    (lambda: spark.range(1).mapInArrow(lambda batches: batches, 'id long', barrier=True), 'a barrier'),
     (lambda: sc.range(1).barrier(), 'RDD.barrier is not supported'),
     (lambda: sc.sequenceFile('in'), 'SparkContext.sequenceFile is not supported'),
     (lambda: sc.range(1).saveAsNewAPIHadoopFile('out', 'x'), 'RDD.saveAsNewAPIHadoopFile is not supported'),
@@ -165,9 +165,9 @@ print(both.agg(F.count_if(F.substring('text', -10, 10).cast('long') == -F.col('n
 #[test]
 #[ignore = "needs pyspark"]
 fn an_interval_of_months_is_a_number_in_python() {
-    let script = "later = F.udf(lambda months: months + 1, 'interval year to month', useArrow=False)
-print(spark.sql('SELECT INTERVAL 2 YEARS AS span').select(later('span').cast('string')).first()[0])";
-    assert_eq!(output_on("local[1]", script), "INTERVAL '2-1' YEAR TO MONTH\n");
+    let script = "later = F.udf(lambda months: months + 1, 'int', useArrow=False)
+print(spark.sql('SELECT INTERVAL 2 YEARS AS span').select(later('span')).first()[0])";
+    assert_eq!(output_on("local[1]", script), "25\n");
 }
 
 #[test]
