@@ -9,6 +9,7 @@ import tpch
 from measuring import Bench, Command, check, print_table
 
 JOB = tpch.ROOT / "benchmarks/peers/udf_job.py"
+LOOP = "A bare loop"
 TITLES = {"plain": "A plain UDF", "pandas": "A pandas UDF", "words": "Word count with an RDD"}
 
 
@@ -25,24 +26,27 @@ def compare(bench: Bench) -> None:
     python = bench.tools / "spark/bin/python"
     os.environ["PYSPARK_PYTHON"] = str(python)
     folder = strings(bench, python)
-    # Neither of the last two has RDDs.
+    # The loop takes turns with Firesteel, since the machine's speed drifts by more than the two differ.
+    in_turns = ["plain", "loop plain", "pandas", "loop pandas", "words"]
     engines: dict[str, tuple[Command, list[str]]] = {
-        "Firesteel": ([bench.programs / "firesteel", "python", JOB, "classic"], list(TITLES)),
+        "Firesteel": ([bench.programs / "firesteel", "python", JOB, "with-loop"], in_turns),
         "Spark": ([python, JOB, "classic"], list(TITLES)),
         "Sail": ([bench.tools / "sail/bin/python", JOB, "sail"], ["plain", "pandas"]),
-        "A bare loop": ([python, JOB, "bare"], ["plain", "pandas"]),
     }
-    seconds: dict[str, dict[str, float]] = {request: {} for request in TITLES}
+    seconds: dict[str, dict[str, float]] = {function: {} for function in TITLES}
     answers: dict[str, object] = {}
     for engine, (command, requests) in engines.items():
         measured = bench.measure([*command, folder], requests)
         for at, (request, answer) in enumerate(zip(requests, measured.answers)):
-            check(f"{request} on {engine}", answers.setdefault(request, answer), answer)
-            seconds[request][engine] = statistics.median(measured.each[at :: len(requests)])
+            function = request.removeprefix("loop ")
+            check(f"{request} on {engine}", answers.setdefault(function, answer), answer)
+            column = engine if request == function else LOOP
+            seconds[function][column] = statistics.median(measured.each[at :: len(requests)])
 
+    columns = [*engines, LOOP]
     rows = []
     for request, times in seconds.items():
-        ours, loop = times["Firesteel"], times.get("A bare loop")
-        cells = [f"{times[engine]:.3g} s" if engine in times else "" for engine in engines]
+        ours, loop = times["Firesteel"], times.get(LOOP)
+        cells = [f"{times[engine]:.3g} s" if engine in times else "" for engine in columns]
         rows.append([TITLES[request], *cells, f"{times['Spark'] / ours:.2f}", f"{ours / loop:.2f}" if loop else ""])
-    print_table(["`local[2]`", *engines, "Spark's time over ours", "Ours over the loop's"], rows)
+    print_table(["`local[2]`", *columns, "Spark's time over ours", "Ours over the loop's"], rows)

@@ -3,7 +3,8 @@
 udf_job.py generate FOLDER ROWS    writes the strings, as Parquet and as text
 udf_job.py classic FOLDER          on whatever is behind pyspark
 udf_job.py sail FOLDER
-udf_job.py bare FOLDER             in plain loops of two processes, over Arrow batches that they hold already
+udf_job.py with-loop FOLDER        as classic, but `loop NAME` runs a function in plain loops of two processes, over
+                                   Arrow batches that they hold already
 """
 
 import json
@@ -84,18 +85,25 @@ def _loop(request: str, part: int) -> int:
     return total
 
 
-def bare(folder: Path) -> Callable[[str], Any]:
+def with_loop(folder: Path) -> Callable[[str], Any]:
     for path in sorted((folder / "parquet").iterdir()):
         _batches.append([batch.column(0) for batch in pyarrow.parquet.ParquetFile(path).iter_batches(BATCH_ROWS)])
     pool = multiprocessing.get_context("fork").Pool(FILES)
-    return lambda request: sum(pool.starmap(_loop, [(request, part) for part in range(FILES)]))
+    in_spark = classic(folder)
+
+    def run(request: str) -> Any:
+        if not request.startswith("loop "):
+            return in_spark(request)
+        return sum(pool.starmap(_loop, [(request.removeprefix("loop "), part) for part in range(FILES)]))
+
+    return run
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "generate":
         generate(Path(sys.argv[2]), int(sys.argv[3]))
         sys.exit()
-    engine = {"classic": classic, "sail": sail, "bare": bare}[sys.argv[1]](Path(sys.argv[2]))
+    engine = {"classic": classic, "sail": sail, "with-loop": with_loop}[sys.argv[1]](Path(sys.argv[2]))
     for line in sys.stdin:
         start = time.perf_counter()
         answer = engine(line.strip())
