@@ -62,7 +62,5 @@ if __name__ == "__main__":
     name, path = sys.argv[1:]
     if not pathlib.Path(path).exists():
         context.range(LINES, numSlices=FILES).map(line).saveAsTextFile(path)
-    start = time.monotonic()
     is_right = globals()[name](session, path)
-    seconds = time.monotonic() - start
-    print("right" if is_right else "wrong", f"{seconds:.0f}", context.range(4, numSlices=4).map(resident_mib).max())
+    print("right" if is_right else "wrong", context.range(4, numSlices=4).map(resident_mib).max())

@@ -67,6 +67,18 @@ def _resident_mib() -> int:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20
 
 
+def spill_groups_in_pieces() -> None:
+    """pyspark spills all of a key's values as one item unless there are few keys, and later holds 100 items at once."""
+    spill = pyspark.shuffle.ExternalGroupBy._spill
+
+    def in_pieces(self: Any) -> None:
+        if not self.spills:
+            self.serializer = self.flattened_serializer()
+        spill(self)
+
+    pyspark.shuffle.ExternalGroupBy._spill = in_pieces
+
+
 def count_memory_from_now() -> None:
     """pyspark spills when a worker has passed its limit. What it shares with its parent is not to count."""
     if os.path.exists("/proc/self/statm"):

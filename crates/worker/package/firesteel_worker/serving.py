@@ -49,6 +49,7 @@ def _part_from_parent(connection: socket.socket) -> None:
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     rdds.count_memory_from_now()
+    rdds.spill_groups_in_pieces()
 
 
 def serve(connection: socket.socket, folder: str) -> NoReturn:
