@@ -98,8 +98,12 @@ impl Analyzer<'_> {
         check_place(call, function, scope)?;
         let is_aggregate = function.kind() == Kind::Aggregate;
         let inner = if is_aggregate && call.window.is_none() { scope.in_aggregate() } else { scope };
-        let mut clauses =
-            Clauses { is_distinct: call.is_distinct, ignores_nulls: call.ignores_nulls, ..Clauses::default() };
+        let mut clauses = Clauses {
+            is_distinct: call.is_distinct,
+            ignores_nulls: call.ignores_nulls,
+            current_database: self.current_database.clone(),
+            ..Clauses::default()
+        };
         let filter = call.filter.as_ref().map(|filter| self.condition(filter, inner)).transpose()?;
         let cell = scope.pivot.filter(|_| is_aggregate);
         let takes_an_end = matches!(function.name(), "first" | "last" | "first_value" | "last_value");

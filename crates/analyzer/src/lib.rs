@@ -103,6 +103,12 @@ pub struct Source {
 pub struct View {
     /// The query.
     pub query: Arc<Relation>,
+    /// The query as it was written, if it was SQL.
+    pub text: Option<String>,
+    /// The columns that the query had when the view was made, if the view is to keep those.
+    pub columns: Vec<ViewColumn>,
+    /// The properties and the comment.
+    pub properties: firesteel_plan::Properties,
     /// Names for its columns, or none.
     pub column_names: Vec<String>,
     /// The current database when the view was made.
@@ -115,6 +121,15 @@ pub struct View {
     pub bindings: Option<Handle>,
     /// The functions that were registered when it was made, if it is to keep those.
     pub functions: Option<Registered>,
+}
+
+/// A column that a view keeps, whatever becomes of its tables.
+#[derive(Clone, Debug)]
+pub struct ViewColumn {
+    /// The query's name for it.
+    pub name: String,
+    /// The type that it is cast to, unless it follows the query's.
+    pub ty: Option<SparkType>,
 }
 
 /// A query's plan.
@@ -131,6 +146,8 @@ pub struct Analyzed {
 pub struct Analyzer<'a> {
     resolver: &'a dyn Resolver,
     context: Context,
+    /// The session's current database, inside a view too.
+    current_database: String,
     sight: Sight,
     /// The views that are being written out, outermost first.
     open_views: Vec<Arc<Relation>>,
@@ -177,6 +194,7 @@ impl<'a> Analyzer<'a> {
         Self {
             resolver,
             context: Context { semantics, now: chrono::Utc::now().timestamp_micros(), origin: None },
+            current_database: database.to_owned(),
             sight: Sight { database: database.to_owned(), ..Sight::default() },
             open_views: Vec::new(),
             depth: 0,

@@ -10,10 +10,10 @@ use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use firesteel_functions::Typed;
 use firesteel_functions::position::copies_may_differ;
 use firesteel_plan::{self as plan, Cte, Handle, Relation, TableName};
-use firesteel_types::{Field, Result, Semantics, SparkType, error, refuse, same_name};
+use firesteel_types::{EvalMode, Field, Result, Semantics, SparkType, error, refuse, same_name};
 
 use crate::rows::{Attribute, Rows, Visibility};
-use crate::{Analyzer, Resolved, Sight, Source, View};
+use crate::{Analyzer, Resolved, Sight, Source, View, ViewColumn};
 
 const MAX_RANGE_PARTITIONS: i64 = 100_000;
 
@@ -81,7 +81,39 @@ impl Analyzer<'_> {
         if self.open_views.iter().any(|open| Arc::ptr_eq(open, &view.query)) {
             return Err(error!(RecursiveView, "the view {name} would refer to itself").with("viewIdent", name));
         }
-        self.inside(&view)?.shown()?.aliased(&name.table, &view.column_names)
+        let rows = self.inside(&view)?.shown()?;
+        self.with_columns_of(&view, name, rows)?.aliased(&name.table, &view.column_names)
+    }
+
+    /// A view of `SELECT *` does not get the columns that are added to its table later.
+    fn with_columns_of(&mut self, view: &View, name: &TableName, rows: Rows) -> Result<Rows> {
+        let is_kept = |(kept, column): (&ViewColumn, &Attribute)| {
+            same_name(&kept.name, &column.name) && kept.ty.as_ref().is_none_or(|ty| ty.is_same(&column.ty))
+        };
+        let is_unchanged =
+            view.columns.len() == rows.columns.len() && view.columns.iter().zip(&rows.columns).all(is_kept);
+        if view.columns.is_empty() || is_unchanged {
+            return Ok(rows);
+        }
+        let mut outputs = Vec::new();
+        for (at, kept) in view.columns.iter().enumerate() {
+            let has_name = |name: &str| same_name(name, &kept.name);
+            let found: Vec<_> = rows.columns.iter().filter(|column| has_name(&column.name)).collect();
+            if found.len() != view.columns.iter().filter(|other| has_name(&other.name)).count() {
+                refuse!(
+                    IncompatibleViewChange,
+                    "the query of the view {name} no longer gives its column {}; make the view again",
+                    kept.name
+                );
+            }
+            let column = found[view.columns[..at].iter().filter(|other| has_name(&other.name)).count()];
+            let value = match kept.ty.as_ref().filter(|ty| !ty.is_same(&column.ty)) {
+                Some(ty) => self.context.in_mode(EvalMode::Ansi).cast(column.typed(), &ty.as_nullable())?,
+                None => column.typed(),
+            };
+            outputs.push((self.attribute_for(&kept.name, &value), value.expr));
+        }
+        self.project(rows, outputs)
     }
 
     /// The rows of a view's query, as the view sees names.

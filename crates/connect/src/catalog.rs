@@ -1,12 +1,19 @@
 //! `spark.catalog`. Each call arrives as a relation, whose rows are its answer.
 
-use firesteel_plan::{CacheCommand, Caching, Command, RelationKind, TableName};
-use firesteel_sql::EntryInfo;
-use firesteel_syntax::parse_table_name;
-use firesteel_types::{Field, SparkType, Value, error, same_name};
+use std::collections::BTreeSet;
 
+use firesteel_plan::{
+    Aspect, COMMENT, CacheCommand, Caching, Command, Definition, NameFilter, Relation, RelationKind, Show, TableName,
+};
+use firesteel_sql::{DatabaseInfo, EntryInfo, matches_pattern};
+use firesteel_syntax::parse_table_name;
+use firesteel_types::{Field, SparkType, Value, error, refuse, same_name};
+
+use crate::data_types::from_proto;
 use crate::failure::{Failure, Result, required};
 use crate::lower::Lowering;
+use crate::lower::options::{FileOptions, Use};
+use crate::proto::CreateTable;
 use crate::proto::catalog::CatType;
 use crate::table::Table;
 
@@ -39,7 +46,7 @@ fn tables(entries: &[EntryInfo]) -> Result<Table> {
             table.into(),
             catalog.into(),
             database.into_iter().collect(),
-            Value::Null,
+            entry.comment.clone().into(),
             entry.kind.into(),
             is_temporary.into(),
         ]
@@ -55,6 +62,12 @@ fn tables(entries: &[EntryInfo]) -> Result<Table> {
     Table::of(columns, &entries.iter().map(row).collect::<Vec<_>>())
 }
 
+fn catalogs(pattern: Option<&str>) -> Result<Table> {
+    let only = matches_pattern(pattern, TableName::SESSION_CATALOG)
+        .then(|| vec![TableName::SESSION_CATALOG.into(), Value::Null]);
+    Table::of(columns(["name", "description"].map(|name| (name, SparkType::String))), only.as_slice())
+}
+
 impl Lowering<'_> {
     pub fn catalog(&mut self, call: CatType) -> Result<Table> {
         let sql = &self.session.sql;
@@ -64,14 +77,57 @@ impl Lowering<'_> {
             CatType::CurrentDatabase(_) => return text(&sql.current_database()),
             CatType::DatabaseExists(it) => {
                 let name = parse_table_name(&it.db_name)?.table;
-                return flag(self.database_names()?.iter().any(|known| same_name(known, &name)));
+                return flag(self.database_names(None)?.iter().any(|known| same_name(known, &name)));
             }
-            CatType::ListDatabases(it) if it.pattern.is_none() => return self.list_databases(),
+            CatType::ListDatabases(it) => {
+                let names = self.database_names(it.pattern)?;
+                return self.databases(&names);
+            }
+            CatType::GetDatabase(it) => return self.databases(&[parse_table_name(&it.db_name)?.table]),
+            CatType::ListCatalogs(it) => return catalogs(it.pattern.as_deref()),
+            CatType::SetCurrentCatalog(it) if same_name(&it.catalog_name, TableName::SESSION_CATALOG) => {
+                return Ok(Table::default());
+            }
+            CatType::SetCurrentCatalog(it) => refuse!(CatalogNotFound, "there is no catalog {}", it.catalog_name),
+            CatType::ListFunctions(it) => return self.functions(|name| matches_pattern(it.pattern.as_deref(), name)),
+            CatType::FunctionExists(it) => {
+                return flag(self.function_names().contains(&it.function_name.to_lowercase()));
+            }
+            CatType::GetFunction(it) => {
+                let wanted = it.function_name.to_lowercase();
+                if !self.function_names().contains(&wanted) {
+                    refuse!(UnresolvedRoutine, "there is no function {}", it.function_name);
+                }
+                return self.functions(|name| name == wanted);
+            }
+            CatType::ListViews(it) => {
+                return self.list_tables(Show::Views(NameFilter { database: it.db_name, pattern: it.pattern }));
+            }
+            CatType::ListPartitions(it) => return self.show_table(&it.table_name, Aspect::Partitions(Vec::new())),
+            CatType::GetTableProperties(it) => return self.show_table(&it.table_name, Aspect::Properties(None)),
+            CatType::GetCreateTableString(it) if !it.as_serde => {
+                return self.show_table(&it.table_name, Aspect::CreateStatement);
+            }
+            CatType::CreateDatabase(it) => Command::CreateDatabase {
+                name: parse_table_name(&it.db_name)?.table,
+                location: it.properties.get("location").cloned(),
+                properties: it.properties.into_iter().filter(|(key, _)| key != "location").collect(),
+                if_not_exists: it.if_not_exists,
+            },
+            CatType::DropDatabase(it) => Command::DropDatabase {
+                name: parse_table_name(&it.db_name)?.table,
+                if_exists: it.if_exists,
+                cascades: it.cascade,
+            },
+            CatType::TruncateTable(it) => Command::Truncate(parse_table_name(&it.table_name)?, Vec::new()),
+            CatType::AnalyzeTable(it) => cache(CacheCommand::Analyze(parse_table_name(&it.table_name)?)),
             CatType::TableExists(it) => {
                 return flag(sql.entry(&table_name(&it.table_name, it.db_name)?, true)?.is_some());
             }
             CatType::GetTable(it) => return tables(&[self.entry(&table_name(&it.table_name, it.db_name)?)?]),
-            CatType::ListTables(it) => return self.list_tables(it.db_name, it.pattern),
+            CatType::ListTables(it) => {
+                return self.list_tables(Show::Tables(NameFilter { database: it.db_name, pattern: it.pattern }));
+            }
             CatType::ListColumns(it) => return self.list_columns(table_name(&it.table_name, it.db_name)?),
             CatType::IsCached(it) => return flag(self.entry(&parse_table_name(&it.table_name)?)?.is_cached),
             CatType::DropTempView(it) => return self.drop_view(TableName::bare(it.view_name)),
@@ -114,19 +170,69 @@ impl Lowering<'_> {
         flag(is_temporary)
     }
 
-    fn database_names(&mut self) -> Result<Vec<String>> {
-        let table = Table::collect(self.run(Command::ShowDatabases)?)?;
+    /// `createTable`, whose result is the new table's DataFrame.
+    pub fn create_table(&mut self, create: CreateTable) -> Result<Relation> {
+        let name = parse_table_name(&create.table_name)?;
+        let FileOptions { options, path } = FileOptions::new(create.source, create.options, Use::Read)?;
+        let columns = match create.schema.as_ref().map(|schema| from_proto(Some(schema))).transpose()? {
+            Some(SparkType::Struct(fields)) => fields.to_vec(),
+            _ => Vec::new(),
+        };
+        let comment = create.description.filter(|comment| !comment.is_empty());
+        self.run(Command::Create(Box::new(Definition {
+            columns,
+            options: Some(options),
+            location: create.path.or(path),
+            properties: comment.map(|comment| (COMMENT.to_owned(), comment)).into_iter().collect(),
+            ..Definition::new(name.clone())
+        })))?;
+        Ok(self.session.sql.bind(&RelationKind::Read(name).into(), self.request)?)
+    }
+
+    fn show_table(&mut self, name: &str, aspect: Aspect) -> Result<Table> {
+        Table::collect(self.run(Command::Show(Show::Table(parse_table_name(name)?, aspect)))?)
+    }
+
+    fn function_names(&self) -> BTreeSet<String> {
+        let sql = &self.session.sql;
+        sql.function_names().into_iter().chain(sql.functions().names().map(str::to_owned)).collect()
+    }
+
+    fn functions(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Table> {
+        let row = |name: String| vec![name.into(), Value::Null, Value::Null, Value::Null, Value::Null, true.into()];
+        let columns = columns([
+            ("name", SparkType::String),
+            ("catalog", SparkType::String),
+            ("namespace", SparkType::array(SparkType::String, true)),
+            ("description", SparkType::String),
+            ("className", SparkType::String),
+            ("isTemporary", SparkType::Boolean),
+        ]);
+        Table::of(
+            columns,
+            &self.function_names().into_iter().filter(|name| is_wanted(name)).map(row).collect::<Vec<_>>(),
+        )
+    }
+
+    fn database_names(&mut self, pattern: Option<String>) -> Result<Vec<String>> {
+        let table = Table::collect(self.run(Command::Show(Show::Databases(pattern)))?)?;
         Ok(table.rows()?.iter().map(|row| row[0].text().to_owned()).collect())
     }
 
-    fn list_databases(&mut self) -> Result<Table> {
-        let row = |name: String| vec![name.into(), TableName::SESSION_CATALOG.into(), Value::Null, Value::Null];
-        let columns = columns(["name", "catalog", "description", "locationUri"].map(|name| (name, SparkType::String)));
-        Table::of(columns, &self.database_names()?.into_iter().map(row).collect::<Vec<_>>())
+    fn databases(&self, names: &[String]) -> Result<Table> {
+        let mut rows = Vec::new();
+        for name in names {
+            let DatabaseInfo { name, comment, location } = self.session.sql.database_info(name)?;
+            rows.push(vec![name.into(), TableName::SESSION_CATALOG.into(), comment.into(), location.into()]);
+        }
+        Table::of(
+            columns(["name", "catalog", "description", "locationUri"].map(|name| (name, SparkType::String))),
+            &rows,
+        )
     }
 
-    fn list_tables(&mut self, database: Option<String>, pattern: Option<String>) -> Result<Table> {
-        let shown = Table::collect(self.run(Command::ShowTables { database, pattern })?)?;
+    fn list_tables(&mut self, show: Show) -> Result<Table> {
+        let shown = Table::collect(self.run(Command::Show(show))?)?;
         let mut entries = Vec::new();
         for row in shown.rows()? {
             let database = Some(row[0].text().to_owned()).filter(|name| !name.is_empty());

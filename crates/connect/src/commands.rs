@@ -153,7 +153,14 @@ fn write(write: proto::WriteOperation, lowering: &mut Lowering<'_>) -> Result<Co
         (None, None) if options.format == "noop" => return Ok(Command::Query(query)),
         (None, None) => refuse!(Unsupported, "writing {} with no path is not supported", options.format),
     };
-    Ok(Command::Save(Box::new(Save { query, target, mode, options, partitioned_by: write.partitioning_columns })))
+    Ok(Command::Save(Box::new(Save {
+        query,
+        target,
+        mode,
+        options,
+        partitioned_by: write.partitioning_columns,
+        properties: Default::default(),
+    })))
 }
 
 fn write_to(write: proto::WriteOperationV2, lowering: &mut Lowering<'_>) -> Result<Command> {
@@ -171,5 +178,13 @@ fn write_to(write: proto::WriteOperationV2, lowering: &mut Lowering<'_>) -> Resu
     let partitioned_by =
         write.partitioning_columns.iter().map(|column| lowering.column_name(column)).collect::<Result<_>>()?;
     let FileOptions { options, path } = FileOptions::new(write.provider, write.options, Use::Write)?;
-    Ok(Command::Save(Box::new(Save { query, target: SaveTarget::Table(name, path), mode, options, partitioned_by })))
+    let target = SaveTarget::Table(name, path);
+    Ok(Command::Save(Box::new(Save {
+        query,
+        target,
+        mode,
+        options,
+        partitioned_by,
+        properties: write.table_properties,
+    })))
 }

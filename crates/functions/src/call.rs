@@ -29,6 +29,8 @@ pub struct Clauses {
     pub lambdas: Vec<Lambda>,
     /// The keys in `WITHIN GROUP`, each with its type.
     pub order: Vec<(SortExpr, SparkType)>,
+    /// The database that `USE` has chosen for the statement.
+    pub current_database: String,
 }
 
 /// The window of a call.

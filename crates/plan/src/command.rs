@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_types::Field;
 
-use crate::{Expr, Origin, Relation, TableName};
+use crate::{Alteration, Origin, PartitionSpec, Properties, Relation, Show, TableName};
 
 /// One statement of a script, or one request of a client.
 #[derive(Clone, Debug)]
@@ -26,14 +26,38 @@ pub enum Command {
         /// `IF EXISTS`.
         if_exists: bool,
     },
+    /// `ALTER TABLE`, `ALTER VIEW` or `COMMENT ON TABLE`.
+    Alter(TableName, Alteration),
+    /// `TRUNCATE TABLE`, of the partitions that match.
+    Truncate(TableName, PartitionSpec),
+    /// `ALTER TABLE ... DROP PARTITION`.
+    DropPartitions {
+        /// The table.
+        name: TableName,
+        /// The partitions that match any of these are dropped.
+        partitions: Vec<PartitionSpec>,
+        /// `IF EXISTS`.
+        if_exists: bool,
+    },
     /// `CREATE DATABASE`.
     CreateDatabase {
         /// The database's name.
         name: String,
         /// The folder for its tables.
         location: Option<String>,
+        /// Its properties and its comment.
+        properties: Properties,
         /// `IF NOT EXISTS`.
         if_not_exists: bool,
+    },
+    /// `DROP DATABASE`.
+    DropDatabase {
+        /// The database's name.
+        name: String,
+        /// `IF EXISTS`.
+        if_exists: bool,
+        /// Whether its tables and views are dropped too.
+        cascades: bool,
     },
     /// `USE`.
     Use(String),
@@ -45,17 +69,8 @@ pub enum Command {
     Explain(Arc<Relation>),
     /// `DESCRIBE` of a query.
     DescribeQuery(Arc<Relation>),
-    /// `DESCRIBE` of a table or a view.
-    Describe(TableName),
-    /// `SHOW TABLES`.
-    ShowTables {
-        /// The database, if it is not the current one.
-        database: Option<String>,
-        /// What the names must match.
-        pattern: Option<String>,
-    },
-    /// `SHOW DATABASES`.
-    ShowDatabases,
+    /// `SHOW`, or `DESCRIBE` of something in the catalog.
+    Show(Show),
     /// A command on what a session has cached or listed.
     Cache(CacheCommand),
 }
@@ -125,12 +140,18 @@ pub struct Definition {
     pub column_names: Vec<String>,
     /// The columns that name the table's folders.
     pub partitioned_by: Vec<String>,
-    /// The format of the files. A view of a query has none.
+    /// The format of the files. A view of a query has none, and `LIKE` needs none.
     pub options: Option<Options>,
     /// The folder, or the files.
     pub location: Option<String>,
     /// What follows `AS`.
     pub query: Option<Arc<Relation>>,
+    /// A view's query as it was written, with the values of its variables.
+    pub query_text: Option<String>,
+    /// The table or view whose columns `LIKE` copies.
+    pub like: Option<TableName>,
+    /// The properties and the comment.
+    pub properties: Properties,
 }
 
 impl Definition {
@@ -149,6 +170,9 @@ impl Definition {
             options: None,
             location: None,
             query: None,
+            query_text: None,
+            like: None,
+            properties: Properties::new(),
         }
     }
 }
@@ -171,8 +195,8 @@ pub enum InsertTarget {
     Table {
         /// The table's name.
         name: TableName,
-        /// The `PARTITION` clause: each column, and its value if that is fixed.
-        partition: Vec<(String, Option<Expr>)>,
+        /// The `PARTITION` clause.
+        partition: PartitionSpec,
         /// The columns that the query fills, if they are listed.
         columns: Vec<String>,
         /// Whether the query's own names say which columns it fills.
@@ -195,6 +219,8 @@ pub struct Save {
     pub options: Options,
     /// The columns that name the folders.
     pub partitioned_by: Vec<String>,
+    /// The properties of a table that it makes.
+    pub properties: Properties,
 }
 
 /// Where a [`Save`] writes.

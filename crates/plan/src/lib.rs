@@ -4,6 +4,7 @@
 //!
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
+mod catalog;
 mod command;
 mod expr;
 mod python;
@@ -15,6 +16,7 @@ use std::fmt;
 
 use firesteel_types::Location;
 
+pub use catalog::{Alteration, Aspect, COMMENT, NameFilter, PartitionSpec, Properties, Show};
 pub use command::{
     CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options, Save, SaveMode, SaveTarget,
 };

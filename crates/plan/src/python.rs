@@ -75,6 +75,11 @@ impl Registered {
         self.of_tables.get(&name.to_lowercase())
     }
 
+    /// The names of all the functions, in lower case.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.of_values.keys().chain(self.of_tables.keys()).map(String::as_str)
+    }
+
     /// Adds or replaces a function. Earlier copies of the list stay as they were.
     pub fn insert(&mut self, name: &str, function: Arc<PythonFunction>) {
         let list = if function.kind == PythonKind::Table { &mut self.of_tables } else { &mut self.of_values };

@@ -53,6 +53,9 @@ const OUR_OWN: &[&str] = &[
     "spark.submit.",
 ];
 
+/// The starts of the keys under `spark.sql.` that are not a session's own.
+const OF_THE_DRIVER: &[&str] = &["spark.sql.catalogImplementation", "spark.sql.ui.", "spark.sql.warehouse.dir"];
+
 /// The starts of the Maven artifacts whose work is built in: the object stores' clients.
 const BUILT_IN: &[&str] =
     &["hadoop-aws", "aws-java-sdk", "bundle", "hadoop-azure", "azure-storage", "gcs-connector", "spark-hadoop-cloud"];
@@ -75,7 +78,9 @@ pub fn check(given: &Conf) -> Result<()> {
                 "spark.jars" => !item.rsplit('/').next().is_some_and(is_built_in),
                 "spark.sql.extensions" | "spark.plugins" | "spark.extraListeners" => true,
                 "spark.archives" => bail!("{key} is not supported: pass code with --py-files"),
-                _ if key.ends_with("hive.metastore.uris") => bail!("{key} is not supported: there is no metastore"),
+                _ if key.ends_with("hive.metastore.uris") => {
+                    bail!("{key} is not supported; without it, the catalog is in the warehouse")
+                }
                 _ => false,
             };
             if is_refused {
@@ -94,12 +99,9 @@ pub fn sort(given: &Conf) -> Result<Sorted> {
         let starts_with = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
         if starts_with(FOR_A_JVM) || key == "spark.jars" {
             for_a_jvm.push(key.as_str());
-        } else if key == "spark.sql.catalogImplementation" {
-            let warning = "there is no Hive support, so tables last only as long as their SparkContext";
-            sorted.warnings.extend((value == "hive").then(|| warning.to_owned()));
         } else if key == MASTER {
             sorted.driver.extend(master(value));
-        } else if starts_with(&["spark.sql."]) && !starts_with(&["spark.sql.warehouse.dir", "spark.sql.ui."]) {
+        } else if starts_with(&["spark.sql."]) && !starts_with(OF_THE_DRIVER) {
             sorted.session.insert(key.clone(), value.clone());
         } else if !starts_with(OUR_OWN) && key != "spark.files" {
             sorted.driver.insert(key.clone(), value.clone());

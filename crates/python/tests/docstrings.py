@@ -1,4 +1,7 @@
-"""Runs the examples in the docstrings of pyspark's RDDs and UDFs, and prints the names of those that fail."""
+"""Runs the examples in the docstrings of some groups of pyspark's calls, and prints the names of those that fail.
+
+docstrings.py [-v] rdd|udf|catalog...
+"""
 
 import ast
 import doctest
@@ -7,6 +10,7 @@ import sys
 
 import numpy
 import pyspark.core.rdd
+import pyspark.sql.catalog
 from pyspark.sql import SparkSession, functions
 from pyspark.sql.pandas import group_ops, map_ops
 
@@ -16,6 +20,7 @@ sc.setCheckpointDir("checkpoints")
 # As in pyspark's own run of them.
 numpy.set_printoptions(legacy="1.25")
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+MORE_FLAGS = {"catalog": doctest.IGNORE_EXCEPTION_DETAIL}
 
 
 def docstrings(owner):
@@ -27,18 +32,20 @@ def docstrings(owner):
 
 GROUPS = {
     "rdd": [pyspark.core.rdd],
+    "catalog": [pyspark.sql.catalog],
     "udf": [
         *(functions.udf, functions.call_udf, functions.pandas_udf, functions.arrow_udf, functions.udtf),
         *(sys.modules["pyspark.sql.udf"], sys.modules["pyspark.sql.udtf"], group_ops, map_ops),
     ],
 }
 
-for group, owners in GROUPS.items():
-    found = [docstring for owner in owners for docstring in docstrings(owner)]
+for group in filter(GROUPS.__contains__, sys.argv):
+    found = [docstring for owner in GROUPS[group] for docstring in docstrings(owner)]
+    flags = FLAGS | MORE_FLAGS.get(group, 0)
     failed = []
     for name, text, module in found:
         test = doctest.DocTestParser().get_doctest(text, module | {"sc": sc, "spark": spark}, name, None, None)
         report = sys.stderr.write if "-v" in sys.argv else len
-        if doctest.DocTestRunner(verbose=False, optionflags=FLAGS).run(test, out=report).failed:
+        if doctest.DocTestRunner(verbose=False, optionflags=flags).run(test, out=report).failed:
             failed.append(name)
     print(f"{group}: {len(found) - len(failed)} of {len(found)} pass", *sorted(failed), sep="\n  ")

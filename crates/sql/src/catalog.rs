@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use firesteel_plan::{Registered, TableName};
-use firesteel_tables::{Catalog, CatalogEntry, DEFAULT_DATABASE, Database, MemoryCatalog, QualifiedName};
+use firesteel_runtime::Driver;
+use firesteel_tables::{
+    Catalog, CatalogEntry, DEFAULT_DATABASE, Database, MemoryCatalog, QualifiedName, WarehouseCatalog,
+};
 use firesteel_types::{ErrorClass, SparkError, error, same_name, suggestion};
 use parking_lot::Mutex;
 
 use crate::caching::frame_of;
 use crate::exec_error::{ExecError, Result};
 use crate::pins::Pins;
+use crate::settings::SqlSettings;
 
 /// What stands for the database in the name of a global temporary view.
 pub const GLOBAL_TEMP: &str = "global_temp";
@@ -40,27 +44,41 @@ type Views = Mutex<BTreeMap<EntryId, CatalogEntry>>;
 
 pub struct SessionCatalog {
     current: Mutex<String>,
-    pub catalog: Arc<dyn Catalog>,
+    catalog: Arc<Mutex<Arc<dyn Catalog>>>,
     temporary: Views,
     global: Arc<Views>,
     pub pins: Pins,
     pub functions: Mutex<Registered>,
 }
 
-impl Default for SessionCatalog {
-    fn default() -> Self {
+impl SessionCatalog {
+    /// The names of a driver's first session. The driver's settings choose the catalog.
+    pub fn new(driver: &Driver) -> Self {
+        // Settings that are not valid fail every statement.
+        let settings = SqlSettings::read(driver.settings(), &driver.settings().given).ok();
+        let catalog: Arc<dyn Catalog> = match settings.as_ref().and_then(SqlSettings::stored_catalog) {
+            Some(warehouse) => Arc::new(WarehouseCatalog::new(warehouse, driver)),
+            None => Arc::new(MemoryCatalog::default()),
+        };
         Self {
             current: Mutex::new(DEFAULT_DATABASE.into()),
-            catalog: Arc::new(MemoryCatalog::default()),
+            catalog: Arc::new(Mutex::new(catalog)),
             temporary: Views::default(),
             global: Arc::default(),
             pins: Pins::default(),
             functions: Mutex::default(),
         }
     }
-}
 
-impl SessionCatalog {
+    pub fn catalog(&self) -> Arc<dyn Catalog> {
+        Arc::clone(&self.catalog.lock())
+    }
+
+    /// Gives another catalog to this session and to its siblings.
+    pub fn replace(&self, catalog: Arc<dyn Catalog>) {
+        *self.catalog.lock() = catalog;
+    }
+
     /// The names of another session, which has the same tables and global views.
     pub fn sibling(&self) -> Self {
         Self {
@@ -96,7 +114,7 @@ impl SessionCatalog {
 
     /// What a name means if no temporary view hides it. `database` is for a name that has none.
     pub fn qualify(&self, name: &TableName, database: &str) -> Result<EntryId> {
-        let own = self.catalog.name();
+        let own = TableName::SESSION_CATALOG;
         if let Some(catalog) = name.catalog.as_ref().filter(|catalog| !same_name(catalog, own)) {
             let error = error!(UnknownCatalog, "there is no catalog {catalog}; the only one is {own}");
             return Err(error.with("sessionCatalog", own).into());
@@ -115,7 +133,7 @@ impl SessionCatalog {
         let id = if is_temporary { temporary } else { self.qualify(name, database)? };
         match self.load(&id)? {
             Some(entry) => Ok((id, entry)),
-            None => Err(self.not_found(name)?.into()),
+            None => Err(self.not_found(name).into()),
         }
     }
 
@@ -132,26 +150,24 @@ impl SessionCatalog {
         }
     }
 
-    fn not_found(&self, name: &TableName) -> Result<SparkError> {
-        let known: Vec<_> = self.ids()?.iter().map(|id| id.name().table).collect();
+    fn not_found(&self, name: &TableName) -> SparkError {
+        let known: Vec<_> = self.ids().iter().flatten().map(|id| id.name().table).collect();
         let nearest = suggestion(&name.table, known.iter().map(String::as_str));
-        Ok(error!(TableNotFound, "there is no table or view {name}{nearest}").with("relationName", name))
+        error!(TableNotFound, "there is no table or view {name}{nearest}").with("relationName", name)
     }
 
     pub fn load(&self, id: &EntryId) -> Result<Option<CatalogEntry>> {
         match id {
-            EntryId::InCatalog(name) => Ok(self.catalog.load(name)?),
+            EntryId::InCatalog(name) => Ok(self.catalog().load(name)?),
             _ => Ok(self.views(id).lock().get(id).cloned()),
         }
     }
 
-    /// Defines a name, or with `None` removes it. Whatever was pinned for it goes.
-    pub fn store(&self, id: &EntryId, entry: Option<CatalogEntry>) -> Result<()> {
-        match (id, entry) {
-            (EntryId::InCatalog(name), Some(entry)) => self.catalog.store(name, entry)?,
-            (EntryId::InCatalog(name), None) => self.catalog.remove(name)?,
-            (_, Some(entry)) => _ = self.views(id).lock().insert(id.clone(), entry),
-            (_, None) => {
+    /// Defines a temporary view, or with `None` removes it. Whatever was pinned for it goes.
+    pub fn store_temporary(&self, id: &EntryId, entry: Option<CatalogEntry>) -> Result<()> {
+        match entry {
+            Some(entry) => _ = self.views(id).lock().insert(id.clone(), entry),
+            None => {
                 let dropped = self.views(id).lock().remove(id);
                 dropped.as_ref().and_then(frame_of).inspect(|mark| self.pins.unpersist(mark));
             }
@@ -162,18 +178,13 @@ impl SessionCatalog {
     /// A database that must exist.
     pub fn database(&self, name: &str) -> Result<Database> {
         let missing = || error!(SchemaNotFound, "there is no database {name}").with("schemaName", name).into();
-        self.catalog.database(&name.to_lowercase())?.ok_or_else(missing)
+        self.catalog().database(&name.to_lowercase())?.ok_or_else(missing)
     }
 
     /// Every table and view.
     fn ids(&self) -> Result<Vec<EntryId>> {
-        let mut ids: Vec<_> = self.temporary_views().into_keys().collect();
-        for database in self.catalog.databases()? {
-            let id =
-                |table: &String| EntryId::InCatalog(QualifiedName::new(self.catalog.name(), &database.name, table));
-            ids.extend(self.catalog.names(&database.name)?.iter().map(id));
-        }
-        Ok(ids)
+        let stored = self.catalog().names(None)?.into_iter().map(EntryId::InCatalog);
+        Ok(self.temporary_views().into_keys().chain(stored).collect())
     }
 
     /// Each name by which a statement can reach a table or a view, with and without its database.

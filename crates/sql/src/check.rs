@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use firesteel_plan::{CacheCommand, Command, Insert, InsertTarget, Registered, TableName};
+use firesteel_plan::{Alteration, CacheCommand, Command, Insert, InsertTarget, Registered, Show, TableName};
 use firesteel_runtime::{Error, Settings, reworded};
 use firesteel_syntax::{Parsed, Secrecy, Source, Substituted, Variables};
 use firesteel_tables::{DEFAULT_DATABASE, ParquetCodec, TableFormat};
@@ -164,10 +164,14 @@ impl Check<'_> {
         let read = command.query().map(|query| query.tables()).unwrap_or_default();
         let target = match command {
             Command::Insert(Insert { target: InsertTarget::Table { name, .. }, .. })
-            | Command::Describe(name)
+            | Command::Show(Show::Table(name, _))
+            | Command::Alter(name, _)
+            | Command::Truncate(name, _)
+            | Command::DropPartitions { name, .. }
             | Command::Cache(
                 CacheCommand::Cache(name, _) | CacheCommand::Refresh(name) | CacheCommand::Analyze(name),
             ) => Some(name),
+            Command::Create(definition) => definition.like.as_ref(),
             _ => None,
         };
         let mask = (text.secrecy() != Secrecy::Public).then(|| Mask::of_text(text));
@@ -185,6 +189,11 @@ impl Check<'_> {
                 _ = self.declared.insert((None, view.name.table.to_lowercase()))
             }
             Command::Create(definition) => _ = self.declared.insert(self.key(&definition.name)),
+            Command::Alter(name, Alteration::Rename(new_name)) => {
+                let is_temporary = self.declared.contains(&(None, name.table.to_lowercase()));
+                let database = self.key(name).0.filter(|_| name.database.is_some() || !is_temporary);
+                self.declared.insert((database, new_name.table.to_lowercase()));
+            }
             Command::Use(database) => self.database.clone_from(database),
             _ => {}
         }

@@ -17,7 +17,7 @@ use firesteel_tables::{CatalogEntry, TableSpec, TableType};
 use firesteel_types::{Field, SparkError, error};
 use parking_lot::Mutex;
 
-use crate::definitions::format;
+use crate::ddl::format;
 use crate::exec_error::Result;
 use crate::held::{Bindings, Checkpoint, FileSnapshot, Held};
 use crate::resolver::Resolver;

@@ -8,10 +8,11 @@ use firesteel_tables::{CatalogEntry, TableDefinition, TableSpec, TableType, Writ
 use firesteel_types::{ErrorClass, Field, SparkError, Value, error, refuse, same_name};
 
 use crate::Session;
-use crate::definitions::format;
+use crate::ddl::format;
 use crate::exec_error::Result;
 use crate::resolver::Resolver;
 use crate::stage::QueryContext;
+use crate::write::NewRows;
 
 /// For each column of a table, the value that a `PARTITION` clause gives it.
 type FixedValues = Vec<Option<Value<'static>>>;
@@ -44,7 +45,7 @@ impl Session {
             true => WriteMode::Overwrite(definition.partitioned_by.iter().map(|&at| fixed[at].clone()).collect()),
             false => WriteMode::Append,
         };
-        self.write(&*table, mode, rows, reads, context)
+        self.write_to_table(&id, &*table, mode, Some(NewRows { rows, reads }), &|| Ok(()), context)
     }
 
     fn overwrite_folder(
@@ -62,10 +63,10 @@ impl Session {
             columns: as_nullable(&rows.fields),
             partitioned_by: Vec::new(),
         };
-        self.write(&*spec.declare()?, WriteMode::Replace, rows, reads, context)
+        self.write(&*spec.declare()?, WriteMode::Replace, Some(NewRows { rows, reads }), None, context)
     }
 
-    fn fixed_values(
+    pub(crate) fn fixed_values(
         &self,
         name: &TableName,
         table: &TableDefinition,
@@ -78,6 +79,9 @@ impl Session {
             let Some(&at) = table.partitioned_by.iter().find(|&&at| same_name(&table.columns[at].name, column)) else {
                 refuse!(PartitionsNotFound, "{name} is not partitioned by {column}");
             };
+            if partition.iter().filter(|(other, _)| same_name(other, column)).count() > 1 {
+                refuse!(InvalidPartitionSpec, "the partition column {column} is named twice");
+            }
             let value = |written| {
                 self.analyze(context, |mut analyzer| analyzer.partition_value(written, &table.columns[at], policy))
             };

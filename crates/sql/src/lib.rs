@@ -7,7 +7,7 @@ mod cancel;
 mod catalog;
 mod check;
 mod conf;
-mod definitions;
+mod ddl;
 mod exec;
 mod exec_error;
 mod frames;
@@ -31,7 +31,6 @@ mod save;
 mod secrets;
 mod session;
 mod settings;
-mod show;
 mod stack;
 mod stage;
 mod statement;
@@ -40,6 +39,7 @@ mod write;
 
 pub use cancel::{Cancellation, Canceller};
 pub use check::{Findings, check};
+pub use ddl::{DatabaseInfo, EntryInfo, matches_pattern};
 pub use frames::{FileSource, SqlOutcome};
 pub use observed::Observed;
 pub use pod_log::PodLog;
@@ -49,7 +49,6 @@ pub use request::Request;
 pub use rows::Rows;
 pub use session::Session;
 pub use settings::{SETTINGS, default_setting};
-pub use show::EntryInfo;
 pub use stack::with_room;
 
 /// Whether a text ends with a whole statement, so that a prompt need not wait for more.

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
-use firesteel_plan::Mark;
+use firesteel_plan::{Mark, Relation};
 use firesteel_storage::input::Listing;
 use firesteel_tables::{Table, TableDefinition};
 use parking_lot::Mutex;
@@ -63,9 +63,16 @@ pub struct Cache {
     pub rows: Mutex<Option<(Arc<CachedRows>, Reads)>>,
     /// While the rows are computed, what has changed since that began.
     changes: Mutex<Option<Vec<Change>>>,
+    /// The query that the view had when it was last read.
+    query: Mutex<Option<Arc<Relation>>>,
 }
 
 impl Cache {
+    /// Notes the query that a view has now, and says whether it had another before.
+    pub fn was_of_another(&self, query: &Arc<Relation>) -> bool {
+        self.query.lock().replace(Arc::clone(query)).is_some_and(|earlier| !Arc::ptr_eq(&earlier, query))
+    }
+
     /// Computes the rows, and keeps them unless what they come from has changed meanwhile.
     pub fn fill(&self, compute: impl FnOnce() -> Result<(Arc<CachedRows>, Reads)>) -> Result<(Arc<CachedRows>, Reads)> {
         *self.changes.lock() = Some(Vec::new());
@@ -86,9 +93,16 @@ impl Cache {
     }
 }
 
+#[derive(Clone)]
+struct PinnedTable {
+    /// The catalog's entry that the snapshot was opened for.
+    definition: Arc<TableDefinition>,
+    snapshot: Arc<dyn Table>,
+}
+
 #[derive(Default)]
 struct Pinned {
-    tables: Mutex<BTreeMap<EntryId, Arc<dyn Table>>>,
+    tables: Mutex<BTreeMap<EntryId, PinnedTable>>,
     views: Mutex<BTreeMap<EntryId, Arc<Cache>>>,
     marks: Mutex<HashMap<Mark, Arc<Cache>>>,
 }
@@ -137,18 +151,21 @@ impl Pins {
         if matches!(id, EntryId::Temporary(_)) { &self.own } else { &self.shared.pinned }
     }
 
-    /// A table's snapshot. A new one is opened only if none is pinned.
-    pub fn table(&self, id: &EntryId, definition: &TableDefinition) -> Result<Arc<dyn Table>> {
-        if let Some(table) = self.of(id).tables.lock().get(id) {
-            return Ok(Arc::clone(table));
+    /// A table's snapshot. A new one is opened only if none is pinned, or if another job has changed the definition.
+    pub fn table(&self, id: &EntryId, definition: &Arc<TableDefinition>) -> Result<Arc<dyn Table>> {
+        let pinned = self.of(id).tables.lock().get(id).cloned();
+        match pinned {
+            Some(pinned) if Arc::ptr_eq(&pinned.definition, definition) => return Ok(pinned.snapshot),
+            Some(_) => self.refresh(id)?,
+            None => {}
         }
         let table = definition.open()?;
-        self.pin(id, Arc::clone(&table));
+        self.pin(id, Arc::clone(definition), Arc::clone(&table));
         Ok(table)
     }
 
-    pub fn pin(&self, id: &EntryId, table: Arc<dyn Table>) {
-        self.of(id).tables.lock().insert(id.clone(), table);
+    pub fn pin(&self, id: &EntryId, definition: Arc<TableDefinition>, snapshot: Arc<dyn Table>) {
+        self.of(id).tables.lock().insert(id.clone(), PinnedTable { definition, snapshot });
     }
 
     /// `None` if the entry is not to be cached.
@@ -194,7 +211,7 @@ impl Pins {
     /// Lets go of all that comes from this canonical folder.
     pub fn refresh_folder(&self, folder: &str) -> Result<()> {
         for pinned in [&self.own, &self.shared.pinned] {
-            pinned.tables.lock().retain(|_, table| !table.is_outdated_by(folder));
+            pinned.tables.lock().retain(|_, table| !table.snapshot.is_outdated_by(folder));
         }
         empty_after(self.all_caches(), &Change::Folder(folder.to_owned()))
     }

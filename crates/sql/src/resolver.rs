@@ -9,7 +9,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::TableSource;
 use firesteel_analyzer::{Analyzer, Resolved, Source};
 use firesteel_plan::{Handle, Mark, Observe, Registered, Relation, RelationKind, TableName};
-use firesteel_tables::{CatalogEntry, Table, TableFormat, TableSpec, TableType};
+use firesteel_tables::{CatalogEntry, Table, TableDefinition, TableFormat, TableSpec, TableType};
 use firesteel_types::{ErrorClass, SparkError, refuse};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -34,7 +34,7 @@ pub struct Resolver<'a> {
     skips_caches: bool,
     /// Whether caches that are full are read even so.
     reads_full_caches: bool,
-    /// The tables that are named as ``format.`path` ``, so that one which is named twice has one snapshot.
+    /// The tables that no pin holds, such as ``format.`path` ``, so that one which is named twice has one snapshot.
     paths: RefCell<HashMap<String, Arc<dyn Table>>>,
     /// The inputs of observations. Their rows are kept for the statement, so the metrics are of the rows that it reads.
     observed: RefCell<HashMap<Mark, Arc<Cache>>>,
@@ -99,22 +99,58 @@ impl<'a> Resolver<'a> {
             found => found?,
         };
         // What is pinned and cached under a name is not for an entry that the name has ceased to mean.
-        let is_current = bindings.is_none() || self.catalog.load(&id)?.is_some_and(|current| current.is(&entry));
+        let current = if bindings.is_some() { self.catalog.load(&id)? } else { Some(entry.clone()) };
+        let is_current = current.as_ref().is_some_and(|current| current.is(&entry));
+        if let (CatalogEntry::Table(bound), Some(CatalogEntry::Table(altered))) = (&entry, &current)
+            && !is_current
+            && bound.id == altered.id
+        {
+            self.reads.borrow_mut().entries.insert(id.clone());
+            return self.scan(self.before_alteration(&id, bound, altered)?);
+        }
         if is_current {
             self.reads.borrow_mut().entries.insert(id.clone());
         }
         match entry {
-            CatalogEntry::Table(definition) if is_current => self.scan(self.catalog.pins.table(&id, &definition)?),
+            CatalogEntry::Table(definition) if is_current => {
+                let table = self.catalog.pins.table(&id, &definition)?;
+                table.listing()?;
+                // Another job may have replaced the table before its files were listed, and they are then the new one's.
+                let now = self.catalog.load(&id)?;
+                if now.as_ref().and_then(CatalogEntry::table).is_some_and(|now| Arc::ptr_eq(now, &definition)) {
+                    return self.scan(table);
+                }
+                self.look_up(name, database, bindings)
+            }
             CatalogEntry::Table(definition) => {
                 let kept = bindings.and_then(|bindings| bindings.tables.get(&id)).cloned();
                 self.scan(kept.map_or_else(|| definition.open(), Ok)?)
             }
             CatalogEntry::View(view) => {
                 let cache = self.catalog.pins.cache(&id).filter(|_| is_current);
+                // Another job may have replaced the view.
+                if cache.as_ref().is_some_and(|cache| cache.was_of_another(&view.query)) {
+                    self.catalog.pins.refresh(&id)?;
+                }
                 let rows = self.read_cache(cache, &name.table, &RelationKind::Read(id.name()).into())?;
-                Ok(rows.map_or(Resolved::View(view), Resolved::Table))
+                Ok(rows.map_or(Resolved::View(*view), Resolved::Table))
             }
         }
+    }
+
+    /// A DataFrame keeps the columns that its table had, and gets the rows that it has now.
+    fn before_alteration(
+        &self,
+        id: &EntryId,
+        bound: &TableDefinition,
+        altered: &Arc<TableDefinition>,
+    ) -> Result<Arc<dyn Table>> {
+        if bound.columns == altered.columns {
+            return self.catalog.pins.table(id, altered);
+        }
+        let key = format!("{} with {} columns", bound.id, bound.columns.len());
+        let table = bound.open()?;
+        Ok(Arc::clone(self.paths.borrow_mut().entry(key).or_insert(table)))
     }
 
     fn find(&self, name: &TableName, database: &str, bindings: Option<&Bindings>) -> Result<(EntryId, CatalogEntry)> {
@@ -131,10 +167,11 @@ impl<'a> Resolver<'a> {
 
     fn scan(&self, table: Arc<dyn Table>) -> Result<Resolved> {
         self.reads.borrow_mut().listings.push(table.listing()?);
+        let are_rows_gone = self.catalog.catalog().is_replaced_ahead(&table.definition().path)?;
         Ok(Resolved::Table(Source {
             columns: table.columns(),
             metadata_columns: table.metadata_columns(),
-            table: provider_as_source(Arc::new(TableScan::new(table, Arc::clone(self.context)))),
+            table: provider_as_source(Arc::new(TableScan::new(table, are_rows_gone, Arc::clone(self.context)))),
         }))
     }
 

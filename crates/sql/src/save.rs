@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use firesteel_plan::{Definition, Insert, InsertTarget, Save, SaveMode, SaveTarget, TableName};
 use firesteel_storage::files::{canonical, resolved};
-use firesteel_tables::{CatalogEntry, TableSpec, TableType, WriteMode};
-use firesteel_types::{ErrorClass, error, refuse, same_name};
+use firesteel_tables::{CatalogEntry, TableDefinition, TableSpec, TableType, WriteMode};
+use firesteel_types::{ErrorClass, refuse, same_name};
 
 use crate::Session;
-use crate::definitions::format;
+use crate::catalog::EntryId;
+use crate::ddl::{NewTable, already_exists, format};
 use crate::exec_error::{ExecError, Result};
 use crate::stage::QueryContext;
 
@@ -16,7 +17,17 @@ impl Session {
     pub(crate) fn save(&self, save: &Save, context: &Arc<QueryContext>) -> Result<()> {
         match &save.target {
             SaveTarget::Path(path) => self.save_to_folder(save, path, context),
-            SaveTarget::Table(name, location) => self.save_as_table(save, name, location.as_ref(), context),
+            SaveTarget::Table(name, location) => match self.save_as_table(save, name, location.as_ref(), context) {
+                Err(ExecError::Spark(error)) if error.is(ErrorClass::TableAlreadyExists) => match save.mode {
+                    SaveMode::Ignore => Ok(()),
+                    // Another job has made the table meanwhile.
+                    SaveMode::Append | SaveMode::Overwrite => {
+                        self.save_as_table(save, name, location.as_ref(), context)
+                    }
+                    SaveMode::ErrorIfExists => Err(error.into()),
+                },
+                saved => saved,
+            },
         }
     }
 
@@ -26,13 +37,14 @@ impl Session {
             SaveMode::Append => WriteMode::Append,
             SaveMode::Overwrite => WriteMode::Overwrite(vec![None; save.partitioned_by.len()]),
         };
-        match self.write_new(spec(save, path, TableType::External, context)?, mode, &save.query, context) {
+        let (table, rows) = self.table_for(spec(save, path, TableType::External, context)?, &save.query, context)?;
+        match self.write(&*table, mode, Some(rows), None, context) {
             Err(ExecError::Spark(error))
                 if save.mode == SaveMode::Ignore && error.is(ErrorClass::PathAlreadyExists) =>
             {
                 Ok(())
             }
-            written => written.map(drop),
+            written => written,
         }
     }
 
@@ -45,15 +57,19 @@ impl Session {
     ) -> Result<()> {
         // A temporary view does not hide the table.
         let id = self.new_id(&Definition::new(name.clone()))?;
-        let earlier = match (self.catalog.load(&id)?, save.mode) {
-            (None, _) => None,
-            (Some(_), SaveMode::Ignore) => return Ok(()),
-            (Some(_), SaveMode::ErrorIfExists) => {
-                return Err(error!(TableAlreadyExists, "{name} already exists").with("relationName", name).into());
+        let EntryId::InCatalog(qualified) = &id else { refuse!("{name} cannot be a table") };
+        let existing = || -> Result<Option<Arc<TableDefinition>>> {
+            self.catalog.database(&qualified.database)?;
+            match (self.catalog.load(&id)?, save.mode) {
+                (None, _) => Ok(None),
+                (Some(_), SaveMode::Ignore | SaveMode::ErrorIfExists) => Err(already_exists(name).into()),
+                (Some(CatalogEntry::View(_)), _) => {
+                    refuse!(ExpectedTable, "{name} is a view, so it cannot be written to")
+                }
+                (Some(CatalogEntry::Table(earlier)), _) => Ok(Some(earlier)),
             }
-            (Some(CatalogEntry::View(_)), _) => refuse!(ExpectedTable, "{name} is a view, so it cannot be written to"),
-            (Some(CatalogEntry::Table(earlier)), _) => Some(earlier),
         };
+        let earlier = existing()?;
         if let Some(table) = earlier.as_ref().filter(|_| save.mode == SaveMode::Append) {
             let partitions: Vec<_> = table.partition_columns().map(|column| column.name.as_str()).collect();
             let is_alike = partitions.len() == save.partitioned_by.len()
@@ -62,7 +78,8 @@ impl Session {
                 refuse!(InvalidPartitionSpec, "{name} is partitioned by ({})", partitions.join(", "));
             }
             if !table.format.is_like(&format(&save.options, context)?) {
-                refuse!(Unsupported, "{name} is not a {} table, so it cannot take such files", save.options.format);
+                let (own, given) = (&table.format.as_given().0.format, &save.options.format);
+                refuse!(Unsupported, "{name} is not a {given} table; append to it with format('{own}') or insertInto");
             }
             if let Some(path) = location
                 && resolved(&canonical(path)?) != resolved(&canonical(&table.path)?)
@@ -78,10 +95,7 @@ impl Session {
             return self.insert(&Insert { target, overwrites: false, query: Arc::clone(&save.query) }, context);
         }
 
-        let (path, table_type) = match location {
-            Some(path) => (path.clone(), TableType::External),
-            None => (self.warehouse_path(&id, context)?, TableType::Managed),
-        };
+        let (path, table_type) = self.place_of(qualified, location, earlier.as_ref(), context)?;
         let owns_folder = location.is_some() || earlier.as_ref().is_some_and(|earlier| earlier.path == path);
         let mode = match save.mode {
             SaveMode::Overwrite if location.is_some() => WriteMode::Overwrite(vec![None; save.partitioned_by.len()]),
@@ -90,8 +104,16 @@ impl Session {
             SaveMode::Append if owns_folder => WriteMode::Append,
             _ => WriteMode::Create,
         };
-        let table = self.write_new(spec(save, &path, table_type, context)?, mode, &save.query, context)?;
-        self.catalog.store(&id, Some(CatalogEntry::Table(Arc::new(table.definition().clone()))))
+        let check = || match existing()? {
+            Some(_) if earlier.is_none() => Err(already_exists(name).into()),
+            _ => Ok(()),
+        };
+        let spec = spec(save, &path, table_type, context)?;
+        let properties = save.properties.clone();
+        self.make_table(
+            NewTable { name: qualified, spec, properties, mode, query: Some(&save.query), check: &check },
+            context,
+        )
     }
 }
 

@@ -6,7 +6,7 @@ use firesteel_analyzer::{Analyzed, Analyzer};
 use firesteel_plan::Command;
 use firesteel_runtime::{Driver, Error, log, reworded};
 use firesteel_syntax::{Parameters, Source};
-use firesteel_tables::GivenWarnings;
+use firesteel_tables::{Database, GivenWarnings};
 use firesteel_types::{EvalMode, SparkError, size_limit};
 use parking_lot::Mutex;
 
@@ -14,6 +14,7 @@ use crate::cancel::Canceller;
 use crate::catalog::SessionCatalog;
 use crate::check::{check_command, check_script};
 use crate::conf::Conf;
+use crate::ddl::describe;
 use crate::exec_error::{ExecError, Result};
 use crate::optimizer::Rules;
 use crate::panics::caught;
@@ -21,7 +22,6 @@ use crate::plan::{Fragment, Planner};
 use crate::resolver::Resolver;
 use crate::secrets::Redaction;
 use crate::settings::read_semantics;
-use crate::show::describe;
 use crate::stage::{Pages, QueryContext};
 use crate::statement::Statement;
 use crate::variables::{SessionVariables, Trust};
@@ -55,9 +55,10 @@ pub enum Listing {
 }
 
 impl Session {
-    /// A session with no tables.
+    /// A session with no tables, but for those of a stored catalog.
     pub fn new(driver: Driver) -> Self {
-        Self::with(driver, SessionCatalog::default(), Trust::Owner)
+        let catalog = SessionCatalog::new(&driver);
+        Self::with(driver, catalog, Trust::Owner)
     }
 
     fn with(driver: Driver, catalog: SessionCatalog, trust: Trust) -> Self {
@@ -107,7 +108,7 @@ impl Session {
 
     /// Each name by which a statement can reach a table or a view, with and without its database.
     pub fn table_names(&self) -> Vec<String> {
-        self.catalog.table_names().unwrap_or_default()
+        self.with_catalog(|_| self.catalog.table_names()).unwrap_or_default()
     }
 
     /// The names of the functions that a statement can call.
@@ -153,6 +154,7 @@ impl Session {
     }
 
     pub(crate) fn run_statement(&self, statement: &Statement<'_>, request: &Request) -> Result<Rows, Error> {
+        caught(|| self.prepare_catalog(statement)).map_err(|error| statement.error(error))?;
         // A program reads and changes settings all the time, and listeners hear of each change anyway.
         let is_setting =
             statement.source.is_none() && matches!(statement.command, Command::Set(..) | Command::Reset(_));
@@ -248,13 +250,9 @@ impl Session {
                 return Rows::explanation(&rows.stages);
             }
             Command::DescribeQuery(query) => {
-                return describe(&self.columns(context, |analyzer| analyzer.analyze(query))?, &[]);
+                return describe(&self.columns(context, |analyzer| analyzer.analyze(query))?);
             }
-            Command::Describe(name) => return self.describe(name, context),
-            Command::ShowTables { database, pattern } => {
-                return self.show_tables(database.as_deref(), pattern.as_deref());
-            }
-            Command::ShowDatabases => return self.show_databases(),
+            Command::Show(show) => return self.show(show, context),
             Command::Set(key, None) => return self.variables.lock().show(key),
             Command::Set(key, Some(_)) => {
                 SessionVariables::warning(key).into_iter().for_each(|warning| self.warn(redaction.message(&warning)));
@@ -263,8 +261,18 @@ impl Session {
             Command::Insert(insert) => self.insert(insert, context)?,
             Command::Save(save) => self.save(save, context)?,
             Command::Drop { name, is_view, if_exists } => self.drop(name, *is_view, *if_exists, context)?,
-            Command::CreateDatabase { name, location, if_not_exists } => {
-                self.create_database(name, location.clone(), *if_not_exists)?
+            Command::Alter(name, alteration) => self.alter(name, alteration, context)?,
+            Command::Truncate(name, partition) => self.truncate(name, partition, context)?,
+            Command::DropPartitions { name, partitions, if_exists } => {
+                self.drop_partitions(name, partitions, *if_exists, context)?;
+            }
+            Command::CreateDatabase { name, location, properties, if_not_exists } => {
+                let database =
+                    Database { name: name.to_lowercase(), location: location.clone(), properties: properties.clone() };
+                self.create_database(&database, *if_not_exists, context)?;
+            }
+            Command::DropDatabase { name, if_exists, cascades } => {
+                self.drop_database(name, *if_exists, *cascades, context)?;
             }
             Command::Use(name) => self.catalog.use_database(name)?,
             Command::Cache(command) => self.run_cache_command(command, context)?,

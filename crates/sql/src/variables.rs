@@ -31,7 +31,7 @@ pub enum Trust {
 pub struct SessionVariables {
     pub conf: Conf,
     pub secrets: Secrets,
-    trust: Trust,
+    pub trust: Trust,
 }
 
 impl SessionVariables {

@@ -1,5 +1,6 @@
-//! Writes a query's rows to a table, for `INSERT` and `CREATE TABLE ... AS`.
+//! Makes a statement's changes last: to a table's rows, to the catalog, or to both at once.
 
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
@@ -7,52 +8,145 @@ use datafusion::physical_expr::expressions::Column;
 use firesteel_analyzer::Analyzed;
 use firesteel_runtime::codec;
 use firesteel_storage::files::canonical;
-use firesteel_storage::output::{Protected, StagedFile};
-use firesteel_tables::{FileWriter, Table, Write, WriteJob, WriteMode};
+use firesteel_storage::output::{Protected, StagedFile, WriteTurn};
+use firesteel_tables::{AtTurn, CatalogEntry, Change, FileWriter, Table, TableDefinition, Write, WriteMode};
+use firesteel_types::refuse;
 
 use crate::Session;
-use crate::definitions::database_folder;
+use crate::catalog::EntryId;
 use crate::exec_error::Result;
 use crate::optimizer::Rules;
 use crate::pins::Reads;
 use crate::plan::{PhysicalPlan, Planner, sorted_by};
 use crate::stage::{QueryContext, Sink};
 
+/// Rows that have a table's columns, and what they come from.
+pub struct NewRows {
+    pub rows: Analyzed,
+    pub reads: Reads,
+}
+
+/// Reads the catalog, and says what a statement changes in it.
+pub type Decide<'a> = &'a dyn Fn() -> Result<Vec<Change>>;
+
 impl Session {
-    /// `rows` has the table's columns, and `reads` is what they come from.
+    /// With no rows, the table's folder is only made, or loses what `mode` says.
     pub(crate) fn write(
         &self,
         table: &dyn Table,
         mode: WriteMode,
-        rows: Analyzed,
-        reads: Reads,
+        rows: Option<NewRows>,
+        at_turn: Option<AtTurn<'_>>,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
-        let job: WriteJob<'_> = Box::new(|writer| Ok(run_job(&table.definition().path, rows, writer, context)?));
-        let write = Write { mode, job: Some(job), inputs: reads.listings, protected: self.protected(context)? };
-        self.publish(table, write, context)
+        let path = &table.definition().path;
+        let mut write = Write { mode, job: None, inputs: Vec::new(), protected: self.protected(context)?, at_turn };
+        if let Some(NewRows { rows, reads }) = rows {
+            write.job = Some(Box::new(|writer| Ok(run_job(path, rows, writer, context)?)));
+            write.inputs = reads.listings;
+        }
+        table.write(write, &**context)?;
+        self.refresh_folder(&canonical(path)?)
     }
 
-    /// Makes a table's folder, or with [`WriteMode::Replace`] empties it.
-    pub(crate) fn write_no_rows(&self, table: &dyn Table, mode: WriteMode, context: &QueryContext) -> Result<()> {
-        self.publish(table, Write { mode, job: None, inputs: Vec::new(), protected: self.protected(context)? }, context)
+    /// Changes the catalog.
+    pub(crate) fn change(&self, context: &QueryContext, decide: Decide<'_>) -> Result<()> {
+        self.forgetting(decide, |decide| Ok(self.catalog.catalog().commit(decide, context)?))
     }
 
-    fn publish(&self, table: &dyn Table, write: Write<'_>, context: &QueryContext) -> Result<()> {
-        table.write(write, context)?;
-        self.refresh_folder(&canonical(&table.definition().path)?)
+    /// Writes to a table that has a name, if that still means the same table, and `check` passes, at the write's turn.
+    pub(crate) fn write_to_table(
+        &self,
+        id: &EntryId,
+        table: &dyn Table,
+        mode: WriteMode,
+        rows: Option<NewRows>,
+        check: &dyn Fn() -> Result<()>,
+        context: &Arc<QueryContext>,
+    ) -> Result<()> {
+        let check = || self.check_unchanged(id, table.definition()).and_then(|()| check());
+        let can_be_retried = self.driver.retried_run().is_some() && self.catalog.catalog().warehouse().is_some();
+        match id {
+            // The catalog gets an entry that changes nothing, from which a retry knows that some rows are gone.
+            EntryId::InCatalog(name) if can_be_retried && !matches!(mode, WriteMode::Append) => {
+                let decide = || Ok(vec![Change::Entry(name.clone(), self.catalog.load(id)?)]);
+                self.with_write(&decide, context, |propose| {
+                    let at_turn = |turn: &WriteTurn| {
+                        check()?;
+                        propose(turn)
+                    };
+                    self.write(table, mode, rows, Some(&at_turn), context)
+                })
+            }
+            _ => self.write(table, mode, rows, Some(&|_| Ok(check()?)), context),
+        }
+    }
+
+    /// Makes a write and a change to the catalog, both or neither.
+    pub(crate) fn write_and_change(
+        &self,
+        table: &dyn Table,
+        mode: WriteMode,
+        rows: Option<NewRows>,
+        decide: Decide<'_>,
+        context: &Arc<QueryContext>,
+    ) -> Result<()> {
+        self.with_write(decide, context, |propose| self.write(table, mode, rows, Some(propose), context))
+    }
+
+    fn with_write(
+        &self,
+        decide: Decide<'_>,
+        context: &QueryContext,
+        write: impl FnOnce(AtTurn<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let catalog = self.catalog.catalog();
+        self.forgetting(decide, |decide| {
+            let is_proposed = Cell::new(false);
+            write(&|turn| {
+                is_proposed.set(true);
+                catalog.propose(decide, turn, context)
+            })?;
+            // A retry skips a write that has been made.
+            Ok(if is_proposed.get() { catalog.confirm(decide, context) } else { catalog.commit(decide, context) }?)
+        })
+    }
+
+    /// Lets go of what is pinned and cached for the entries that `apply` changes.
+    fn forgetting(
+        &self,
+        decide: Decide<'_>,
+        apply: impl FnOnce(firesteel_tables::Decide<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let last = RefCell::new(Vec::new());
+        apply(&|| Ok(decide().inspect(|changes| last.borrow_mut().clone_from(changes))?))?;
+        for change in last.into_inner() {
+            if let Change::Entry(name, _) = change {
+                self.catalog.pins.forget(&EntryId::InCatalog(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if a table is no longer the one that a write was planned for.
+    fn check_unchanged(&self, id: &EntryId, planned: &TableDefinition) -> Result<()> {
+        let now = self.catalog.load(id)?;
+        if !now.as_ref().and_then(CatalogEntry::table).is_some_and(|now| now.can_hold_files_of(planned)) {
+            refuse!("nothing was written to {}: it has been dropped, renamed or replaced meanwhile", id.name());
+        }
+        Ok(())
     }
 
     /// The folders that hold many tables.
     fn protected(&self, context: &QueryContext) -> Result<Vec<Protected>> {
-        let warehouse = context.settings.warehouse.iter().map(|folder| Protected::new(folder, "the warehouse"));
-        let databases = self.catalog.catalog.databases()?.into_iter().map(|database| {
+        let warehouse = self.warehouse(context).map(|folder| Protected::new(&folder, "the warehouse"));
+        let databases = self.catalog.catalog().databases()?.into_iter().map(|database| {
             Protected::new(
-                &database_folder(&database, context)?,
+                &self.database_folder(&database, context)?,
                 &format!("the folder of the database {}", database.name),
             )
         });
-        Ok(warehouse.chain(databases).flatten().collect())
+        Ok(warehouse.into_iter().chain(databases).flatten().collect())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The pieces of SQL that a DataFrame call can hold: an expression, a table's name or a column's.
 
-use firesteel_plan::{SelectItem, TableName};
+use firesteel_plan::{Relation, SelectItem, TableName};
 use firesteel_types::{Location, Result, refuse};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -24,6 +24,14 @@ pub fn parse_select_item(text: &str) -> Result<SelectItem> {
     let mut lowering = Lowering::default();
     let item = lowering.item(&written, Default::default());
     lowering.errors.into_iter().next().map_or(Ok(item), Err)
+}
+
+/// The query of a stored view.
+pub fn parse_query(text: &str) -> Result<Relation> {
+    let written = whole(text, |parser| parser.parse_query())?;
+    let mut lowering = Lowering::default();
+    let query = lowering.query(&written);
+    lowering.errors.into_iter().next().map_or(Ok(query), Err)
 }
 
 /// The name of a table or a view.

@@ -48,6 +48,7 @@ impl Parsed {
 }
 
 pub fn parse(text: &str, start: Location, lowering: &mut Lowering<'_>) -> Parsed {
+    lowering.statement = Some((text.into(), start));
     let command = match setting(text) {
         Some(command) => Ok(command),
         None => grammar::parser(text, start).and_then(|mut parser| ddl::statement(&mut parser, lowering)),

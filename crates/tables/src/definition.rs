@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use firesteel_plan::Options;
+use firesteel_plan::{Options, Properties};
 use firesteel_types::{Field, SparkError, TimeParser};
 
-use crate::files::FileFormat;
 use crate::folder::{self, FolderOptions, FolderTable};
 use crate::{Engine, Result, Table};
 
@@ -19,13 +18,20 @@ pub enum TableFormat {
 impl TableFormat {
     /// The format with a name, such as `csv`, and no options.
     pub fn named(name: &str) -> Result<Self, SparkError> {
-        Ok(Self::Folder(FolderOptions::plain(FileFormat::named(name)?)))
+        Ok(Self::Folder(FolderOptions::plain(name)?))
     }
 
     /// The format, or everything that is wrong with its options. Date patterns are checked as `parser` reads them.
     pub fn new(options: &Options, parser: TimeParser) -> Result<Self, Vec<SparkError>> {
         match Self::named(&options.format).map_err(|error| vec![error])? {
             Self::Folder(plain) => plain.with_options(options, parser).map(Self::Folder),
+        }
+    }
+
+    /// What [`new`](Self::new) makes this format from.
+    pub fn as_given(&self) -> (&Options, TimeParser) {
+        match self {
+            Self::Folder(options) => options.as_given(),
         }
     }
 
@@ -90,6 +96,8 @@ impl TableSpec {
 /// What a catalog stores of a table.
 #[derive(Clone, Debug)]
 pub struct TableDefinition {
+    /// Stays the same when the table is altered or renamed, and not when it is replaced.
+    pub id: String,
     /// A folder, a file or a glob.
     pub path: String,
     /// The format, with its options.
@@ -100,6 +108,8 @@ pub struct TableDefinition {
     pub columns: Vec<Field>,
     /// The positions of the partition columns, outermost first.
     pub partitioned_by: Vec<usize>,
+    /// The properties and the comment.
+    pub properties: Properties,
 }
 
 impl TableDefinition {
@@ -108,6 +118,30 @@ impl TableDefinition {
         match &self.format {
             TableFormat::Folder(options) => Ok(Arc::new(FolderTable::new(self.clone(), options.clone()))),
         }
+    }
+
+    /// What would define a table with this one's folder, format and columns.
+    pub fn spec(&self) -> TableSpec {
+        let Self { path, format, table_type, columns, .. } = self.clone();
+        let partitioned_by = self.partition_columns().map(|column| column.name.clone()).collect();
+        TableSpec { path, format, table_type, columns, partitioned_by }
+    }
+
+    /// Whether files that were written for an earlier definition are files of this table too.
+    pub fn can_hold_files_of(&self, earlier: &Self) -> bool {
+        let columns = |table: &Self, are_partitions: bool| -> Vec<_> {
+            let all = table.columns.iter().enumerate();
+            let wanted = all.filter(|(at, _)| table.partitioned_by.contains(at) == are_partitions);
+            wanted.map(|(_, column)| (column.name.clone(), column.ty.clone())).collect()
+        };
+        let format = |table: &Self| -> Vec<_> {
+            table.format.as_given().0.pairs.iter().map(|pair| (pair.key.clone(), pair.value.clone())).collect()
+        };
+        self.path == earlier.path
+            && self.format.is_like(&earlier.format)
+            && format(self) == format(earlier)
+            && columns(self, true) == columns(earlier, true)
+            && columns(self, false).starts_with(&columns(earlier, false))
     }
 
     /// The partition columns, outermost first.

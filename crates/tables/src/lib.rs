@@ -11,12 +11,13 @@ mod engine;
 mod error;
 mod files;
 mod folder;
-mod memory_catalog;
 mod options;
 mod partitions;
 mod table;
 
-pub use catalog::{Catalog, CatalogEntry, DEFAULT_DATABASE, Database, QualifiedName};
+pub use catalog::{
+    Catalog, CatalogEntry, Change, DEFAULT_DATABASE, Database, Decide, MemoryCatalog, QualifiedName, WarehouseCatalog,
+};
 pub use definition::{TableDefinition, TableFormat, TableSpec, TableType, as_nullable};
 pub use engine::{Engine, TableSettings};
 pub use error::{Error, Result};
@@ -24,5 +25,4 @@ pub use files::{
     Batches, FileScan, FileTask, FileWriter, GivenWarnings, InferSchemaTask, ParquetCodec, ReadWarnings, RebaseMode,
     RebaseModes,
 };
-pub use memory_catalog::MemoryCatalog;
-pub use table::{ScanPlan, ScanTask, Table, Write, WriteJob, WriteMode};
+pub use table::{AtTurn, PartitionValues, ScanPlan, ScanTask, Table, Write, WriteJob, WriteMode};

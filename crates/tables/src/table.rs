@@ -1,11 +1,12 @@
 //! A table, as the driver sees it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::logical_expr::Expr;
 use firesteel_scheduler::Location;
 use firesteel_storage::input::Listing;
-use firesteel_storage::output::{Protected, StagedFile};
+use firesteel_storage::output::{Protected, StagedFile, WriteTurn};
 use firesteel_types::{Field, Value};
 
 use crate::{Engine, FileScan, FileTask, FileWriter, Result, TableDefinition};
@@ -33,6 +34,9 @@ pub trait Table: Send + Sync {
 
     /// The files that may hold rows which pass all of `filters`. The engine still applies the filters to the rows.
     fn plan_scan(&self, filters: &[Expr], engine: &dyn Engine) -> Result<ScanPlan>;
+
+    /// The partitions that have files now and match, each as `year=2026/month=9`.
+    fn partitions(&self, matching: &PartitionValues, engine: &dyn Engine) -> Result<BTreeSet<String>>;
 
     /// Runs a write's job, and publishes all its files or none.
     fn write(&self, write: Write<'_>, engine: &dyn Engine) -> Result<()>;
@@ -71,7 +75,16 @@ pub struct Write<'a> {
     pub inputs: Vec<Arc<Listing>>,
     /// Folders that hold many tables, and so must not be overwritten.
     pub protected: Vec<Protected>,
+    /// The last word on whether the write is made.
+    pub at_turn: Option<AtTurn<'a>>,
 }
+
+/// Called just before a write is published, when all earlier writes to its folder are complete. It is not called if an
+/// earlier attempt at the program has made the write.
+pub type AtTurn<'a> = &'a dyn Fn(&WriteTurn) -> Result<()>;
+
+/// The value that a `PARTITION` clause gives to each partition column, if any.
+pub type PartitionValues = Vec<Option<Value<'static>>>;
 
 /// Runs a query whose tasks give their rows to the writer, and collects their files.
 pub type WriteJob<'a> = Box<dyn FnOnce(FileWriter) -> Result<Vec<StagedFile>> + 'a>;
@@ -87,7 +100,8 @@ pub enum WriteMode {
     Append,
     /// They all go.
     Replace,
-    /// `INSERT OVERWRITE`, with the value that its `PARTITION` clause gives to each partition column, if any.
-    /// `partitionOverwriteMode` decides which partitions go.
-    Overwrite(Vec<Option<Value<'static>>>),
+    /// `INSERT OVERWRITE`. Its `PARTITION` clause and `partitionOverwriteMode` decide which partitions go.
+    Overwrite(PartitionValues),
+    /// The partitions that match any of these go.
+    DeletePartitions(Vec<PartitionValues>),
 }

@@ -27,4 +27,5 @@ pub use error::{Location, MESSAGE_FORMATS, Result, SparkError, suggestion};
 pub use error_class::ErrorClass;
 pub use semantics::{DuplicateKeys, EvalMode, Semantics, StorePolicy, TimeParser};
 pub use spark_type::{Field, SparkType, position, same_name};
+pub use type_names::quoted_if_needed;
 pub use value::{Value, normalized};

@@ -80,8 +80,9 @@ fn is_word_part(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn quoted_if_needed(name: &str) -> String {
-    let is_plain = name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_word_part);
+/// A name as SQL writes it.
+pub fn quoted_if_needed(name: &str) -> String {
+    let is_plain = name.starts_with(|c: char| !c.is_ascii_digit()) && name.is_ascii() && name.chars().all(is_word_part);
     if is_plain { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
 }
 

@@ -29,6 +29,23 @@ fn the_manifests_give_the_same_output() {
 }
 
 #[test]
+fn a_catalog_of_version_1_opens_whole_and_can_be_changed() {
+    let frozen = root().join("crates/compat/catalog-1");
+    for has_snapshot in [true, false] {
+        let folder = tempfile::tempdir().unwrap();
+        output_of(std::process::Command::new("cp").arg("-a").arg(frozen.join("warehouse")).arg(folder.path()));
+        if !has_snapshot {
+            std::fs::remove_file(folder.path().join("warehouse/.firesteel-catalog/snapshot.json")).unwrap();
+        }
+        let mut command = program("firesteel");
+        command.current_dir(folder.path()).args(["sql", "--conf=spark.sql.catalogImplementation=hive"]);
+        command.args(["--conf=spark.sql.warehouse.dir=warehouse", "-f"]).arg(frozen.join("read.sql"));
+
+        assert_eq!(output_of(&mut command), read(frozen.join("read.out")));
+    }
+}
+
+#[test]
 fn the_program_builds_and_passes() {
     let folder = tempfile::tempdir().unwrap();
     let output = output_of(program("release-0-1").arg(folder.path()).args(["--master", "local-cluster[2,1,256]"]));

@@ -32,6 +32,7 @@ use crate::Tenancy;
 use crate::failure::{Failure, Result, required};
 use crate::frames::Checksum;
 use crate::launcher::Directions;
+use crate::proto::catalog::CatType;
 use crate::proto::{self, relation::RelType};
 use crate::sessions::ClientSession;
 use crate::table::Table;
@@ -125,7 +126,13 @@ impl<'a> Lowering<'a> {
             RelType::ShowString(show) => return self.show(&show).map(Lowered::Table),
             RelType::HtmlString(show) => return self.show_html(&show).map(Lowered::Table),
             RelType::Tail(tail) => return self.tail(&tail).map(Lowered::Table),
-            RelType::Catalog(call) => return self.catalog(required(call.cat_type, "call")?).map(Lowered::Table),
+            RelType::Catalog(call) => match required(call.cat_type, "call")? {
+                CatType::CreateTable(create) => {
+                    let table = self.create_table(create)?;
+                    self.mark(table)?
+                }
+                call => return self.catalog(call).map(Lowered::Table),
+            },
             RelType::CachedRemoteRelation(kept) => self.session.frames.kept(&kept.relation_id).ok_or_else(|| {
                 Failure::of_handle("CONNECT_INVALID_PLAN.CANNOT_PARSE", "the DataFrame belongs to another session")
             })?,

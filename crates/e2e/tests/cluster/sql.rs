@@ -52,3 +52,26 @@ fn a_secret_reaches_neither_the_status_nor_the_log() {
     let log = job.driver_log();
     assert!(!failure.contains("zq7x") && !log.contains("zq7x") && !log.contains("Zq7x"), "{failure}\n{log}");
 }
+
+#[test]
+#[ignore = "needs a cluster; scripts/test starts one"]
+fn jobs_share_tables_through_a_warehouse_that_outlasts_their_pods() {
+    let shared = Checkpoint::closed();
+    let night = "CREATE TABLE IF NOT EXISTS t (n INT); INSERT INTO t VALUES (21); SELECT 'sum ' || sum(n) AS s FROM t";
+    let scenario = |warehouse: &str| {
+        Scenario::sql(night, &shared)
+            .executors(1)
+            .conf("spark.sql.catalogImplementation", "hive")
+            .conf("spark.sql.warehouse.dir", warehouse)
+    };
+
+    for (name, sum) in [("night-1", "sum 21"), ("night-2", "sum 42")] {
+        let namespace = Namespace::create(name);
+        let job = scenario("/shared/warehouse").apply(&namespace);
+        job.expect_success();
+        assert!(job.driver_log().contains(sum), "{}", job.driver_log());
+    }
+    let namespace = Namespace::create("no-volume");
+    let failure = scenario("/warehouse").apply(&namespace).expect_failure();
+    assert!(failure.contains("on a shared volume or in an object store"), "{failure}");
+}

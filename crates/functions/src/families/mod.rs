@@ -38,6 +38,8 @@ mod maps;
 
 mod random;
 
+mod session;
+
 mod time_windows;
 
 mod generators;
@@ -51,12 +53,13 @@ pub mod aggregates;
 use crate::function::Function;
 
 /// Each family under its title in the manual.
-pub const FAMILIES: [(&str, &[Function]); 22] = [
+pub const FAMILIES: [(&str, &[Function]); 23] = [
     ("Operators", arithmetic::FUNCTIONS),
     ("Casts", casts::FUNCTIONS),
     ("Comparisons and conditions", conditionals::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
     ("Random values and partitions", random::FUNCTIONS),
+    ("The session", session::FUNCTIONS),
     ("Strings", strings::FUNCTIONS),
     ("Binary values", binary::FUNCTIONS),
     ("Formatting", formatting::FUNCTIONS),

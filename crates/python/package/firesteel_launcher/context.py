@@ -66,7 +66,6 @@ class JavaSparkContext(JavaObject):
         # What `spark.conf.get` answers though the server has not been told.
         told = {*self._started["driver_keys"], *self.session_settings}
         self.unsent_settings = {key: value for key, value in self.settings.items() if key not in told}
-        self.unsent_settings.setdefault("spark.sql.catalogImplementation", "in-memory")
         if not launch.SOCKET:
             warehouse = self.control.files("absolute", path="spark-warehouse")
             self.unsent_settings["spark.sql.warehouse.dir"] = f"file:{warehouse}"

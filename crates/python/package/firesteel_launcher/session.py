@@ -99,7 +99,7 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
         """As in classic Spark, `SparkSession(sc)` is one more handle on the default session, if there is one."""
         default = ConnectSession._get_default_session()
         self._attach(sparkContext, default.client if default is not None else sparkContext._jsc.new_client())
-        self._apply(options or {})
+        self._apply(options or {}, is_first=default is None)
         if default is None:
             ConnectSession._default_session = ConnectSession._active_session.session = self
             SparkSession._instantiatedSession = SparkSession._activeSession = self
@@ -112,13 +112,14 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
         self._client = client
         self._session_id = client._session_id
 
-    def _apply(self, options: dict[str, Any]) -> None:
+    def _apply(self, options: dict[str, Any], is_first: bool = False) -> None:
         """A builder's settings, for a context that runs already."""
-        for key, value in options.items():
+        # The warehouse must be known before the catalog is turned on.
+        for key, value in sorted(options.items(), key=lambda option: option[0] == "spark.sql.catalogImplementation"):
             if value is None or key in ("spark.master", "spark.app.name") or self.conf.get(key, None) == to_str(value):
                 continue
-            if key in ("spark.sql.warehouse.dir", "spark.sql.catalogImplementation"):
-                LogManager.getLogger("firesteel").warn(f"ignoring {key}, because the SparkContext has started")
+            if key in ("spark.sql.warehouse.dir", "spark.sql.catalogImplementation") and not is_first:
+                LogManager.getLogger("firesteel").warn(f"ignoring {key}, because a SparkSession has started")
             else:
                 self.conf.set(key, value)
 

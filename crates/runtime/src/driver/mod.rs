@@ -110,7 +110,7 @@ impl Driver {
     }
 
     /// Waits until the backend has confirmed that no other attempt at this program has taken over.
-    fn confirm_in_charge(&self) -> Result<(), String> {
+    pub fn confirm_in_charge(&self) -> Result<(), String> {
         let (reply, answer) = mpsc::channel();
         self.shared.inbox.send(Message::Confirm(reply));
         answer.recv().unwrap_or_else(|_| Err("the driver has stopped".into()))

@@ -147,6 +147,16 @@ impl Driver {
         Ok(())
     }
 
+    /// What all attempts at the program share, if there can be several.
+    pub fn retried_run(&self) -> Option<&str> {
+        self.settings().run_id.as_deref().filter(|id| *id == self.run.id)
+    }
+
+    /// The tokens of what this attempt has written, or has caught up with.
+    pub fn own_tokens(&self) -> &OwnTokens {
+        &self.run.tokens
+    }
+
     /// Deletes a file or a folder for the program, unless that would undo a write which is going to be skipped.
     pub fn delete(&self, entry: &Entry) -> firesteel_storage::Result<()> {
         let files = file_system(entry.path())?;

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::RddRows;
-use crate::definitions::format;
+use crate::ddl::format;
 use crate::exec_error::Result;
 use crate::session::Listing;
 use crate::stage::{Batches, QueryContext, StageRunner, Work};

@@ -17,10 +17,7 @@ mod tasks;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use firesteel_plan::Command;
-use firesteel_plan::Insert;
-use firesteel_plan::InsertTarget;
-use firesteel_plan::SaveTarget;
+use firesteel_plan::{Alteration, Command, Insert, InsertTarget, SaveTarget, Show};
 use firesteel_runtime::{is_secret, reworded};
 use firesteel_syntax::MASK;
 use firesteel_syntax::Secrecy;
@@ -231,8 +228,10 @@ impl Secrets {
 
     /// A setting that is meant for a secret, such as a store's key, is never shown, and so does not count.
     fn reads_secret_setting(&self, command: &Command, conf: &Conf) -> bool {
-        let is_in_warehouse =
-            matches!(command, Command::Create(definition) if !definition.is_view && definition.location.is_none());
+        let is_in_warehouse = match command {
+            Command::Create(definition) => !definition.is_view && definition.location.is_none(),
+            _ => matches!(command, Command::Show(Show::Database { .. })),
+        };
         let is_read = |key: &str| match key {
             WAREHOUSE => is_in_warehouse,
             _ => (key.starts_with("spark.") || key.starts_with("fs.")) && !is_secret(key, ""),
@@ -248,6 +247,8 @@ fn targets(command: &Command, is_tainted: bool) -> Vec<String> {
         Command::Create(definition) => {
             (Some(&definition.name.table), !definition.is_view && definition.query.is_some())
         }
+        Command::Alter(_, Alteration::Rename(name)) => (Some(&name.table), false),
+        Command::Alter(name, _) if is_tainted => (Some(&name.table), false),
         Command::CreateDatabase { name, .. } if is_tainted => (Some(name), false),
         Command::Insert(Insert { target, .. }) if is_tainted => match target {
             InsertTarget::Table { name, .. } => (Some(&name.table), true),

@@ -12,6 +12,8 @@ firesteel_runtime::setting_keys! {
         "With `LEGACY`, date patterns mean what they did in Spark 2. With `EXCEPTION`, a text that only Spark 2 could \
          read is an error.";
     SIZE_OF_NULL "spark.sql.legacy.sizeOfNull" "true" "With `false`, `size(NULL)` is NULL even without ANSI mode.";
+    CATALOG "spark.sql.catalogImplementation" "in-memory"
+        "With `hive`, tables, views and databases outlive their job, in [a catalog](tables.md) inside `spark.sql.warehouse.dir`.";
     OVERWRITE_MODE "spark.sql.sources.partitionOverwriteMode" "static"
         "With `dynamic`, `INSERT OVERWRITE` replaces only the partitions that get rows.";
     PARQUET_CODEC "spark.sql.parquet.compression.codec" "snappy"

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use firesteel_runtime::settings::units::{self, Parsed};
 use firesteel_runtime::settings::{FrontEndSettings, Reader};
 use firesteel_runtime::{Error, Result, Settings};
-use firesteel_storage::files::StoreSettings;
+use firesteel_storage::files::{StoreSettings, canonical, is_in_root_file_system};
 use firesteel_storage::input::SplitSizes;
 use firesteel_tables::{RebaseMode, RebaseModes};
 use firesteel_types::time::Zone;
@@ -26,7 +26,7 @@ pub use refusals::check_semantics;
 pub const SETTINGS: FrontEndSettings = FrontEndSettings {
     keys: keys::ALL,
     knows: |name| refusals::is_fixed(name) || client::CLIENT.iter().any(|known| known.0 == name),
-    check: |settings| SqlSettings::read(settings, &settings.given).map(drop),
+    check: |settings| SqlSettings::read(settings, &settings.given)?.check_catalog(settings, &settings.given),
 };
 
 /// What a program is told of a setting that has not been given.
@@ -63,6 +63,7 @@ pub struct SqlSettings {
     /// How values are cast on their way into a table.
     pub store_assignment: StorePolicy,
     pub warehouse: Option<String>,
+    is_catalog_stored: bool,
     pub stores: StoreSettings,
     pub overwrites_dynamically: bool,
     pub parquet_codec: String,
@@ -100,6 +101,19 @@ fn is_dynamic(text: &str) -> Parsed<bool> {
         "dynamic" => Ok(true),
         _ => Err("static or dynamic"),
     }
+}
+
+fn is_hive(text: &str) -> Parsed<bool> {
+    match text {
+        "in-memory" => Ok(false),
+        "hive" => Ok(true),
+        _ => Err("hive or in-memory"),
+    }
+}
+
+/// Whether a setting has a say in which catalog is used.
+pub fn chooses_catalog(name: &str) -> bool {
+    name == keys::CATALOG.name || name == "spark.sql.warehouse.dir" || name.ends_with("hive.metastore.uris")
 }
 
 fn count_or_auto(text: &str) -> Parsed<Option<u32>> {
@@ -151,6 +165,33 @@ pub fn read_semantics(given: &BTreeMap<String, String>) -> Result<Semantics, Spa
 }
 
 impl SqlSettings {
+    /// The warehouse that holds the catalog, if that outlives the job.
+    pub fn stored_catalog(&self) -> Option<&str> {
+        self.warehouse.as_deref().filter(|_| self.is_catalog_stored)
+    }
+
+    /// Refuses settings that ask for a stored catalog, if its tables would not be where the next job looks for them.
+    pub fn check_catalog(&self, application: &Settings, given: &BTreeMap<String, String>) -> Result<()> {
+        if !self.is_catalog_stored {
+            return Ok(());
+        }
+        if let Some((key, _)) =
+            given.iter().find(|(key, uris)| key.ends_with("hive.metastore.uris") && !uris.is_empty())
+        {
+            return Err(Error::msg(format_args!(
+                "{key} is not supported; without it, the catalog is in the warehouse"
+            )));
+        }
+        let is_lost_with_pod = |folder: &String| canonical(folder).is_ok_and(|folder| is_in_root_file_system(&folder));
+        if application.in_cluster && self.warehouse.as_ref().is_none_or(is_lost_with_pod) {
+            return Err(Error::msg(
+                "spark.sql.catalogImplementation=hive keeps tables in spark.sql.warehouse.dir, which must be set to a \
+                 folder on a shared volume or in an object store",
+            ));
+        }
+        Ok(())
+    }
+
     /// Checks the SQL settings among `given`. Some defaults and limits come from the `application`.
     pub fn read(application: &Settings, given: &BTreeMap<String, String>) -> Result<Self> {
         given.keys().try_for_each(|name| refusals::check_spelling(name))?;
@@ -164,6 +205,7 @@ impl SqlSettings {
         Ok(Self {
             store_assignment: read.get(keys::STORE_ASSIGNMENT, store_assignment)?,
             warehouse: read.warehouse(application.in_cluster)?,
+            is_catalog_stored: read.get(keys::CATALOG, is_hive)?,
             stores: StoreSettings::new(given).map_err(Error::msg)?,
             overwrites_dynamically: read.get(keys::OVERWRITE_MODE, is_dynamic)?,
             parquet_codec: read.get(keys::PARQUET_CODEC, units::text)?,

@@ -11,7 +11,7 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use firesteel_functions::python::needs_task;
 use firesteel_runtime::{BlobId, BroadcastSource, Task, TaskError, codec};
 use firesteel_tables::{FileScan, FileTask, ScanTask, Table};
-use firesteel_types::Field;
+use firesteel_types::{Field, refuse};
 use serde::{Deserialize, Serialize};
 
 use super::{Batches, Origin, QueryContext, Source, SourceExec, chain, row_bytes};
@@ -23,19 +23,28 @@ const MAX_INLINE_FILES: usize = 1000;
 /// A table, as DataFusion sees it: its columns, and then its metadata columns.
 pub struct TableScan {
     table: Arc<dyn Table>,
+    /// A retry can analyse such a table, as it must to skip a write, but cannot read it.
+    are_rows_gone: bool,
     schema: SchemaRef,
     context: Arc<QueryContext>,
 }
 
 impl TableScan {
-    pub fn new(table: Arc<dyn Table>, context: Arc<QueryContext>) -> Self {
+    pub fn new(table: Arc<dyn Table>, are_rows_gone: bool, context: Arc<QueryContext>) -> Self {
         let metadata_columns = table.metadata_columns();
         let fields: Vec<_> = table.definition().columns.iter().chain(&metadata_columns).map(Field::storage).collect();
-        Self { table, schema: Arc::new(Schema::new(fields)), context }
+        Self { table, are_rows_gone, schema: Arc::new(Schema::new(fields)), context }
     }
 
     fn plan(&self, projection: Option<&[usize]>, filters: &[Expr]) -> Result<SourceExec> {
         let definition = self.table.definition();
+        if self.are_rows_gone {
+            refuse!(
+                "cannot read {}: an earlier attempt of this run went on to delete or replace its rows, so those that \
+                 it had at this point are gone; look at what the run has written, and start a new one",
+                definition.path
+            );
+        }
         let schema = match projection {
             Some(columns) => Arc::new(self.schema.project(columns)?),
             None => Arc::clone(&self.schema),

@@ -100,7 +100,9 @@ fn a_typo_is_a_syntax_error_and_a_missing_feature_is_not() {
         ("DROP TABEL t", "PARSE_SYNTAX_ERROR", "did you mean TABLE?"),
         ("CREATE TABLE t (a INT) USING csv LOCATON '/x'", "PARSE_SYNTAX_ERROR", "did you mean LOCATION?"),
         ("INSERT INOT t SELECT 1", "PARSE_SYNTAX_ERROR", "did you mean INTO?"),
-        ("TRUNCATE TABLE t", "FIRESTEEL_UNSUPPORTED", "TRUNCATE TABLE ... is not supported"),
+        ("LOAD DATA INPATH 'x' INTO TABLE t", "FIRESTEEL_UNSUPPORTED", "LOAD DATA ... is not supported"),
+        ("ALTER TABLE t DROP COLUMN a", "FIRESTEEL_UNSUPPORTED", "ALTER ... DROP COLUMN ... is not supported"),
+        ("CREATE TABLE t (a INT DEFAULT 1)", "FIRESTEEL_UNSUPPORTED", "DEFAULT for a column is not supported"),
         ("CREATE TABLE t (a INT) CLUSTERED BY (a) INTO 2 BUCKETS", "FIRESTEEL_UNSUPPORTED", "CLUSTERED BY ..."),
     ] {
         let error = failure(&mut engine.session(""), script);

@@ -11,6 +11,7 @@ macro_rules! trials {
 
 mod aggregates;
 mod caches;
+mod catalog;
 mod concurrency;
 mod errors;
 mod files;
@@ -44,6 +45,7 @@ fn main() {
         planning::trials,
         partitions::trials,
         caches::trials,
+        catalog::trials,
         plans::trials,
         errors::trials,
         concurrency::trials,

@@ -207,8 +207,11 @@ fn scripts(path: &Path, mode: Mode, setup: &str) {
     let mut failures = Vec::new();
     for (&(name, script), answer) in cases.iter().zip(answers(path, cases.iter().map(|case| case.0))) {
         let out = tempfile::tempdir().unwrap();
-        let mut session =
-            engine.session(&format!("{setup} SET data={}; SET out={}", data.display(), out.path().display()));
+        let mut session = engine.session(&format!(
+            "{setup} SET data={}; SET out={}; SET spark.sql.warehouse.dir=${{out}}/warehouse",
+            data.display(),
+            out.path().display()
+        ));
         let said = |mark: &str| script.lines().find_map(|line| line.strip_prefix(mark));
         assert_eq!(said("-- error: ").is_some(), answer["error"].is_string(), "{name}: Spark's answer is {answer}");
         let expected = mode.choose(&answer);

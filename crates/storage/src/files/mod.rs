@@ -159,6 +159,10 @@ pub trait FileSystem: Send + Sync {
     /// Like [`put`](Self::put), but a file that is there stays as it is. Only reading it tells whose it is, since a
     /// request that was repeated can meet the file that it made itself.
     fn put_if_absent(&self, path: &str, content: &[u8]) -> Result<()>;
+    /// Whether only one of two calls of [`put_if_absent`](Self::put_if_absent) at the same time can succeed.
+    fn has_conditional_put(&self) -> bool {
+        true
+    }
     /// Moves a file, and makes its new folder if need be. It is enough that it has been moved already.
     fn rename(&self, from: &str, to: &str) -> Result<()>;
     /// Turns an upload into its file. It is enough that this has been done.
@@ -201,6 +205,12 @@ pub(crate) fn split_root(path: &str) -> (&str, &str) {
 
 pub(crate) fn is_local(path: &str) -> bool {
     split_root(path).0.is_empty()
+}
+
+/// Whether a canonical path is in the root file system, and so neither on a volume nor in an object store.
+pub fn is_in_root_file_system(path: &str) -> bool {
+    let mount = || mounts::holding(resolved(path).as_ref());
+    is_local(path) && mount().is_some_and(|mount| mount.point.as_os_str() == "/")
 }
 
 /// A path inside a folder.

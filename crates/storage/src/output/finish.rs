@@ -14,7 +14,7 @@ use crate::files::{in_parallel, is_local, join};
 use crate::{Error, Result};
 
 /// How long a write is left to its own writer, and the time between two tries at placing files. Tests want the races.
-const PAUSE: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_secs(1) };
+pub const PAUSE: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_secs(1) };
 /// A store may turn one job away while it completes the same upload for another.
 const PLACING_TRIES: u32 = 4;
 

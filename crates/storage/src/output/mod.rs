@@ -12,6 +12,7 @@ mod retries;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod version_1;
 
 pub(crate) use file_writer::mark_in;
@@ -19,10 +20,11 @@ pub use file_writer::{OutputFileWriter, StagedFile};
 pub(crate) use finish::try_to_finish;
 pub use guards::Protected;
 pub(crate) use log::{Log, Position};
-pub use publication::{Destination, Publication, SaveMode, Staged, WriteId};
+pub use publication::{BeforeRecord, Destination, Publication, SaveMode, Staged, WriteId};
 pub use removals::Partitions;
 pub use retries::{OwnTokens, is_written_ahead};
 pub use staging::Staging;
+pub use turns::WriteTurn;
 pub(crate) use version_1::{finish_interrupted, is_record as is_version_1_record};
 
 /// Tells other programs that no write to its folder is part-way.

@@ -10,7 +10,7 @@ use super::log::{Log, Verdict};
 use super::record::{self, Add, Content, Receipt, Record};
 use super::retries::{OwnTokens, is_in_place};
 use super::staging::StagingArea;
-use super::{Partitions, Protected, SUCCESS, StagedFile, Staging, conflicts, guards, removals, version_1};
+use super::{Partitions, Protected, SUCCESS, StagedFile, Staging, WriteTurn, conflicts, guards, removals, version_1};
 use crate::files::{Entry, FileSystem, is_hidden, is_local, join, relative, resolved, unique_name};
 use crate::foreign::ForeignTable;
 use crate::input::Listing;
@@ -50,11 +50,16 @@ pub struct Staged<'a> {
     pub files: Vec<StagedFile>,
     /// The partitions whose data is replaced, though the mode is to append.
     pub replaced: Option<Partitions<'a>>,
+    /// The last word on whether the write is made.
+    pub before_record: Option<BeforeRecord<'a>>,
 }
+
+/// Called when a write has passed its checks and is about to take a turn, and again if it loses that turn.
+pub type BeforeRecord<'a> = Box<dyn Fn(&WriteTurn) -> Result<()> + 'a>;
 
 impl FromIterator<StagedFile> for Staged<'_> {
     fn from_iter<I: IntoIterator<Item = StagedFile>>(files: I) -> Self {
-        Self { files: files.into_iter().collect(), replaced: None }
+        Self { files: files.into_iter().collect(), ..Self::default() }
     }
 }
 
@@ -174,6 +179,10 @@ impl Publication {
                 return Ok(());
             }
             let record = self.record(&turn, staged)?;
+            if let Some(before_record) = &staged.before_record {
+                let folder = self.log.root.clone();
+                before_record(&WriteTurn { folder, number: turn.number, token: self.token.clone() })?;
+            }
             self.is_pending = true;
             let finished = self.commit(turn.number, &record).map_err(|error| {
                 Error::Refused(format!(

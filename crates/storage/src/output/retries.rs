@@ -21,7 +21,8 @@ impl OwnTokens {
         self.0.lock().insert(token.to_owned());
     }
 
-    pub(super) fn contains(&self, token: &str) -> bool {
+    /// Whether a write has been noted.
+    pub fn contains(&self, token: &str) -> bool {
         self.0.lock().contains(token)
     }
 }

@@ -16,7 +16,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use firesteel_plan::{Origin, TableName};
-use firesteel_types::{ErrorClass, Result, SparkError};
+use firesteel_types::{ErrorClass, Location, Result, SparkError};
 use sqlparser::ast::{Ident, NamedWindowDefinition, ObjectName, Spanned};
 
 use crate::Parameters;
@@ -31,6 +31,8 @@ pub struct Lowering<'a> {
     pub errors: Vec<SparkError>,
     pub secret_columns: SecretColumns<'a>,
     pub parameters: Arc<Parameters>,
+    /// The statement's text, and where in its script that starts.
+    pub statement: Option<(Arc<str>, Location)>,
     /// The `WINDOW` clause of the innermost select.
     windows: Vec<NamedWindowDefinition>,
     /// How many expressions are around the one at hand.
@@ -45,6 +47,22 @@ impl<'a> Lowering<'a> {
     /// The value of something that may have been refused.
     pub fn noted<T>(&mut self, outcome: Result<T>, place: Origin) -> Option<T> {
         outcome.map_err(|error| self.errors.push(error.at(place))).ok()
+    }
+
+    /// The statement's text from a place to its end.
+    pub fn text_from(&self, place: Origin) -> String {
+        let (Some((text, start)), Some(place)) = (&self.statement, place.0) else { return String::new() };
+        let mut here = *start;
+        for (at, c) in text.char_indices() {
+            if here == place {
+                return text[at..].trim_end().to_owned();
+            }
+            here = match c {
+                '\n' => Location { line: here.line + 1, column: 1 },
+                _ => Location { column: here.column + 1, ..here },
+            };
+        }
+        String::new()
     }
 
     fn refuse(&mut self, what: impl Display, place: Origin) {

@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use firesteel_plan::Properties;
+use firesteel_storage::files::unique_name;
 use firesteel_types::{Field, SparkType, error, position, refuse};
 
 use super::{DataFile, FolderOptions, FolderTable, exists};
@@ -105,5 +107,14 @@ fn checked(
         plain::check_columns(&stored.map(|(_, column)| column).collect::<Vec<_>>())?;
     }
     let TableSpec { path, format, table_type, .. } = spec.clone();
-    Ok(FolderTable::new(TableDefinition { path, format, table_type, columns, partitioned_by }, options.clone()))
+    let definition = TableDefinition {
+        id: unique_name(),
+        path,
+        format,
+        table_type,
+        columns,
+        partitioned_by,
+        properties: Properties::new(),
+    };
+    Ok(FolderTable::new(definition, options.clone()))
 }

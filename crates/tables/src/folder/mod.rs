@@ -2,8 +2,10 @@
 
 mod columns;
 mod scan;
+mod selection;
 mod write;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::logical_expr::Expr;
@@ -15,12 +17,14 @@ use firesteel_types::{Field, SparkError, TimeParser, refuse, same_name};
 use crate::files::{FileFormat, metadata};
 use crate::options::{OptionList, OptionReader, choice, flag, option_list};
 use crate::partitions::{self, Level};
-use crate::{Engine, Result, ScanPlan, Table, TableDefinition, TableType, Write, as_nullable};
+use crate::{Engine, PartitionValues, Result, ScanPlan, Table, TableDefinition, TableType, Write, as_nullable};
 pub use columns::{declare, discover};
 
 /// The options of a folder, and of the files in it.
 #[derive(Clone, Debug)]
 pub struct FolderOptions {
+    /// The options as they were written, and the parser that their patterns were checked with.
+    given: (Options, TimeParser),
     files: FileFormat,
     is_recursive: bool,
     base_path: Option<String>,
@@ -40,8 +44,19 @@ impl FolderOptions {
         std::mem::discriminant(&self.files) == std::mem::discriminant(&other.files)
     }
 
-    pub(crate) fn plain(files: FileFormat) -> Self {
-        Self { files, is_recursive: false, base_path: None, overwrites_dynamically: None, other_paths: Vec::new() }
+    pub(crate) fn plain(format: &str) -> Result<Self, SparkError> {
+        Ok(Self {
+            given: (Options { format: format.to_lowercase(), pairs: Vec::new() }, TimeParser::default()),
+            files: FileFormat::named(format)?,
+            is_recursive: false,
+            base_path: None,
+            overwrites_dynamically: None,
+            other_paths: Vec::new(),
+        })
+    }
+
+    pub(crate) fn as_given(&self) -> (&Options, TimeParser) {
+        (&self.given.0, self.given.1)
     }
 
     pub(crate) fn also_reading(self, paths: &[String]) -> Self {
@@ -57,7 +72,7 @@ impl FolderOptions {
         let mut reader = OptionReader::new(options);
         reader.fill(&mut self, OPTIONS);
         self.files.read_options(&mut reader, parser);
-        reader.finish().map(|()| self)
+        reader.finish().map(|()| Self { given: (options.clone(), parser), ..self })
     }
 
     /// The files of a listing, each with what its folders say. An empty file has no rows in any format.
@@ -154,6 +169,10 @@ impl Table for FolderTable {
 
     fn plan_scan(&self, filters: &[Expr], engine: &dyn Engine) -> Result<ScanPlan> {
         scan::plan(self, filters, engine)
+    }
+
+    fn partitions(&self, matching: &PartitionValues, engine: &dyn Engine) -> Result<BTreeSet<String>> {
+        selection::list(self, matching, &engine.table_settings()?.semantics)
     }
 
     fn write(&self, write: Write<'_>, engine: &dyn Engine) -> Result<()> {

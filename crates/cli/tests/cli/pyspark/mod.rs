@@ -8,6 +8,7 @@ mod programs;
 mod rdds;
 mod retries;
 mod server;
+mod tables;
 mod workers;
 
 use std::fs::{self, File};

@@ -10,7 +10,7 @@ use super::{PYTHON, ROOT, Sandbox};
 fn the_examples_in_pysparks_docstrings_hold_but_for_what_is_refused() {
     let sandbox = Sandbox::new();
     let script = format!("{ROOT}/crates/python/tests/docstrings.py");
-    let mut command = sandbox.firesteel(&["python", &script]);
+    let mut command = sandbox.firesteel(&["python", &script, "rdd", "udf"]);
 
     let output = sandbox.run(command.env("PATH", "/usr/bin:/bin")).success();
 
@@ -111,4 +111,21 @@ doubled = spark.read.parquet('t').rdd.map(lambda row: (2 * row.id,)).toDF('id lo
 doubled.write.mode('overwrite').parquet('t')
 print(spark.read.parquet('t').groupBy().sum().first()[0])";
     assert_eq!(output_on("local[2]", script), "90\n");
+}
+
+#[test]
+#[ignore = "needs pyspark"]
+fn a_hot_key_among_many_is_grouped_without_being_held() {
+    let script = "import os, resource
+def peak_mib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+pairs = sc.range(400_000, numSlices=100).map(lambda n: (-1 if n % 8 else n, os.urandom(1000)))
+sizes = pairs.groupByKey(1).mapPartitions(lambda groups: [(sum(len(v) for _, vs in groups for v in vs), peak_mib())])
+size, peak = sizes.collect()[0]
+print(size, peak < 350 or peak)";
+    let sandbox = Sandbox::new();
+
+    let ended = sandbox.run(&mut sandbox.submit(&["--conf", "spark.python.worker.memory=32m"], script));
+
+    assert_eq!(ended.success(), "400000000 True\n");
 }

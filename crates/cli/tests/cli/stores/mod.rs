@@ -5,6 +5,7 @@ mod azure;
 mod hierarchical;
 mod http;
 mod s3;
+mod s3_catalog;
 mod s3_faults;
 mod s3_pyspark;
 mod s3_settings;

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
 
@@ -109,6 +111,26 @@ impl S3 {
     ) -> String {
         let address = self.address.clone();
         serve(move |request| answer(request, &|request| Some(request.forward(&address))))
+    }
+
+    /// Kills a job at its first change to the store past those `allowed`. The result is false if it ends well before that.
+    pub fn kill_after_changes(&self, allowed: usize, job: impl FnOnce(&str) -> Command) -> bool {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let answered = Arc::new(AtomicUsize::new(0));
+        let counts = (Arc::clone(&asked), Arc::clone(&answered));
+        let proxy = self.proxy(move |request, server| {
+            if !request.is_change() {
+                return server(request);
+            }
+            let response = (counts.0.fetch_add(1, SeqCst) < allowed).then(|| server(request))?;
+            counts.1.fetch_add(1, SeqCst);
+            response
+        });
+        let mut job = Running(job(&proxy).spawn().unwrap());
+        let is_stuck = || asked.load(SeqCst) > allowed && answered.load(SeqCst) == allowed;
+        wait_until("the job ends or is held up", || is_stuck() || job.0.try_wait().unwrap().is_some());
+        assert!(is_stuck() || job.0.wait().unwrap().success());
+        is_stuck()
     }
 
     pub fn sql(&self, script: &str) -> Command {

@@ -21,25 +21,9 @@ fn a_job_that_is_killed_at_any_request_leaves_the_old_rows_or_the_new() {
         let folder = format!("kill-{allowed}/");
         let table = table(&format!("s3://data/kill-{allowed}"));
         answer(&mut s3.sql(&format!("{table} {FILL}")));
-        let asked = Arc::new(AtomicUsize::new(0));
-        let answered = Arc::new(AtomicUsize::new(0));
-        let counts = (Arc::clone(&asked), Arc::clone(&answered));
-        let proxy = s3.proxy(move |request, server| {
-            if !request.is_change() {
-                return server(request);
-            }
-            let response = (counts.0.fetch_add(1, SeqCst) < allowed).then(|| server(request))?;
-            counts.1.fetch_add(1, SeqCst);
-            response
-        });
-        let mut job = Running(sql_through(&proxy, &format!("{table} {DELETE_ONE}")).spawn().unwrap());
-        let is_stuck = || asked.load(SeqCst) > allowed && answered.load(SeqCst) == allowed;
-        wait_until("the job ends or is held up", || is_stuck() || job.0.try_wait().unwrap().is_some());
-        if !is_stuck() {
-            assert!(job.0.wait().unwrap().success());
+        if !s3.kill_after_changes(allowed, |proxy| sql_through(proxy, &format!("{table} {DELETE_ONE}"))) {
             break;
         }
-        drop(job);
 
         let is_marked = s3.keys(&format!("{folder}_SUCCESS")).len() == 1;
         let for_others = s3.count_rows(&folder);

@@ -187,8 +187,12 @@ impl FileSystem for Bucket {
         put.map(drop).context("write", path)
     }
 
+    fn has_conditional_put(&self) -> bool {
+        !self.connection.lacks_conditional_put()
+    }
+
     fn put_if_absent(&self, path: &str, content: &[u8]) -> Result<()> {
-        if self.connection.lacks_conditional_put() {
+        if !self.has_conditional_put() {
             return if self.head(path)?.is_none() { self.put(path, content) } else { Ok(()) };
         }
         // Some servers that speak S3 pass the condition over in silence.

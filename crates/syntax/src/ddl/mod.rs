@@ -1,19 +1,23 @@
 //! Parses the statements around queries. sqlparser does not know Spark's forms of them.
 
+mod alter;
+mod create;
+mod show;
+
 use std::sync::Arc;
 
 use firesteel_plan::{
-    CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options, Origin, Relation,
-    TableName,
+    CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options, Origin, PartitionSpec,
+    Properties, Relation, TableName,
 };
-use firesteel_types::{Field, Result, SparkError, SparkType, refuse};
+use firesteel_types::{Result, SparkError, refuse};
 use sqlparser::ast::With;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use crate::errors::{OrSyntaxError, origin};
-use crate::grammar::{ahead, keyword, type_text};
+use crate::grammar::{ahead, keyword};
 use crate::keywords::{CLAUSES, OBJECTS, STATEMENTS, peek, take, typo, unsupported};
 use crate::lower::{Lowering, table_name};
 
@@ -31,16 +35,26 @@ pub fn statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Com
 fn any_statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Command> {
     Ok(if peek(parser, "SELECT|VALUES|WITH|INSERT") || parser.peek_token_ref().token == Token::LParen {
         query_or_insert(parser, lowering)?
-    } else if take(parser, "CREATE DATABASE|SCHEMA") {
-        create_database(parser)?
+    } else if take(parser, "CREATE DATABASE|SCHEMA|NAMESPACE") {
+        create::create_database(parser)?
     } else if peek(parser, "CREATE") {
-        Command::Create(Box::new(create(parser, lowering)?))
+        Command::Create(Box::new(create::create(parser, lowering)?))
     } else if peek(parser, "DROP TABLE|VIEW") {
         let is_view = !take(parser, "DROP TABLE") && take(parser, "DROP VIEW");
         let if_exists = take(parser, "IF EXISTS");
         let name = name(parser)?;
         take(parser, "PURGE");
         Command::Drop { name, is_view, if_exists }
+    } else if take(parser, "DROP DATABASE|SCHEMA|NAMESPACE") {
+        let if_exists = take(parser, "IF EXISTS");
+        let name = database(parser)?;
+        Command::DropDatabase { name, if_exists, cascades: !take(parser, "RESTRICT") && take(parser, "CASCADE") }
+    } else if take(parser, "ALTER TABLE|VIEW") {
+        alter::alter(parser, lowering)?
+    } else if take(parser, "COMMENT ON TABLE") {
+        alter::comment_on_table(parser)?
+    } else if take(parser, "TRUNCATE TABLE") {
+        Command::Truncate(name(parser)?, partition_spec(parser, lowering)?)
     } else if take(parser, "USE DATABASE|SCHEMA") || take(parser, "USE") {
         Command::Use(database(parser)?)
     } else if take(parser, "SET TIME ZONE") {
@@ -51,13 +65,9 @@ fn any_statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Com
         let inner = query_or_insert(parser, lowering)?;
         Command::Explain(Arc::clone(inner.query().ok_or_else(|| unsupported(parser, 2))?))
     } else if take(parser, "DESCRIBE|DESC") {
-        describe(parser, lowering)?
-    } else if take(parser, "SHOW TABLES") {
-        let database = take(parser, "IN|FROM").then(|| database(parser)).transpose()?;
-        let has_pattern = take(parser, "LIKE") || parser.peek_token_ref().token != Token::EOF;
-        Command::ShowTables { database, pattern: has_pattern.then(|| string(parser)).transpose()? }
-    } else if take(parser, "SHOW DATABASES|SCHEMAS") {
-        Command::ShowDatabases
+        show::describe(parser, lowering)?
+    } else if let Some(show) = show::show(parser, lowering)? {
+        Command::Show(show)
     } else if take(parser, "CACHE TABLE") {
         cache(parser, lowering, Caching::Eager)?
     } else if take(parser, "CACHE LAZY TABLE") {
@@ -101,10 +111,6 @@ fn query(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Arc<Relatio
     Ok(Arc::new(lowering.query(&*parser.parse_query().or_syntax_error()?)))
 }
 
-fn comment(parser: &mut Parser) -> Result<Option<String>> {
-    take(parser, "COMMENT").then(|| string(parser)).transpose()
-}
-
 fn bracketed<T>(parser: &mut Parser, mut item: impl FnMut(&mut Parser) -> Result<T>) -> Result<Vec<T>> {
     parser.expect_token(&Token::LParen).or_syntax_error()?;
     let mut items = vec![item(parser)?];
@@ -113,28 +119,6 @@ fn bracketed<T>(parser: &mut Parser, mut item: impl FnMut(&mut Parser) -> Result
     }
     parser.expect_token(&Token::RParen).or_syntax_error()?;
     Ok(items)
-}
-
-fn create_database(parser: &mut Parser) -> Result<Command> {
-    let if_not_exists = take(parser, "IF NOT EXISTS");
-    let name = database(parser)?;
-    comment(parser)?;
-    let location = take(parser, "LOCATION").then(|| string(parser)).transpose()?;
-    comment(parser)?;
-    Ok(Command::CreateDatabase { name, location, if_not_exists })
-}
-
-fn describe(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Command> {
-    if take(parser, "QUERY") || peek(parser, "SELECT|WITH|VALUES") {
-        return Ok(Command::DescribeQuery(query(parser, lowering)?));
-    }
-    take(parser, "TABLE");
-    if peek(parser, "EXTENDED|FORMATTED|FUNCTION|DATABASE|HISTORY|DETAIL")
-        && parser.peek_nth_token(1).token != Token::EOF
-    {
-        return Err(SparkError::unsupported(format_args!("DESCRIBE {}", parser.peek_token())));
-    }
-    Ok(Command::Describe(name(parser)?))
 }
 
 fn cache(parser: &mut Parser, lowering: &mut Lowering<'_>, caching: Caching) -> Result<Command> {
@@ -166,8 +150,6 @@ fn cache_command(parser: &mut Parser) -> Result<CacheCommand> {
             while parser.next_token().token != Token::EOF {}
         }
         CacheCommand::Analyze(name)
-    } else if peek(parser, "ALTER TABLE") {
-        CacheCommand::Refresh(add_partitions(parser)?)
     } else {
         let names_object = peek(parser, "DROP|ALTER|SHOW");
         let typo = typo(parser, 0, STATEMENTS).or_else(|| typo(parser, 1, OBJECTS).filter(|_| names_object));
@@ -175,28 +157,33 @@ fn cache_command(parser: &mut Parser) -> Result<CacheCommand> {
     })
 }
 
-/// The forms of `ALTER TABLE` that only tell a metastore of folders. The result is the table's name.
-fn add_partitions(parser: &mut Parser) -> Result<TableName> {
-    let refusal = unsupported(parser, 2);
-    take(parser, "ALTER TABLE");
-    let name = name(parser)?;
-    if take(parser, "ADD IF NOT EXISTS") || peek(parser, "ADD PARTITION") && take(parser, "ADD") {
-        while take(parser, "PARTITION") {
-            bracketed(parser, |parser| parser.parse_expr().or_syntax_error())?;
-        }
-    } else if !take(parser, "RECOVER PARTITIONS") {
-        return Err(refusal);
+/// The name of an option or a property.
+fn key(parser: &mut Parser) -> Result<String> {
+    let mut key = identifier(parser)?;
+    while parser.consume_token(&Token::Period) {
+        key = format!("{key}.{}", identifier(parser)?);
     }
-    Ok(name)
+    Ok(key)
+}
+
+fn properties(parser: &mut Parser) -> Result<Properties> {
+    Ok(pairs(parser)?.into_iter().map(|pair| (pair.key, pair.value)).collect())
+}
+
+/// Empty if no `PARTITION` clause comes next.
+fn partition_spec(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<PartitionSpec> {
+    let assignment = |parser: &mut Parser| {
+        let column = identifier(parser)?;
+        let value = parser.consume_token(&Token::Eq).then(|| parser.parse_expr().or_syntax_error()).transpose()?;
+        Ok((column, value.map(|value| lowering.expr(&value))))
+    };
+    Ok(take(parser, "PARTITION").then(|| bracketed(parser, assignment)).transpose()?.unwrap_or_default())
 }
 
 fn pairs(parser: &mut Parser) -> Result<Vec<FormatOption>> {
     bracketed(parser, |parser| {
         let origin = place(parser);
-        let mut key = identifier(parser)?;
-        while parser.consume_token(&Token::Period) {
-            key = format!("{key}.{}", identifier(parser)?);
-        }
+        let key = key(parser)?;
         let _ = parser.consume_token(&Token::Eq);
         let next = parser.next_token();
         let value = match next.token {
@@ -215,98 +202,6 @@ fn path(options: &mut Options, given: Option<String>) -> Result<Option<String>> 
         (Some(_), Some(_)) => refuse!("the folder is given twice; leave out the path option"),
         (given, option) => Ok(given.or(option)),
     }
-}
-
-/// A column's name, and its field if it has a type.
-fn column(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<(String, Option<Field>)> {
-    let name = identifier(parser)?;
-    let _ = parser.consume_token(&Token::Colon);
-    let has_type = matches!(parser.peek_token_ref().token, Token::Word(_)) && !peek(parser, "COMMENT");
-    let place = place(parser);
-    let ty = has_type.then(|| lowering.noted(type_text(parser).parse(), place).unwrap_or(SparkType::String));
-    let mut comment_text = comment(parser)?;
-    let nullable = !take(parser, "NOT NULL");
-    comment_text = comment_text.or(comment(parser)?);
-    let field = ty.map(|ty| Field { comment: comment_text, ..Field::new(&name, ty, nullable) });
-    Ok((name, field))
-}
-
-fn create(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Definition> {
-    let refusal = unsupported(parser, if peek(parser, "CREATE OR") { 5 } else { 3 });
-    take(parser, "CREATE");
-    let or_replace = take(parser, "OR REPLACE");
-    let is_global = take(parser, "GLOBAL");
-    let is_temporary = take(parser, "TEMP|TEMPORARY");
-    let is_view = take(parser, "VIEW");
-    if !(is_view || !or_replace && !is_temporary && (take(parser, "TABLE") || take(parser, "EXTERNAL TABLE"))) {
-        return Err(typo(parser, 0, OBJECTS).unwrap_or(refusal));
-    }
-    let if_not_exists = take(parser, "IF NOT EXISTS");
-    let mut name = name(parser)?;
-    if is_temporary && name.database.is_some() {
-        refuse!("the temporary view {name} cannot be in a database");
-    }
-    name.database = name.database.or(is_global.then(|| "global_temp".into()));
-    let is_temporary = is_temporary && !is_global;
-    let mut definition = Definition { is_view, is_temporary, or_replace, if_not_exists, ..Definition::new(name) };
-    if parser.peek_token_ref().token == Token::LParen {
-        let columns = bracketed(parser, |parser| column(parser, lowering))?;
-        let (names, fields): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
-        definition.columns = fields.into_iter().flatten().collect();
-        if definition.columns.is_empty() && is_view {
-            definition.column_names = names;
-        } else if definition.columns.len() < names.len() {
-            refuse!("each column of {} needs a type", definition.name);
-        }
-    }
-    let mut options = table_clauses(parser, lowering, &mut definition)?;
-    definition.location = path(&mut options, definition.location.take())?;
-    if take(parser, "AS") || peek(parser, "SELECT|WITH|VALUES") {
-        definition.query = Some(query(parser, lowering)?);
-    } else if parser.peek_token_ref().token != Token::EOF {
-        return Err(typo(parser, 0, CLAUSES).unwrap_or_else(|| unsupported(parser, 2)));
-    }
-    if is_view && options.format.is_empty() == definition.query.is_none() {
-        refuse!("the view {} needs either AS and a query, or USING and a format", definition.name);
-    }
-    if !is_view && options.format.is_empty() {
-        options.format = "parquet".into();
-    }
-    definition.options = Some(options).filter(|options| !options.format.is_empty());
-    Ok(definition)
-}
-
-/// The clauses between the columns and the query, which may come in any order.
-fn table_clauses(parser: &mut Parser, lowering: &mut Lowering<'_>, definition: &mut Definition) -> Result<Options> {
-    let mut options = Options::default();
-    let mut stored_as = None;
-    loop {
-        if peek(parser, "STORED AS") {
-            stored_as = Some(place(parser));
-        }
-        if take(parser, "USING") || take(parser, "STORED AS") {
-            options.format = parser.parse_object_name(false).or_syntax_error()?.to_string().to_lowercase();
-        } else if take(parser, "OPTIONS") {
-            options.pairs = pairs(parser)?;
-        } else if take(parser, "LOCATION") {
-            definition.location = Some(string(parser)?);
-        } else if take(parser, "PARTITIONED BY") {
-            for (name, field) in bracketed(parser, |parser| column(parser, lowering))? {
-                definition.partitioned_by.push(name);
-                definition.columns.extend(field);
-            }
-        } else if take(parser, "TBLPROPERTIES") {
-            pairs(parser)?;
-        } else if comment(parser)?.is_none() {
-            break;
-        }
-    }
-    // Spark overwrites a Hive table dynamically, whatever the table and the session say.
-    if let Some(origin) = stored_as {
-        options.pairs.retain(|option| !option.key.eq_ignore_ascii_case("partitionOverwriteMode"));
-        options.pairs.push(FormatOption { key: "partitionOverwriteMode".into(), value: "dynamic".into(), origin });
-    }
-    Ok(options)
 }
 
 fn query_or_insert(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Command> {
@@ -349,12 +244,7 @@ fn table(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<InsertTarge
     }
     take(parser, "TABLE");
     let name = name(parser)?;
-    let assignment = |parser: &mut Parser| {
-        let column = identifier(parser)?;
-        let value = parser.consume_token(&Token::Eq).then(|| parser.parse_expr().or_syntax_error()).transpose()?;
-        Ok((column, value.map(|value| lowering.expr(&value))))
-    };
-    let partition = take(parser, "PARTITION").then(|| bracketed(parser, assignment)).transpose()?.unwrap_or_default();
+    let partition = partition_spec(parser, lowering)?;
     if peek(parser, "IF NOT EXISTS") || peek(parser, "REPLACE WHERE") {
         return Err(unsupported(parser, 2));
     }

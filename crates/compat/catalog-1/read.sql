@@ -1,0 +1,11 @@
+SHOW TABLES IN shop;
+SHOW CREATE TABLE shop.orders;
+SHOW CREATE TABLE shop.lenient;
+SELECT * FROM shop.orders ORDER BY id;
+SELECT * FROM shop.lenient ORDER BY key;
+SELECT * FROM shop.files ORDER BY value;
+SELECT * FROM shop.notes, shop.renamed, last;
+CREATE TABLE shop.draft AS SELECT 5 AS n;
+DROP TABLE last;
+SHOW TABLES;
+SELECT * FROM shop.draft, shop.renamed;
