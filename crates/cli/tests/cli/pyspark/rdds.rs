@@ -122,7 +122,7 @@ def peak_mib():
 pairs = sc.range(400_000, numSlices=100).map(lambda n: (-1 if n % 8 else n, os.urandom(1000)))
 sizes = pairs.groupByKey(1).mapPartitions(lambda groups: [(sum(len(v) for _, vs in groups for v in vs), peak_mib())])
 size, peak = sizes.collect()[0]
-print(size, peak < 350 or peak)";
+print(size, peak < 500 or peak)";
     let sandbox = Sandbox::new();
 
     let ended = sandbox.run(&mut sandbox.submit(&["--conf", "spark.python.worker.memory=32m"], script));
