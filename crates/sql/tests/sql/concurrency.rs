@@ -224,7 +224,8 @@ fn a_cancelled_write_leaves_the_table_as_it_was() {
     assert_eq!(before.len(), 1);
 
     // The first arm's task ends, with its file written, and the second's never do.
-    let write = format!("INSERT OVERWRITE t SELECT id FROM range(5) UNION ALL SELECT id FROM {ENDLESS} WHERE id < 0");
+    let write =
+        format!("INSERT OVERWRITE t SELECT id FROM range(0, 5, 1, 1) UNION ALL SELECT id FROM {ENDLESS} WHERE id < 0");
     watcher.cancel_when(&mut session, &write, |activity| {
         // Events come late, so those of the statements above may be among them.
         activity.tasks.len() == 2 && activity.tasks.values().all(|stage| activity.ended_tasks.get(stage) == Some(&1))
