@@ -190,6 +190,7 @@ impl Session {
                 let mask = redaction.mask.clone();
                 let mut context = QueryContext::new(self.driver.clone(), &conf, operation, statement, mask, request)?;
                 context.is_reference = self.is_unsplit;
+                context.secret_names = Arc::clone(&redaction.names);
                 self.execute(&Arc::new(context), &redaction, body)
             })
         });

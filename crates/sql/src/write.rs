@@ -7,9 +7,11 @@ use datafusion::arrow::compute::SortOptions;
 use datafusion::physical_expr::expressions::Column;
 use firesteel_analyzer::Analyzed;
 use firesteel_runtime::codec;
-use firesteel_storage::files::canonical;
+use firesteel_storage::files::{canonical, relative};
 use firesteel_storage::output::{Protected, StagedFile, WriteTurn};
-use firesteel_tables::{AtTurn, CatalogEntry, Change, FileWriter, Table, TableDefinition, Write, WriteMode};
+use firesteel_tables::{
+    AtTurn, CatalogEntry, Change, FileWriter, QualifiedName, Table, TableDefinition, TableType, Write, WriteMode,
+};
 use firesteel_types::refuse;
 
 use crate::Session;
@@ -40,6 +42,10 @@ impl Session {
         context: &Arc<QueryContext>,
     ) -> Result<()> {
         let path = &table.definition().path;
+        if table.definition().table_type == TableType::Managed && !matches!(mode, WriteMode::Append | WriteMode::Create)
+        {
+            self.check_holds_only_own_rows(path)?;
+        }
         let mut write = Write { mode, job: None, inputs: Vec::new(), protected: self.protected(context)?, at_turn };
         if let Some(NewRows { rows, reads }) = rows {
             write.job = Some(Box::new(|writer| Ok(run_job(path, rows, writer, context)?)));
@@ -135,6 +141,23 @@ impl Session {
             refuse!("nothing was written to {}: it has been dropped, renamed or replaced meanwhile", id.name());
         }
         Ok(())
+    }
+
+    /// The external tables at any depth in a canonical folder, each with its path from there.
+    pub(crate) fn external_tables_within(&self, folder: &str) -> Result<Vec<(QualifiedName, String)>> {
+        let tables = self.catalog.catalog().external_tables()?.into_iter();
+        Ok(tables.filter_map(|(name, path)| Some((name, relative(&path, folder)?.to_owned()))).collect())
+    }
+
+    /// An external table of the same folder, or of one of its partitions, is only another name for the same rows.
+    fn check_holds_only_own_rows(&self, folder: &str) -> Result<()> {
+        let is_own = |inside: &str| inside.is_empty() || inside.split('/').all(|level| level.contains('='));
+        match self.external_tables_within(folder)?.iter().find(|(_, inside)| !is_own(inside)) {
+            Some((other, _)) => {
+                refuse!("nothing was deleted from {folder}: it holds the files of the external table {other}")
+            }
+            None => Ok(()),
+        }
     }
 
     /// The folders that hold many tables.

@@ -285,7 +285,7 @@ impl Session {
                 refuse!("{name} was not dropped, because another job has just replaced it");
             }
             if let Some(table) = managed(&entry)
-                && let Some(other) = self.catalog.catalog().external_table_within(&table.path)?
+                && let Some((other, _)) = self.external_tables_within(&table.path)?.first()
             {
                 refuse!("{name} was not dropped, because its folder holds the files of the external table {other}");
             }

@@ -79,6 +79,12 @@ impl Session {
             None => (spec.discover(&**context)?, None),
         };
         let definition = Arc::new(TableDefinition { properties, ..table.definition().clone() });
+        let is_secret = |name: &str| context.secret_names.hide_column(name) != name;
+        if self.catalog.catalog().warehouse().is_some()
+            && definition.columns.iter().any(|column| is_secret(&column.name))
+        {
+            refuse!("a secret cannot be a part of a definition, since the catalog would store it; rename the column");
+        }
         let path = &definition.path;
         let decide = || {
             check()?;

@@ -17,7 +17,7 @@ use super::explain::StageList;
 use crate::cancel::Cancellation;
 use crate::conf::Conf;
 use crate::exec_error::Result;
-use crate::secrets::Mask;
+use crate::secrets::{Mask, Names};
 use crate::settings::{SqlSettings, read_semantics};
 use crate::statement::Statement;
 use crate::{Observed, Request};
@@ -37,6 +37,8 @@ pub struct QueryContext {
     pub semantics: Semantics,
     /// Whether tasks run DataFusion's own operators. Tests compare ours with them.
     pub is_reference: bool,
+    /// The names that secrets have given to columns.
+    pub secret_names: Arc<Names>,
     /// Which statement of its script this is.
     pub name: Arc<str>,
     /// The name with a checksum of what the statement says, by which a retry knows its writes from another script's.
@@ -81,6 +83,7 @@ impl QueryContext {
             settings,
             semantics: read_semantics(conf)?,
             is_reference: false,
+            secret_names: Arc::default(),
             name: name.into(),
             identity,
             cancellation: request.cancellation.clone(),

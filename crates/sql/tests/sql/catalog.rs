@@ -287,7 +287,14 @@ fn dropping_deletes_only_the_files_of_managed_tables() {
     );
 
     warehouse.job("CREATE TABLE inside (n INT) LOCATION '${outside}/d/own/more'");
-    assert_contains(&warehouse.failed_job("DROP TABLE d.own"), &["holds the files of the external table"]);
+    for script in [
+        "DROP TABLE d.own",
+        "TRUNCATE TABLE d.own",
+        "INSERT OVERWRITE d.own VALUES (3)",
+        "CREATE OR REPLACE TABLE d.own AS SELECT 3 AS n",
+    ] {
+        assert_contains(&warehouse.failed_job(script), &["holds the files of the external table"]);
+    }
     warehouse.job("DROP TABLE inside");
     assert_contains(&warehouse.failed_job("TRUNCATE TABLE d.theirs"), &["external table"]);
     assert_contains(&warehouse.failed_job("ALTER TABLE d.theirs DROP PARTITION (day = 1)"), &["external table"]);
@@ -340,6 +347,8 @@ fn what_another_job_could_not_use_is_not_stored() {
         "CREATE TABLE u (n INT) USING csv OPTIONS (nullValue '${db.password}')",
         "ALTER TABLE t SET TBLPROPERTIES (p = '${db.password}')",
         "CREATE DATABASE d COMMENT '${db.password}'",
+        "CREATE TABLE u AS SELECT 1 AS ${db.password}",
+        "CREATE TEMP VIEW named AS SELECT 1 AS ${db.password}; CREATE TABLE u AS SELECT * FROM named",
     ] {
         assert_contains(&error(&mut session, script), &["a secret cannot be a part of a definition"]);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_storage::files::{canonical, relative};
+use firesteel_storage::files::canonical;
 use firesteel_storage::output::WriteTurn;
 use parking_lot::Mutex;
 
@@ -58,13 +58,12 @@ impl Catalog for MemoryCatalog {
         Ok(owner.map(|(name, _)| name.clone()))
     }
 
-    fn external_table_within(&self, folder: &str) -> Result<Option<QualifiedName>> {
-        let is_within = |path: &str| canonical(path).is_ok_and(|path| relative(&path, folder).is_some());
-        let entries = self.entries.lock();
-        let found = entries.iter().find(|(_, entry)| {
-            entry.table().is_some_and(|table| table.table_type == TableType::External && is_within(&table.path))
-        });
-        Ok(found.map(|(name, _)| name.clone()))
+    fn external_tables(&self) -> Result<Vec<(QualifiedName, String)>> {
+        let external = |(name, entry): (&QualifiedName, &CatalogEntry)| {
+            let table = entry.table().filter(|table| table.table_type == TableType::External)?;
+            Some((name.clone(), canonical(&table.path).ok()?))
+        };
+        Ok(self.entries.lock().iter().filter_map(external).collect())
     }
 
     fn is_replaced_ahead(&self, _: &str) -> Result<bool> {

@@ -152,8 +152,8 @@ pub trait Catalog: Send + Sync {
     /// The managed table whose folder this is.
     fn managed_table_in(&self, folder: &str) -> Result<Option<QualifiedName>>;
 
-    /// An external table whose files are in this canonical folder, at any depth.
-    fn external_table_within(&self, folder: &str) -> Result<Option<QualifiedName>>;
+    /// Each external table's name and canonical path.
+    fn external_tables(&self) -> Result<Vec<(QualifiedName, String)>>;
 
     /// Whether an earlier attempt at the program deleted or replaced a table's rows in this folder, at a point that
     /// this attempt has yet to reach.

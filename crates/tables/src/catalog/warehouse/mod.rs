@@ -20,7 +20,7 @@ use std::time::SystemTime;
 
 use firesteel_plan::TableName;
 use firesteel_runtime::Driver;
-use firesteel_storage::files::{canonical, relative, unique_name};
+use firesteel_storage::files::{canonical, unique_name};
 use firesteel_storage::output::WriteTurn;
 use firesteel_types::{SparkError, error, refuse};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -213,11 +213,12 @@ impl Catalog for WarehouseCatalog {
         Ok(owner.and_then(|(key, _)| name_of(key)))
     }
 
-    fn external_table_within(&self, folder: &str) -> Result<Option<QualifiedName>> {
-        let is_within = |path: &str| relative(&whole_path(path, &self.warehouse), folder).is_some();
+    fn external_tables(&self) -> Result<Vec<(QualifiedName, String)>> {
         let (_, state) = self.latest()?;
-        let found = state.all().find(|(_, object)| object.stored.folder_if(TableType::External).is_some_and(is_within));
-        Ok(found.and_then(|(key, _)| name_of(key)))
+        let external = |(key, object): (&Key, &Arc<Object>)| {
+            Some((name_of(key)?, whole_path(object.stored.folder_if(TableType::External)?, &self.warehouse)))
+        };
+        Ok(state.all().filter_map(external).collect())
     }
 
     fn is_replaced_ahead(&self, folder: &str) -> Result<bool> {
