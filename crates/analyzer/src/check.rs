@@ -8,7 +8,7 @@ use firesteel_plan::{
     self as plan, BinaryOperator, Command, ExprKind, Handle, Node, Registered, Relation, RelationKind, SortKey,
     TableName, Window,
 };
-use firesteel_types::{ErrorClass, Result, Semantics, SparkError, SparkType, refuse};
+use firesteel_types::{ErrorClass, Field, Result, Semantics, SparkError, SparkType, StorePolicy, Value, refuse};
 
 use crate::calls::built_in;
 use crate::scope::{Clause, Scope};
@@ -57,6 +57,14 @@ pub fn check(command: &Command, semantics: Semantics, functions: &Registered) ->
         _ => Ok(()),
     };
     command.nodes().into_iter().flat_map(Node::descendants).filter_map(|node| check_node(node).err()).collect()
+}
+
+/// The value that a `DEFAULT` gives to its column now.
+pub fn default_value(default: &plan::Expr, column: &Field, semantics: Semantics) -> Result<Value<'static>> {
+    let mut analyzer = Analyzer::new(&NoTables, "", semantics);
+    let value = analyzer.expr(default, Scope::new(Clause::Other("DEFAULT"), &[]))?;
+    let value = analyzer.stored(value, column, StorePolicy::Ansi)?.constant()?;
+    value.ok_or_else(|| SparkError::new("it is not a constant"))
 }
 
 fn unknown() -> plan::Expr {

@@ -66,7 +66,13 @@ impl Analyzer<'_> {
         self.join_using(left, right, kind, &shared)
     }
 
-    fn join_on(&mut self, mut left: Rows, mut right: Rows, kind: JoinType, condition: Option<Expr>) -> Result<Rows> {
+    pub(crate) fn join_on(
+        &mut self,
+        mut left: Rows,
+        mut right: Rows,
+        kind: JoinType,
+        condition: Option<Expr>,
+    ) -> Result<Rows> {
         let mut columns: Vec<_> = joined_columns(&left, matches!(kind, JoinType::Right | JoinType::Full)).collect();
         if !matches!(kind, JoinType::LeftSemi | JoinType::LeftAnti) {
             columns.extend(joined_columns(&right, matches!(kind, JoinType::Left | JoinType::Full)));

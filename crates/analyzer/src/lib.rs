@@ -20,6 +20,7 @@ mod joins;
 mod layout;
 mod literals;
 mod marks;
+mod merge;
 mod naming;
 mod negation;
 mod pivot;
@@ -47,9 +48,10 @@ use firesteel_functions::{Context, Typed};
 use firesteel_plan::{Handle, Mark, Observe, PythonFunction, Registered, Relation, RelationKind, TableName};
 use firesteel_types::{Field, Result, Semantics, SparkType, refuse};
 
-pub use check::check;
-pub use insert::Fill;
+pub use check::{check, default_value};
+pub use insert::{Fill, RowRules};
 pub use layout::{Arrangement, Layout};
+pub use merge::RowAction;
 pub use python::{PythonStep, StreamedCall, Streaming};
 use rows::{Attribute, Rows, Visibility};
 
@@ -58,6 +60,10 @@ pub trait Resolver {
     /// What a name stands for. Unless the name says otherwise, it is looked for in `database`. Inside a view that has
     /// [bindings](View::bindings), those come first.
     fn resolve(&self, name: &TableName, database: &str, bindings: Option<&Handle>) -> Result<Resolved>;
+    /// A table as it was at a moment.
+    fn resolve_at(&self, name: &TableName, _database: &str, _moment: Moment) -> Result<Source> {
+        refuse!(TableNotFound, "there is no table {name}")
+    }
     /// The functions that the session has registered.
     fn functions(&self) -> Registered {
         Registered::default()
@@ -76,6 +82,15 @@ pub trait Resolver {
     }
     /// The table of the numbers from `start` up to `end`, in one column.
     fn range(&self, start: i64, end: i64, step: i64, partitions: Option<u32>) -> Result<Arc<dyn TableSource>>;
+}
+
+/// A point in a table's history.
+#[derive(Clone, Copy, Debug)]
+pub enum Moment {
+    /// A version.
+    Version(u64),
+    /// A time, in microseconds since 1970.
+    Instant(i64),
 }
 
 /// What a name stands for.

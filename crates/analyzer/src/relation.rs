@@ -49,6 +49,7 @@ impl Analyzer<'_> {
         match kind {
             RelationKind::OneRow => Ok(Rows { plan: LogicalPlanBuilder::empty(true).build()?, columns: Vec::new() }),
             RelationKind::Read(name) => self.read(name),
+            RelationKind::ReadAsOf(name, as_of) => self.read_as_of(name, as_of),
             RelationKind::Range(args) => self.range(args),
             RelationKind::Values(rows) => self.values(rows),
             RelationKind::Alias(input, alias) => self.relation(input)?.aliased(&alias.name, &alias.columns),

@@ -9,11 +9,12 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use firesteel_functions::Typed;
 use firesteel_functions::position::copies_may_differ;
-use firesteel_plan::{self as plan, Cte, Handle, Relation, TableName};
-use firesteel_types::{EvalMode, Field, Result, Semantics, SparkType, error, refuse, same_name};
+use firesteel_plan::{self as plan, AsOf, Cte, Handle, Relation, TableName};
+use firesteel_types::{EvalMode, Field, Result, Semantics, SparkType, Value, error, refuse, same_name};
 
 use crate::rows::{Attribute, Rows, Visibility};
-use crate::{Analyzer, Resolved, Sight, Source, View, ViewColumn};
+use crate::scope::{Clause, Scope};
+use crate::{Analyzer, Moment, Resolved, Sight, Source, View, ViewColumn};
 
 const MAX_RANGE_PARTITIONS: i64 = 100_000;
 
@@ -55,6 +56,29 @@ impl Analyzer<'_> {
         let qualifier = vec![TableName::SESSION_CATALOG.to_owned(), database, name.table.clone()];
         rows.columns.iter_mut().for_each(|column| column.qualifier.clone_from(&qualifier));
         Ok(rows)
+    }
+
+    pub(crate) fn read_as_of(&mut self, name: &TableName, as_of: &AsOf) -> Result<Rows> {
+        let moment = self.moment(as_of)?;
+        let mut rows = self.scan(self.resolver.resolve_at(name, &self.sight.database, moment)?)?;
+        let database = name.database.clone().unwrap_or_else(|| self.sight.database.clone());
+        let qualifier = vec![TableName::SESSION_CATALOG.to_owned(), database, name.table.clone()];
+        rows.columns.iter_mut().for_each(|column| column.qualifier.clone_from(&qualifier));
+        Ok(rows)
+    }
+
+    /// The point in a table's history that a clause names.
+    pub fn moment(&mut self, as_of: &AsOf) -> Result<Moment> {
+        let written = match as_of {
+            AsOf::Version(version) => return Ok(Moment::Version(*version)),
+            AsOf::Timestamp(written) => written,
+        };
+        let time = self.expr(written, Scope::new(Clause::Other("TIMESTAMP AS OF"), &[]))?;
+        let is_time = time.ty.is_string() || time.ty.is_datetime();
+        match self.context.in_mode(EvalMode::Try).cast(time, &SparkType::Timestamp)?.constant()? {
+            Some(Value::Int(micros)) if is_time => Ok(Moment::Instant(micros)),
+            _ => Err(error!(InvalidTimeTravel, "TIMESTAMP AS OF takes a constant timestamp").at(written.origin)),
+        }
     }
 
     pub(crate) fn held(&mut self, handle: &Handle) -> Result<Rows> {

@@ -141,7 +141,7 @@ impl Lowering<'_> {
             }
             CatType::ClearCache(_) => cache(CacheCommand::Clear),
             CatType::RefreshTable(it) => cache(CacheCommand::Refresh(parse_table_name(&it.table_name)?)),
-            CatType::RecoverPartitions(it) => cache(CacheCommand::Refresh(parse_table_name(&it.table_name)?)),
+            CatType::RecoverPartitions(it) => Command::RecoverPartitions(parse_table_name(&it.table_name)?),
             CatType::RefreshByPath(it) => cache(CacheCommand::RefreshPath(it.path)),
             CatType::DropTable(it) => {
                 Command::Drop { name: parse_table_name(&it.table_name)?, is_view: false, if_exists: it.if_exists }

@@ -1,8 +1,11 @@
 //! Commands: `spark.sql`, writes, views and checkpoints.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use firesteel_plan::{Command, Definition, Insert, InsertTarget, Relation, Save, SaveMode, SaveTarget, TableName};
+use firesteel_plan::{
+    Command, Definition, Insert, InsertTarget, Overwrite, Relation, Save, SaveMode, SaveTarget, TableName,
+};
 use firesteel_sql::SqlOutcome;
 use firesteel_syntax::parse_table_name;
 use firesteel_types::{SparkType, refuse};
@@ -63,7 +66,7 @@ pub fn run(command: CommandType, lowering: &mut Lowering<'_>) -> Result<Option<R
         | CommandType::StreamingQueryListenerBusCommand(_) => return Err(Failure::unsupported("Structured Streaming")),
         CommandType::MlCommand(_) => return Err(Failure::unsupported("MLlib")),
         CommandType::PipelineCommand(_) => return Err(Failure::unsupported("a declarative pipeline")),
-        CommandType::MergeIntoTableCommand(_) => return Err(Failure::unsupported("mergeInto")),
+        CommandType::MergeIntoTableCommand(merge) => Command::Merge(Box::new(lowering.merge_into(merge)?)),
         CommandType::CreateResourceProfileCommand(_) => return Err(Failure::unsupported("a resource profile")),
         CommandType::ExecuteExternalCommand(_) => return Err(Failure::unsupported("executeCommand")),
         CommandType::Extension(_) => return Err(Failure::unsupported("a plugin's command")),
@@ -111,9 +114,17 @@ fn create_view(view: &proto::CreateDataFrameViewCommand, lowering: &mut Lowering
     })))
 }
 
-fn insert(name: TableName, query: Arc<Relation>, overwrites: bool, by_name: bool) -> Command {
+/// `given` are the writer's options. Only a Delta table has a use for any, and it is not known yet whether this is one.
+fn insert(
+    name: TableName,
+    query: Arc<Relation>,
+    overwrite: Overwrite,
+    by_name: bool,
+    given: BTreeMap<String, String>,
+) -> Result<Command> {
+    let options = FileOptions::new(Some("delta".into()), given, Use::Write)?.options.pairs;
     let target = InsertTarget::Table { name, partition: Vec::new(), columns: Vec::new(), by_name };
-    Command::Insert(Insert { target, overwrites, query })
+    Ok(Command::Insert(Insert { target, overwrite, query, options }))
 }
 
 fn write(write: proto::WriteOperation, lowering: &mut Lowering<'_>) -> Result<Command> {
@@ -130,22 +141,14 @@ fn write(write: proto::WriteOperation, lowering: &mut Lowering<'_>) -> Result<Co
         write_operation::SaveMode::Ignore => SaveMode::Ignore,
     };
     let query = Arc::new(lowering.root(&write.input)?.into());
-    let FileOptions { options, path } = FileOptions::new(write.source, write.options, Use::Write)?;
+    let FileOptions { options, path } = FileOptions::new(write.source, write.options.clone(), Use::Write)?;
     let target = match (write.save_type, path) {
         (Some(SaveType::Table(table)), _) if table.save_method() == TableSaveMethod::InsertInto => {
             if !write.partitioning_columns.is_empty() {
                 refuse!(InvalidPartitionSpec, "insertInto follows the table's partitions, so it takes no partitionBy");
             }
-            // Spark passes over it, and would replace every partition.
-            if mode == SaveMode::Overwrite
-                && options.pairs.iter().any(|it| it.key.eq_ignore_ascii_case("partitionOverwriteMode"))
-            {
-                refuse!(
-                    Unsupported,
-                    "insertInto takes no option partitionOverwriteMode; set spark.sql.sources.partitionOverwriteMode"
-                );
-            }
-            return Ok(insert(parse_table_name(&table.table_name)?, query, mode == SaveMode::Overwrite, false));
+            let overwrite = if mode == SaveMode::Overwrite { Overwrite::AsConfigured } else { Overwrite::Nothing };
+            return insert(parse_table_name(&table.table_name)?, query, overwrite, false, write.options);
         }
         (Some(SaveType::Table(table)), path) => SaveTarget::Table(parse_table_name(&table.table_name)?, path),
         (Some(SaveType::Path(path)), None) | (None, Some(path)) => SaveTarget::Path(path),
@@ -170,10 +173,16 @@ fn write_to(write: proto::WriteOperationV2, lowering: &mut Lowering<'_>) -> Resu
     let name = parse_table_name(&write.table_name)?;
     let query = Arc::new(lowering.root(&write.input)?.into());
     let mode = match write.mode() {
-        Mode::Append => return Ok(insert(name, query, false, true)),
+        Mode::Append => return insert(name, query, Overwrite::Nothing, true, write.options),
+        Mode::OverwritePartitions => return insert(name, query, Overwrite::WrittenPartitions, true, write.options),
+        Mode::Overwrite => {
+            let condition = Box::new(lowering.overwrite_condition(&write.overwrite_condition)?);
+            return insert(name, query, Overwrite::Where(condition), true, write.options);
+        }
         Mode::Create => SaveMode::ErrorIfExists,
-        Mode::CreateOrReplace => SaveMode::Overwrite,
-        other => return Err(Failure::unsupported(format_args!("writeTo with {}", other.as_str_name()))),
+        Mode::CreateOrReplace => SaveMode::CreateOrReplace,
+        Mode::Replace => SaveMode::Replace,
+        Mode::Unspecified => return Err(Failure::invalid("writeTo has no mode")),
     };
     let partitioned_by =
         write.partitioning_columns.iter().map(|column| lowering.column_name(column)).collect::<Result<_>>()?;

@@ -9,7 +9,7 @@ use firesteel_sql::Observed;
 use firesteel_types::{Field, SparkType};
 
 use crate::failure::{Failure, Result, required};
-use crate::lower::{Lowered, Lowering};
+use crate::lower::{Lowered, Lowering, merge};
 use crate::operation::Operation;
 use crate::proto::execute_plan_response::{ArrowBatch, ObservedMetrics, ResponseType};
 use crate::proto::{self, ExecutePlanResponse, command::CommandType, plan::OpType};
@@ -23,6 +23,13 @@ pub fn run(plan: OpType, mut lowering: Lowering<'_>, operation: &Operation) -> R
             if message.type_url == rdds::TYPE_URL =>
         {
             lowering.rdd_request(message.value.into(), operation)?;
+        }
+        OpType::Command(proto::Command { command_type: Some(CommandType::Extension(message)) })
+            if message.type_url == merge::TYPE_URL =>
+        {
+            let value = lowering.delta_table_request(message.value.into())?;
+            let reply = ResponseType::Extension(prost_types::Any { type_url: merge::TYPE_URL.into(), value });
+            operation.send(ExecutePlanResponse { response_type: Some(reply), ..operation.blank_response() })?;
         }
         OpType::Command(command) => {
             if let Some(reply) = commands::run(required(command.command_type, "command")?, &mut lowering)? {

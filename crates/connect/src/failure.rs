@@ -45,7 +45,14 @@ const EXCEPTIONS: [(&str, &[&str]); 12] = [
     ("java.lang.ArrayIndexOutOfBoundsException", &["INVALID_ARRAY_INDEX"]),
     (
         "java.lang.IllegalArgumentException",
-        &["CANNOT_DECODE_URL", "ILLEGAL_DAY_OF_WEEK", "INVALID_INTERVAL_FORMAT", "INVALID_URL", "INVALID_CONF_VALUE"],
+        &[
+            "CANNOT_DECODE_URL",
+            "DELTA_VACUUM_",
+            "ILLEGAL_DAY_OF_WEEK",
+            "INVALID_INTERVAL_FORMAT",
+            "INVALID_URL",
+            "INVALID_CONF_VALUE",
+        ],
     ),
     ("org.apache.spark.api.python.PythonException", &["PYTHON_EXCEPTION"]),
     ("org.apache.spark.SparkUpgradeException", &["INCONSISTENT_BEHAVIOR_CROSS_VERSION"]),
@@ -65,12 +72,19 @@ const EXCEPTIONS: [(&str, &[&str]); 12] = [
             "USER_RAISED_EXCEPTION",
         ],
     ),
-    ("java.lang.UnsupportedOperationException", &["FIRESTEEL_UNSUPPORTED"]),
+    (
+        "java.lang.UnsupportedOperationException",
+        &["DELTA_CANNOT_MODIFY_", "DELTA_MULTIPLE_SOURCE_ROW_", "FIRESTEEL_UNSUPPORTED"],
+    ),
     (
         SPARK,
         &[
             "CANNOT_MERGE_SCHEMAS",
             "CONNECT_INVALID_PLAN",
+            "DELTA_CONCURRENT_",
+            "DELTA_METADATA_CHANGED",
+            "DELTA_PROTOCOL_CHANGED",
+            "DELTA_VIOLATE_",
             "FAILED_READ_FILE",
             "FIRESTEEL_",
             "INTERNAL_ERROR",

@@ -1,20 +1,7 @@
 //! A schema as `printSchema` and `toDDL` write it.
 
+use firesteel_types::schema_json::type_name;
 use firesteel_types::{Field, SparkType};
-
-/// A type's name in a tree or in JSON, where some differ from SQL's.
-pub fn type_name(ty: &SparkType) -> String {
-    match ty {
-        SparkType::TinyInt => "byte".into(),
-        SparkType::SmallInt => "short".into(),
-        SparkType::Int => "integer".into(),
-        SparkType::BigInt => "long".into(),
-        SparkType::Array { .. } => "array".into(),
-        SparkType::Map { .. } => "map".into(),
-        SparkType::Struct(_) => "struct".into(),
-        other => other.to_string(),
-    }
-}
 
 /// The columns as a tree, of at most `levels` levels.
 pub fn tree(columns: &[Field], levels: Option<usize>) -> String {

@@ -27,6 +27,13 @@ pub enum Alteration {
         /// Its new comment.
         comment: String,
     },
+    /// `ALTER COLUMN ... SET DEFAULT` or `DROP DEFAULT`.
+    SetDefault {
+        /// The column's name.
+        column: String,
+        /// The default as it was written.
+        sql: Option<String>,
+    },
     /// `RENAME TO`.
     Rename(TableName),
     /// `SET TBLPROPERTIES`.

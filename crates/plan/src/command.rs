@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_types::Field;
 
-use crate::{Alteration, Origin, PartitionSpec, Properties, Relation, Show, TableName};
+use crate::{Alteration, Expr, Maintenance, Merge, Origin, PartitionSpec, Properties, Relation, Show, TableName};
 
 /// One statement of a script, or one request of a client.
 #[derive(Clone, Debug)]
@@ -17,6 +17,10 @@ pub enum Command {
     Insert(Insert),
     /// A write that makes its folder or its table if need be.
     Save(Box<Save>),
+    /// `MERGE`, `UPDATE` or `DELETE`.
+    Merge(Box<Merge>),
+    /// A command on a Delta table as a whole.
+    Maintain(TableName, Maintenance),
     /// `DROP TABLE` or `DROP VIEW`.
     Drop {
         /// What to drop.
@@ -30,6 +34,17 @@ pub enum Command {
     Alter(TableName, Alteration),
     /// `TRUNCATE TABLE`, of the partitions that match.
     Truncate(TableName, PartitionSpec),
+    /// `ALTER TABLE ... ADD PARTITION`.
+    AddPartitions {
+        /// The table.
+        name: TableName,
+        /// Each partition, with its folder if that is given.
+        partitions: Vec<(PartitionSpec, Option<String>)>,
+        /// `IF NOT EXISTS`.
+        if_not_exists: bool,
+    },
+    /// `MSCK REPAIR TABLE`, or `ALTER TABLE ... RECOVER PARTITIONS`.
+    RecoverPartitions(TableName),
     /// `ALTER TABLE ... DROP PARTITION`.
     DropPartitions {
         /// The table.
@@ -82,6 +97,7 @@ impl Command {
             Self::Query(query) | Self::Explain(query) | Self::DescribeQuery(query) => Some(query),
             Self::Insert(insert) => Some(&insert.query),
             Self::Save(save) => Some(&save.query),
+            Self::Merge(merge) => merge.source.as_ref(),
             Self::Create(definition) => definition.query.as_ref(),
             _ => None,
         }
@@ -93,6 +109,7 @@ impl Command {
             Self::Query(query) | Self::Explain(query) | Self::DescribeQuery(query) => Some(query),
             Self::Insert(insert) => Some(&mut insert.query),
             Self::Save(save) => Some(&mut save.query),
+            Self::Merge(merge) => merge.source.as_mut(),
             Self::Create(definition) => definition.query.as_mut(),
             _ => None,
         }
@@ -182,10 +199,25 @@ impl Definition {
 pub struct Insert {
     /// Where the rows go.
     pub target: InsertTarget,
-    /// Whether they replace what is there.
-    pub overwrites: bool,
+    /// What they replace.
+    pub overwrite: Overwrite,
     /// The rows.
     pub query: Arc<Relation>,
+    /// The options of a DataFrame's writer. They concern only a Delta table.
+    pub options: Vec<FormatOption>,
+}
+
+/// Which of a table's rows an [`Insert`] replaces.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Overwrite {
+    /// None.
+    Nothing,
+    /// Those that the `PARTITION` clause and `partitionOverwriteMode` say.
+    AsConfigured,
+    /// Those of the partitions that get rows.
+    WrittenPartitions,
+    /// Those for which a condition holds.
+    Where(Box<Expr>),
 }
 
 /// Where an `INSERT` writes.
@@ -243,6 +275,10 @@ pub enum SaveMode {
     Append,
     /// It replaces the rows.
     Overwrite,
+    /// It replaces the table, with its columns and its properties.
+    CreateOrReplace,
+    /// The same, but it fails if there is no table.
+    Replace,
 }
 
 /// When a cache is filled.
@@ -268,7 +304,7 @@ pub enum CacheCommand {
     },
     /// `CLEAR CACHE`.
     Clear,
-    /// `REFRESH TABLE`, or a statement that finds a table's new partitions.
+    /// `REFRESH TABLE`.
     Refresh(TableName),
     /// `REFRESH 'path'`.
     RefreshPath(String),

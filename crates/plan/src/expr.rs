@@ -22,6 +22,18 @@ impl From<ExprKind> for Expr {
     }
 }
 
+impl Expr {
+    /// `TRUE` or `FALSE`.
+    pub fn boolean(value: bool) -> Self {
+        ExprKind::Literal(Value::Bool(value), SparkType::Boolean).into()
+    }
+
+    /// Whether this is the bare word `DEFAULT`, which in a write may stand for a column's default.
+    pub fn is_default_keyword(&self) -> bool {
+        matches!(&self.kind, ExprKind::Column(parts) if matches!(&parts[..], [word] if word.eq_ignore_ascii_case("default")))
+    }
+}
+
 /// The forms of an expression. A negated form, such as `NOT IN`, is the plain one under [`UnaryOperator::Not`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum ExprKind {

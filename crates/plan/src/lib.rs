@@ -5,6 +5,7 @@
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
 mod catalog;
+mod changes;
 mod command;
 mod expr;
 mod python;
@@ -17,8 +18,10 @@ use std::fmt;
 use firesteel_types::Location;
 
 pub use catalog::{Alteration, Aspect, COMMENT, NameFilter, PartitionSpec, Properties, Show};
+pub use changes::{AsOf, Maintenance, Merge, MergeAction, MergeClause, When};
 pub use command::{
-    CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options, Save, SaveMode, SaveTarget,
+    CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options, Overwrite, Save, SaveMode,
+    SaveTarget,
 };
 pub use expr::{
     BinaryOperator, Call, Expr, ExprKind, FieldUpdate, Frame, FrameBound, FrameUnits, Like, LikeOperator, Quantifier,

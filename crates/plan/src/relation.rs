@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Call, Expr, Handle, Mark, Origin, PythonMap, SortKey, SortOrder, TableName};
+use crate::{AsOf, Call, Expr, Handle, Mark, Origin, PythonMap, SortKey, SortOrder, TableName};
 
 /// Rows, and where they were written.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub enum RelationKind {
     OneRow,
     /// A `WITH` query, a view, a table or a path.
     Read(TableName),
+    /// A table as it was.
+    ReadAsOf(TableName, AsOf),
     /// `range(...)`, with its one to four arguments.
     Range(Vec<Expr>),
     /// `VALUES`, by rows.

@@ -6,8 +6,8 @@ use firesteel_types::same_name;
 use recursive::recursive;
 
 use crate::{
-    Call, ColumnEdit, Command, Expr, ExprKind, GroupBy, GroupingTerm, Insert, InsertTarget, JoinCondition, Named,
-    Origin, Relation, RelationKind, Repartition, Select, SelectItem, TableName,
+    AsOf, Call, ColumnEdit, Command, Expr, ExprKind, GroupBy, GroupingTerm, Insert, InsertTarget, JoinCondition, Named,
+    Origin, Overwrite, Relation, RelationKind, Repartition, Select, SelectItem, TableName,
 };
 
 /// Any node of a plan.
@@ -43,7 +43,7 @@ impl<'a> Node<'a> {
     #[recursive]
     fn find_tables(self, ctes: &mut Vec<&'a str>, found: &mut Vec<(&'a TableName, Origin)>) {
         match self {
-            Self::Relation(Relation { kind: RelationKind::Read(name), origin }) => {
+            Self::Relation(Relation { kind: RelationKind::Read(name) | RelationKind::ReadAsOf(name, _), origin }) => {
                 if name.database.is_some() || !ctes.iter().any(|cte| same_name(cte, &name.table)) {
                     found.push((name, *origin));
                 }
@@ -69,19 +69,24 @@ impl Command {
         if let Self::Insert(Insert { target: InsertTarget::Table { partition, .. }, .. }) = self {
             nodes.exprs(partition.iter().flat_map(|(_, value)| value));
         }
+        match self {
+            Self::Insert(Insert { overwrite: Overwrite::Where(condition), .. }) => nodes.exprs([&**condition]),
+            Self::Merge(merge) => nodes.exprs(merge.exprs()),
+            _ => {}
+        }
         nodes.relations(self.query().map(|query| &**query));
         nodes.0
+    }
+
+    /// The tables, views and paths that the command's queries read, each with its place.
+    pub fn tables(&self) -> Vec<(&TableName, Origin)> {
+        let mut found = Vec::new();
+        self.nodes().into_iter().for_each(|node| node.find_tables(&mut Vec::new(), &mut found));
+        found
     }
 }
 
 impl Relation {
-    /// The tables, views and paths that the relation reads, each with its place.
-    pub fn tables(&self) -> Vec<(&TableName, Origin)> {
-        let mut found = Vec::new();
-        Node::Relation(self).find_tables(&mut Vec::new(), &mut found);
-        found
-    }
-
     /// The names of all the tables, views and formats that the rows come from, inside marks and handles too.
     pub fn sources(&self) -> BTreeSet<String> {
         let mut sources = BTreeSet::new();
@@ -92,7 +97,7 @@ impl Relation {
             for node in Node::Relation(relation).descendants() {
                 let Node::Relation(Relation { kind, .. }) = node else { continue };
                 match kind {
-                    RelationKind::Read(name) => _ = sources.insert(name.to_string()),
+                    RelationKind::Read(name) | RelationKind::ReadAsOf(name, _) => _ = sources.insert(name.to_string()),
                     RelationKind::Held(handle) => sources.extend(handle.sources().iter().cloned()),
                     RelationKind::Marked(mark) if seen.insert(mark) => pending.push(mark.relation()),
                     _ => {}
@@ -134,6 +139,8 @@ impl<'a> Children<'a> {
     fn of_relation(&mut self, relation: &'a RelationKind) {
         match relation {
             RelationKind::OneRow | RelationKind::Read(_) | RelationKind::Marked(_) | RelationKind::Held(_) => {}
+            RelationKind::ReadAsOf(_, AsOf::Version(_)) => {}
+            RelationKind::ReadAsOf(_, AsOf::Timestamp(time)) => self.exprs([&**time]),
             RelationKind::Edit(input, edit) => {
                 self.relations([&**input]);
                 match edit {

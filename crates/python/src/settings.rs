@@ -16,6 +16,7 @@ pub const TIME_ZONE: &str = "spark.sql.session.timeZone";
 const FOR_A_JVM: &[&str] = &[
     "spark.broadcast.",
     "spark.cleaner.",
+    "spark.delta.logStore.",
     "spark.driver.bindAddress",
     "spark.driver.defaultExtraClassPath",
     "spark.driver.defaultJavaOptions",
@@ -56,9 +57,19 @@ const OUR_OWN: &[&str] = &[
 /// The starts of the keys under `spark.sql.` that are not a session's own.
 const OF_THE_DRIVER: &[&str] = &["spark.sql.catalogImplementation", "spark.sql.ui.", "spark.sql.warehouse.dir"];
 
-/// The starts of the Maven artifacts whose work is built in: the object stores' clients.
-const BUILT_IN: &[&str] =
-    &["hadoop-aws", "aws-java-sdk", "bundle", "hadoop-azure", "azure-storage", "gcs-connector", "spark-hadoop-cloud"];
+/// The starts of the Maven artifacts whose work is built in: Delta Lake, and the object stores' clients.
+const BUILT_IN: &[&str] = &[
+    "delta-core",
+    "delta-spark",
+    "delta-storage",
+    "hadoop-aws",
+    "aws-java-sdk",
+    "bundle",
+    "hadoop-azure",
+    "azure-storage",
+    "gcs-connector",
+    "spark-hadoop-cloud",
+];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Sorted {
@@ -76,11 +87,11 @@ pub fn check(given: &Conf) -> Result<()> {
             let is_refused = match key.as_str() {
                 "spark.jars.packages" => !item.split(':').nth(1).is_some_and(is_built_in),
                 "spark.jars" => !item.rsplit('/').next().is_some_and(is_built_in),
-                "spark.sql.extensions" | "spark.plugins" | "spark.extraListeners" => true,
+                "spark.sql.extensions" => item != "io.delta.sql.DeltaSparkSessionExtension",
+                "spark.plugins" | "spark.extraListeners" => true,
+                // It commits through DynamoDB, where we would not be seen.
+                _ if key.starts_with("spark.delta.logStore.") => item.contains("DynamoDB"),
                 "spark.archives" => bail!("{key} is not supported: pass code with --py-files"),
-                _ if key.ends_with("hive.metastore.uris") => {
-                    bail!("{key} is not supported; without it, the catalog is in the warehouse")
-                }
                 _ => false,
             };
             if is_refused {

@@ -1,4 +1,4 @@
-//! `CACHE`, `UNCACHE`, `REFRESH`, and the statements that tell a metastore of new files.
+//! `CACHE`, `UNCACHE` and `REFRESH`.
 
 use std::sync::Arc;
 
@@ -35,7 +35,6 @@ impl Session {
         Ok(())
     }
 
-    /// A table needs no copy of its rows: its pinned snapshot gives the same ones each time.
     pub(crate) fn cache(&self, name: &TableName, caching: Caching, context: &Arc<QueryContext>) -> Result<()> {
         let pins = &self.catalog.pins;
         let (id, entry) = self.catalog.find(name)?;
@@ -50,8 +49,11 @@ impl Session {
     }
 
     /// A view of a query has what it reads refreshed too.
-    fn refresh(&self, name: &TableName, context: &Arc<QueryContext>) -> Result<()> {
+    pub(crate) fn refresh(&self, name: &TableName, context: &Arc<QueryContext>) -> Result<()> {
         let pins = &self.catalog.pins;
+        if let Some(path) = crate::delta::path_in(name) {
+            return self.refresh_folder(&canonical(path)?);
+        }
         let (id, entry) = self.catalog.find(name)?;
         if matches!(entry, CatalogEntry::View(_)) {
             let (_, reads) =

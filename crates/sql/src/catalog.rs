@@ -6,15 +6,16 @@ use std::sync::Arc;
 use firesteel_plan::{Registered, TableName};
 use firesteel_runtime::Driver;
 use firesteel_tables::{
-    Catalog, CatalogEntry, DEFAULT_DATABASE, Database, MemoryCatalog, QualifiedName, WarehouseCatalog,
+    Catalog, CatalogEntry, DEFAULT_DATABASE, Database, HiveCatalog, MemoryCatalog, QualifiedName, WarehouseCatalog,
 };
 use firesteel_types::{ErrorClass, SparkError, error, same_name, suggestion};
 use parking_lot::Mutex;
 
 use crate::caching::frame_of;
+use crate::conf::Conf;
 use crate::exec_error::{ExecError, Result};
 use crate::pins::Pins;
-use crate::settings::SqlSettings;
+use crate::settings::{SqlSettings, read_semantics};
 
 /// What stands for the database in the name of a global temporary view.
 pub const GLOBAL_TEMP: &str = "global_temp";
@@ -51,15 +52,25 @@ pub struct SessionCatalog {
     pub functions: Mutex<Registered>,
 }
 
+/// The catalog that some settings ask for.
+pub fn choose(driver: &Driver, conf: &Conf) -> Result<Arc<dyn Catalog>, SparkError> {
+    let settings = SqlSettings::read(driver.settings(), conf).map_err(SparkError::new)?;
+    settings.check_catalog(driver.settings(), conf).map_err(SparkError::new)?;
+    Ok(match (settings.metastore(), settings.stored_catalog()) {
+        (Some(uris), _) => {
+            let warehouse = conf.get("spark.sql.warehouse.dir").cloned();
+            Arc::new(HiveCatalog::new(uris, warehouse, read_semantics(conf)?, driver))
+        }
+        (None, Some(warehouse)) => Arc::new(WarehouseCatalog::new(warehouse, driver)),
+        (None, None) => Arc::new(MemoryCatalog::default()),
+    })
+}
+
 impl SessionCatalog {
     /// The names of a driver's first session. The driver's settings choose the catalog.
     pub fn new(driver: &Driver) -> Self {
         // Settings that are not valid fail every statement.
-        let settings = SqlSettings::read(driver.settings(), &driver.settings().given).ok();
-        let catalog: Arc<dyn Catalog> = match settings.as_ref().and_then(SqlSettings::stored_catalog) {
-            Some(warehouse) => Arc::new(WarehouseCatalog::new(warehouse, driver)),
-            None => Arc::new(MemoryCatalog::default()),
-        };
+        let catalog = choose(driver, &driver.settings().given).unwrap_or_else(|_| Arc::new(MemoryCatalog::default()));
         Self {
             current: Mutex::new(DEFAULT_DATABASE.into()),
             catalog: Arc::new(Mutex::new(catalog)),
@@ -151,7 +162,10 @@ impl SessionCatalog {
     }
 
     fn not_found(&self, name: &TableName) -> SparkError {
-        let known: Vec<_> = self.ids().iter().flatten().map(|id| id.name().table).collect();
+        // A metastore may have thousands of databases.
+        let database = name.database.as_ref().map_or_else(|| self.current(), |database| database.to_lowercase());
+        let stored = self.catalog().names(Some(&database)).into_iter().flatten().map(|name| name.table);
+        let known: Vec<_> = self.temporary_views().into_keys().map(|id| id.name().table).chain(stored).collect();
         let nearest = suggestion(&name.table, known.iter().map(String::as_str));
         error!(TableNotFound, "there is no table or view {name}{nearest}").with("relationName", name)
     }

@@ -15,7 +15,7 @@ use crate::settings::{SqlSettings, check_semantics, read_semantics};
 use crate::{report, stack};
 
 /// Formats that Spark knows, so that a name which starts with one is a path and not a database's table.
-const OTHER_FORMATS: [&str; 6] = ["orc", "avro", "xml", "delta", "iceberg", "binaryfile"];
+const OTHER_FORMATS: [&str; 5] = ["orc", "avro", "xml", "iceberg", "binaryfile"];
 
 /// What is known of a script before it runs.
 #[derive(Debug, Default)]
@@ -66,7 +66,7 @@ pub fn check_command(
     settings: &Settings,
 ) -> Vec<SparkError> {
     let mut errors = firesteel_analyzer::check(command, semantics, functions);
-    for (name, origin) in command.query().map(|query| query.tables()).unwrap_or_default() {
+    for (name, origin) in command.tables() {
         let format = name.database.as_ref().filter(|_| is_path(name));
         errors.extend(format.and_then(|format| TableFormat::named(format).err()).map(|error| error.at(origin)));
     }
@@ -161,16 +161,20 @@ impl Check<'_> {
     }
 
     fn note_tables(&mut self, command: &Command, text: &Substituted) {
-        let read = command.query().map(|query| query.tables()).unwrap_or_default();
+        let read = command.tables();
         let target = match command {
             Command::Insert(Insert { target: InsertTarget::Table { name, .. }, .. })
             | Command::Show(Show::Table(name, _))
             | Command::Alter(name, _)
+            | Command::Maintain(name, _)
             | Command::Truncate(name, _)
+            | Command::AddPartitions { name, .. }
+            | Command::RecoverPartitions(name)
             | Command::DropPartitions { name, .. }
             | Command::Cache(
                 CacheCommand::Cache(name, _) | CacheCommand::Refresh(name) | CacheCommand::Analyze(name),
             ) => Some(name),
+            Command::Merge(merge) => Some(&merge.target),
             Command::Create(definition) => definition.like.as_ref(),
             _ => None,
         };

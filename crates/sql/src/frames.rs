@@ -88,7 +88,12 @@ impl Session {
         let mut tables = BTreeMap::new();
         for (id, entry) in &entries {
             if let CatalogEntry::Table(definition) = entry {
-                tables.insert(id.clone(), self.catalog.pins.table(id, definition)?);
+                let table = if definition.format.is_delta() {
+                    definition.open(&**context)?
+                } else {
+                    self.catalog.pins.table(id, definition)?
+                };
+                tables.insert(id.clone(), table);
             }
         }
         let views = entries.values().filter_map(|entry| entry.view().map(|view| &view.query));
@@ -177,7 +182,7 @@ impl Session {
                 paths.split_first().ok_or_else(|| error!(UnableToInferSchema, "no path is given to read"))?;
             let spec = TableSpec {
                 path: path.clone(),
-                format: format(options, context)?.also_reading(other_paths),
+                format: format(options, context)?.also_reading(other_paths)?,
                 table_type: TableType::View,
                 columns: columns.clone(),
                 partitioned_by: Vec::new(),
@@ -233,7 +238,12 @@ impl Session {
         self.with_relation(query, request, Listing::Unlisted, |context| {
             let (_, reads) =
                 Resolver::without_caches(&self.catalog, context).analyze(|analyzer| analyzer.analyze(query))?;
-            Ok(reads.listings.iter().flat_map(|listing| listing.files()).map(|file| file.path.clone()).collect())
+            let mut paths: BTreeSet<_> =
+                reads.listings.iter().flat_map(|listing| listing.files()).map(|file| file.path.clone()).collect();
+            for table in &reads.logged_tables {
+                paths.extend(table.data_files()?);
+            }
+            Ok(paths)
         })
     }
 

@@ -17,6 +17,8 @@ use crate::stage::LocalRows;
 
 pub enum Held {
     Files(Arc<FileSnapshot>),
+    /// A table that the statement itself has opened.
+    Table(Arc<dyn Table>),
     /// Rows that a client has sent.
     Local(Vec<Field>, Arc<LocalRows>),
     /// A query that keeps the tables and views which its names meant when it was made.
@@ -54,7 +56,9 @@ impl FileSnapshot {
     /// Has the files listed again when they are next read.
     pub fn refresh(&self) -> Result<()> {
         let mut table = self.0.lock();
-        *table = table.definition().open()?;
+        if !table.definition().format.is_delta() {
+            *table = table.definition().open_folder()?;
+        }
         Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! `INSERT`: which column gets what.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use firesteel_analyzer::Fill;
-use firesteel_plan::{Expr, Insert, InsertTarget, Options, Relation, TableName};
-use firesteel_tables::{CatalogEntry, TableDefinition, TableSpec, TableType, WriteMode, as_nullable};
-use firesteel_types::{ErrorClass, Field, SparkError, Value, error, refuse, same_name};
+use firesteel_analyzer::{Fill, RowRules};
+use firesteel_plan::{Expr, ExprKind, Insert, InsertTarget, Options, Overwrite, Relation, RelationKind, TableName};
+use firesteel_tables::{CatalogEntry, TableDefinition, TableSpec, TableType, WriteMode, as_nullable, defaults};
+use firesteel_types::{ErrorClass, Field, SparkError, SparkType, Value, error, position, refuse, same_name};
 
 use crate::Session;
 use crate::ddl::format;
@@ -15,7 +16,7 @@ use crate::stage::QueryContext;
 use crate::write::NewRows;
 
 /// For each column of a table, the value that a `PARTITION` clause gives it.
-type FixedValues = Vec<Option<Value<'static>>>;
+pub type FixedValues = Vec<Option<Value<'static>>>;
 
 impl Session {
     pub(crate) fn insert(&self, insert: &Insert, context: &Arc<QueryContext>) -> Result<()> {
@@ -25,27 +26,49 @@ impl Session {
                 return self.overwrite_folder(path, options, &insert.query, context);
             }
         };
-        let (id, CatalogEntry::Table(stored)) = self.catalog.find(name)? else {
+        if let Some(table) = self.delta_definition(name)? {
+            return self.insert_into_delta(insert, &table, context);
+        }
+        let (id, CatalogEntry::Table(definition)) = self.catalog.find(name)? else {
             return Err(error!(ExpectedTable, "{name} is a view, so it cannot be written to")
                 .with("viewName", name)
                 .into());
         };
-        let table = self.catalog.pins.table(&id, &stored)?;
-        let definition = table.definition();
-        let fixed = self.fixed_values(name, definition, partition, context)?;
+        let columns = &definition.columns;
+        let fixed = self.fixed_values(name, &definition, partition, context)?;
         let fills = |given: &[&str]| {
-            let names = if by_name { given.to_vec() } else { listed.iter().map(String::as_str).collect() };
-            fills(&definition.columns, &fixed, &names, given.len(), by_name)
-                .map_err(|error| error.with("tableName", name))
+            fills(columns, &fixed, listed, given, by_name).map_err(|error| error.with("tableName", name))
         };
-        let (rows, reads) = Resolver::new(&self.catalog, context).analyze(|analyzer| {
-            analyzer.analyze_insert(&insert.query, &definition.columns, context.settings.store_assignment, fills)
-        })?;
-        let mode = match insert.overwrites {
-            true => WriteMode::Overwrite(definition.partitioned_by.iter().map(|&at| fixed[at].clone()).collect()),
-            false => WriteMode::Append,
+        let defaults = columns.iter().map(defaults::of).collect::<Result<_, _>>()?;
+        let rules = RowRules { defaults, ..RowRules::plain(columns, context.settings.store_assignment) };
+        let query = with_defaults(&insert.query, columns, &fixed, listed)?;
+        let (rows, reads) =
+            Resolver::new(&self.catalog, context).analyze(|analyzer| analyzer.analyze_insert(&query, &rules, fills))?;
+        let mode = match &insert.overwrite {
+            Overwrite::Nothing => WriteMode::Append,
+            // Spark passes over the option, and would replace every partition.
+            Overwrite::AsConfigured
+                if let Some(option) = insert.options.iter().find(|option| narrows_overwrite(&option.key)) =>
+            {
+                refuse!(
+                    Unsupported,
+                    "insertInto takes the option {} only for a Delta table; set spark.sql.sources.partitionOverwriteMode",
+                    option.key
+                )
+            }
+            Overwrite::AsConfigured => {
+                WriteMode::Overwrite(definition.partitioned_by.iter().map(|&at| fixed[at].clone()).collect())
+            }
+            Overwrite::WrittenPartitions if !definition.partitioned_by.is_empty() => WriteMode::OverwriteWritten,
+            Overwrite::Where(condition) if **condition != Expr::boolean(true) => {
+                refuse!(
+                    Unsupported,
+                    "an overwrite by a condition is supported only for Delta tables, and {name} is not one"
+                )
+            }
+            Overwrite::WrittenPartitions | Overwrite::Where(_) => WriteMode::Replace,
         };
-        self.write_to_table(&id, &*table, mode, Some(NewRows { rows, reads }), &|| Ok(()), context)
+        self.write_to_table(&id, &definition, mode, Some(NewRows::new(rows, reads)), &|| Ok(()), context)
     }
 
     fn overwrite_folder(
@@ -63,7 +86,7 @@ impl Session {
             columns: as_nullable(&rows.fields),
             partitioned_by: Vec::new(),
         };
-        self.write(&*spec.declare()?, WriteMode::Replace, Some(NewRows { rows, reads }), None, context)
+        self.write(spec.declare()?.definition(), WriteMode::Replace, Some(NewRows::new(rows, reads)), None, context)
     }
 
     pub(crate) fn fixed_values(
@@ -98,21 +121,54 @@ impl Session {
     }
 }
 
-/// How each of a table's columns is filled by a query of `width` columns, which go to `names` if there are any.
-fn fills(
+fn narrows_overwrite(option: &str) -> bool {
+    ["partitionOverwriteMode", "replaceWhere"].iter().any(|name| name.eq_ignore_ascii_case(option))
+}
+
+/// The names of the columns that no `PARTITION` clause has filled.
+fn open_columns<'c>(columns: &'c [Field], fixed: &FixedValues) -> Vec<&'c str> {
+    columns.iter().zip(fixed).filter(|(_, value)| value.is_none()).map(|(column, _)| column.name.as_str()).collect()
+}
+
+/// A query in which each `DEFAULT` among its `VALUES` is the default of the column that it goes to.
+pub fn with_defaults<'q>(
+    query: &'q Relation,
     columns: &[Field],
     fixed: &FixedValues,
-    names: &[&str],
-    width: usize,
+    listed: &[String],
+) -> Result<Cow<'q, Relation>> {
+    let RelationKind::Values(rows) = &query.kind else { return Ok(Cow::Borrowed(query)) };
+    if !rows.iter().flatten().any(Expr::is_default_keyword) {
+        return Ok(Cow::Borrowed(query));
+    }
+    let names =
+        if listed.is_empty() { open_columns(columns, fixed) } else { listed.iter().map(String::as_str).collect() };
+    let mut rows = rows.clone();
+    for (value, name) in
+        rows.iter_mut().flat_map(|row| row.iter_mut().zip(&names)).filter(|(value, _)| value.is_default_keyword())
+    {
+        let Some(column) = position(columns, name).map(|at| &columns[at]) else { continue };
+        let default = defaults::of(column)?.unwrap_or(ExprKind::Literal(Value::Null, SparkType::Void).into());
+        value.kind = ExprKind::Cast { value: Box::new(default), to: column.ty.without_lengths(), is_try: false };
+    }
+    Ok(Cow::Owned(Relation { kind: RelationKind::Values(rows), origin: query.origin }))
+}
+
+/// How each of a table's columns is filled by a query whose columns are `given`, and go to the `listed` ones if there are any.
+pub fn fills(
+    columns: &[Field],
+    fixed: &FixedValues,
+    listed: &[String],
+    given: &[&str],
     by_name: bool,
 ) -> Result<Vec<Fill>, SparkError> {
-    let open: Vec<_> = columns
-        .iter()
-        .zip(fixed)
-        .filter(|(_, value)| value.is_none())
-        .map(|(column, _)| column.name.as_str())
-        .collect();
-    let names = if names.is_empty() { &open } else { names };
+    let open = open_columns(columns, fixed);
+    let width = given.len();
+    let names = match listed {
+        _ if by_name => given.to_vec(),
+        [] => open.clone(),
+        _ => listed.iter().map(String::as_str).collect(),
+    };
     for (at, name) in names.iter().enumerate() {
         let is_in = |names: &[&str]| names.iter().any(|other| same_name(other, name));
         let class = match is_in(&open) {
@@ -136,7 +192,7 @@ fn fills(
     {
         Some(at) if by_name => Fill::Named(at),
         Some(at) => Fill::Column(at),
-        None => Fill::Fixed(value.clone().unwrap_or_default()),
+        None => value.clone().map_or(Fill::Default, Fill::Fixed),
     };
     Ok(columns.iter().zip(fixed).map(fill).collect())
 }

@@ -20,6 +20,8 @@ use crate::plan::CachedRows;
 pub struct Reads {
     pub entries: BTreeSet<EntryId>,
     pub listings: Vec<Arc<Listing>>,
+    /// The tables whose files are in their logs, and so in no listing.
+    pub logged_tables: Vec<Arc<dyn Table>>,
     /// The files that DataFrames have read by their paths.
     pub snapshots: Vec<Arc<FileSnapshot>>,
 }
@@ -29,6 +31,7 @@ impl Reads {
         self.entries.extend(more.entries.iter().cloned());
         // A cache that is read twice at each of many levels would double these each time.
         extend_with_new(&mut self.listings, &more.listings);
+        extend_with_new(&mut self.logged_tables, &more.logged_tables);
         extend_with_new(&mut self.snapshots, &more.snapshots);
     }
 
@@ -46,7 +49,7 @@ enum Change {
     Folder(String),
 }
 
-fn extend_with_new<T>(known: &mut Vec<Arc<T>>, more: &[Arc<T>]) {
+fn extend_with_new<T: ?Sized>(known: &mut Vec<Arc<T>>, more: &[Arc<T>]) {
     for item in more {
         if !known.iter().any(|other| Arc::ptr_eq(other, item)) {
             known.push(Arc::clone(item));
@@ -151,7 +154,7 @@ impl Pins {
         if matches!(id, EntryId::Temporary(_)) { &self.own } else { &self.shared.pinned }
     }
 
-    /// A table's snapshot. A new one is opened only if none is pinned, or if another job has changed the definition.
+    /// The snapshot of a table of plain files. A new one is opened only if none is pinned, or if another job has changed the definition.
     pub fn table(&self, id: &EntryId, definition: &Arc<TableDefinition>) -> Result<Arc<dyn Table>> {
         let pinned = self.of(id).tables.lock().get(id).cloned();
         match pinned {
@@ -159,7 +162,7 @@ impl Pins {
             Some(_) => self.refresh(id)?,
             None => {}
         }
-        let table = definition.open()?;
+        let table = definition.open_folder()?;
         self.pin(id, Arc::clone(definition), Arc::clone(&table));
         Ok(table)
     }

@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::TableSource;
-use firesteel_analyzer::{Analyzer, Resolved, Source};
+use firesteel_analyzer::{Analyzer, Moment, Resolved, Source};
 use firesteel_plan::{Handle, Mark, Observe, Registered, Relation, RelationKind, TableName};
+use firesteel_tables::delta::DeltaTable;
 use firesteel_tables::{CatalogEntry, Table, TableDefinition, TableFormat, TableSpec, TableType};
 use firesteel_types::{ErrorClass, SparkError, refuse};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::catalog::{EntryId, SessionCatalog};
+use crate::delta::{at_path, path_in};
 use crate::exec_error::{ExecError, Result};
 use crate::held::{Bindings, Checkpoint, Held};
 use crate::observed::Observed;
@@ -89,6 +91,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn look_up(&self, name: &TableName, database: &str, bindings: Option<&Bindings>) -> Result<Resolved> {
+        if let Some(path) = path_in(name) {
+            return self.scan(at_path(path, TableType::View).open(&**self.context)?);
+        }
         let (id, entry) = match self.find(name, database, bindings) {
             Err(ExecError::Spark(error))
                 if error.is(ErrorClass::TableNotFound)
@@ -103,6 +108,7 @@ impl<'a> Resolver<'a> {
         let is_current = current.as_ref().is_some_and(|current| current.is(&entry));
         if let (CatalogEntry::Table(bound), Some(CatalogEntry::Table(altered))) = (&entry, &current)
             && !is_current
+            && !bound.format.is_delta()
             && bound.id == altered.id
         {
             self.reads.borrow_mut().entries.insert(id.clone());
@@ -111,8 +117,16 @@ impl<'a> Resolver<'a> {
         if is_current {
             self.reads.borrow_mut().entries.insert(id.clone());
         }
+        let cache = self.catalog.pins.cache(&id).filter(|_| is_current);
+        let kept = bindings.and_then(|bindings| bindings.tables.get(&id)).cloned();
+        if entry.table().is_some()
+            && let Some(rows) = self.read_cache(cache.clone(), &name.table, &RelationKind::Read(id.name()).into())?
+            && kept.as_ref().is_none_or(|kept| kept.columns().len() == rows.columns.len())
+        {
+            return Ok(Resolved::Table(rows));
+        }
         match entry {
-            CatalogEntry::Table(definition) if is_current => {
+            CatalogEntry::Table(definition) if is_current && !definition.format.is_delta() => {
                 let table = self.catalog.pins.table(&id, &definition)?;
                 table.listing()?;
                 // Another job may have replaced the table before its files were listed, and they are then the new one's.
@@ -123,11 +137,9 @@ impl<'a> Resolver<'a> {
                 self.look_up(name, database, bindings)
             }
             CatalogEntry::Table(definition) => {
-                let kept = bindings.and_then(|bindings| bindings.tables.get(&id)).cloned();
-                self.scan(kept.map_or_else(|| definition.open(), Ok)?)
+                self.scan(kept.map_or_else(|| Ok(definition.open(&**self.context)?), |kept| self.renewed(kept))?)
             }
             CatalogEntry::View(view) => {
-                let cache = self.catalog.pins.cache(&id).filter(|_| is_current);
                 // Another job may have replaced the view.
                 if cache.as_ref().is_some_and(|cache| cache.was_of_another(&view.query)) {
                     self.catalog.pins.refresh(&id)?;
@@ -149,7 +161,7 @@ impl<'a> Resolver<'a> {
             return self.catalog.pins.table(id, altered);
         }
         let key = format!("{} with {} columns", bound.id, bound.columns.len());
-        let table = bound.open()?;
+        let table = bound.open_folder()?;
         Ok(Arc::clone(self.paths.borrow_mut().entry(key).or_insert(table)))
     }
 
@@ -165,14 +177,41 @@ impl<'a> Resolver<'a> {
         self.catalog.find_in(name, database)
     }
 
+    /// A table that an earlier statement opened, as this one is to read it.
+    fn renewed(&self, table: Arc<dyn Table>) -> Result<Arc<dyn Table>> {
+        Ok(table.renewed(&**self.context)?.unwrap_or(table))
+    }
+
     fn scan(&self, table: Arc<dyn Table>) -> Result<Resolved> {
-        self.reads.borrow_mut().listings.push(table.listing()?);
+        self.source_of(table).map(Resolved::Table)
+    }
+
+    /// A table's rows, for the query that is being analysed.
+    pub fn source_of(&self, table: Arc<dyn Table>) -> Result<Source> {
+        let mut reads = self.reads.borrow_mut();
+        reads.listings.push(table.listing()?);
+        reads.logged_tables.extend(table.definition().format.is_delta().then(|| Arc::clone(&table)));
         let are_rows_gone = self.catalog.catalog().is_replaced_ahead(&table.definition().path)?;
-        Ok(Resolved::Table(Source {
+        Ok(Source {
             columns: table.columns(),
             metadata_columns: table.metadata_columns(),
             table: provider_as_source(Arc::new(TableScan::new(table, are_rows_gone, Arc::clone(self.context)))),
-        }))
+        })
+    }
+
+    fn table_as_of(&self, name: &TableName, database: &str, moment: Moment) -> Result<Source> {
+        let definition = match path_in(name) {
+            Some(path) => Arc::new(at_path(path, TableType::View)),
+            None => {
+                let (id, entry) = self.catalog.find_in(name, database)?;
+                self.reads.borrow_mut().entries.insert(id);
+                let Some(table) = entry.table().filter(|table| table.format.is_delta()) else {
+                    refuse!(Unsupported, "only a Delta table has earlier versions, and {name} is not one")
+                };
+                Arc::clone(table)
+            }
+        };
+        self.source_of(Arc::new(DeltaTable::open_at(&definition, Some(moment), &**self.context)?))
     }
 
     fn table_at_path(&self, name: &TableName, format: TableFormat) -> Result<Arc<dyn Table>> {
@@ -196,8 +235,9 @@ impl<'a> Resolver<'a> {
         match handle.get::<Held>() {
             Some(Held::Files(snapshot)) => {
                 self.reads.borrow_mut().snapshots.push(Arc::clone(snapshot));
-                self.scan(snapshot.table())
+                self.scan(self.renewed(snapshot.table())?)
             }
+            Some(Held::Table(table)) => self.scan(Arc::clone(table)),
             Some(Held::Local(columns, rows)) => Ok(Resolved::Table(Source {
                 columns: columns.clone(),
                 metadata_columns: Vec::new(),
@@ -278,6 +318,10 @@ impl<'a> Resolver<'a> {
 impl firesteel_analyzer::Resolver for Resolver<'_> {
     fn resolve(&self, name: &TableName, database: &str, bindings: Option<&Handle>) -> Result<Resolved, SparkError> {
         self.for_analyzer(self.look_up(name, database, bindings.and_then(Handle::get)))
+    }
+
+    fn resolve_at(&self, name: &TableName, database: &str, moment: Moment) -> Result<Source, SparkError> {
+        self.for_analyzer(self.table_as_of(name, database, moment))
     }
 
     fn functions(&self) -> Registered {

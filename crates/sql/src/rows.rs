@@ -60,6 +60,11 @@ impl Rows {
         Self::of(names.map(|name| Field::new(name, SparkType::String, false)).into(), rows)
     }
 
+    /// The same rows, whose timestamps are shown in a zone.
+    pub(crate) fn in_zone(self, zone: Zone) -> Self {
+        Self { zone, ..self }
+    }
+
     /// What `EXPLAIN` says of a query that has these stages.
     pub(crate) fn explanation(stages: &[String]) -> Result<Self> {
         let text =

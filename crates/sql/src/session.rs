@@ -261,6 +261,12 @@ impl Session {
             Command::Create(definition) => self.create(definition, context)?,
             Command::Insert(insert) => self.insert(insert, context)?,
             Command::Save(save) => self.save(save, context)?,
+            Command::Merge(merge) => return self.merge(merge, context),
+            Command::Maintain(name, maintenance) => return self.maintain(name, maintenance, context),
+            Command::AddPartitions { name, partitions, if_not_exists } => {
+                self.add_partitions(name, partitions, *if_not_exists, context)?;
+            }
+            Command::RecoverPartitions(name) => self.recover_partitions(name, context)?,
             Command::Drop { name, is_view, if_exists } => self.drop(name, *is_view, *if_exists, context)?,
             Command::Alter(name, alteration) => self.alter(name, alteration, context)?,
             Command::Truncate(name, partition) => self.truncate(name, partition, context)?,
@@ -290,7 +296,7 @@ impl Session {
         Ok(Resolver::new(&self.catalog, context).analyze(analysis)?.0)
     }
 
-    fn query(&self, query: Analyzed, context: &Arc<QueryContext>, is_dry: bool) -> Result<Rows> {
+    pub(crate) fn query(&self, query: Analyzed, context: &Arc<QueryContext>, is_dry: bool) -> Result<Rows> {
         let planner =
             if is_dry { Planner::dry(context, &query.broadcast) } else { Planner::new(context, &query.broadcast) };
         let Fragment { branches, .. } = if self.is_unsplit {

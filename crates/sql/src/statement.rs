@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use firesteel_plan::{Command, Insert, InsertTarget, SaveTarget};
+use firesteel_plan::{Command, Insert, InsertTarget, Node, SaveTarget};
 use firesteel_runtime::Error;
 use firesteel_syntax::{Source, Substituted};
 use firesteel_types::SparkError;
@@ -22,6 +22,13 @@ pub struct Statement<'s> {
 
 /// The names of all that a command reads, writes or sets.
 fn names_in(command: &Command) -> String {
+    if let Command::Merge(merge) = command {
+        let sources = command.nodes().into_iter().flat_map(Node::descendants).flat_map(|node| match node {
+            Node::Relation(relation) => relation.sources(),
+            Node::Expr(_) => Default::default(),
+        });
+        return sources.fold(merge.target.to_string(), |names, source| names + " " + &source);
+    }
     let Some(query) = command.query() else {
         return if let Command::Set(key, _) = command { key.clone() } else { format!("{command:?}") };
     };

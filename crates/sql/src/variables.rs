@@ -117,8 +117,9 @@ impl SessionVariables {
 
     /// Why it has no effect to set a key, if it has none.
     pub fn warning(key: &str) -> Option<String> {
-        let is_of_application =
-            key.starts_with("spark.") && !key.contains(".sql.") && !key.starts_with("spark.hadoop.");
+        let is_of_session =
+            key.contains(".sql.") || key.starts_with("spark.hadoop.") || key.starts_with("spark.databricks.delta.");
+        let is_of_application = key.starts_with("spark.") && !is_of_session;
         SETTINGS.warning(key).or_else(|| {
             is_of_application.then(|| format!("ignoring SET {key}, which cannot change once the job has started"))
         })

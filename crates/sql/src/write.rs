@@ -1,8 +1,10 @@
 //! Makes a statement's changes last: to a table's rows, to the catalog, or to both at once.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use datafusion::arrow::compute::SortOptions;
 use datafusion::physical_expr::expressions::Column;
 use firesteel_analyzer::Analyzed;
@@ -10,9 +12,10 @@ use firesteel_runtime::codec;
 use firesteel_storage::files::{canonical, relative};
 use firesteel_storage::output::{Protected, StagedFile, WriteTurn};
 use firesteel_tables::{
-    AtTurn, CatalogEntry, Change, FileWriter, QualifiedName, Table, TableDefinition, TableType, Write, WriteMode,
+    AtTurn, CatalogEntry, Change, FileWriter, QualifiedName, TableDefinition, TableType, Write, WriteMode,
 };
 use firesteel_types::refuse;
+use parking_lot::Mutex;
 
 use crate::Session;
 use crate::catalog::EntryId;
@@ -26,6 +29,14 @@ use crate::stage::{QueryContext, Sink};
 pub struct NewRows {
     pub rows: Analyzed,
     pub reads: Reads,
+    /// Gets the names of the partitions that the rows go to, once their job has ended.
+    pub partitions: Arc<Mutex<Option<BTreeSet<String>>>>,
+}
+
+impl NewRows {
+    pub fn new(rows: Analyzed, reads: Reads) -> Self {
+        Self { rows, reads, partitions: Arc::default() }
+    }
 }
 
 /// Reads the catalog, and says what a statement changes in it.
@@ -35,20 +46,24 @@ impl Session {
     /// With no rows, the table's folder is only made, or loses what `mode` says.
     pub(crate) fn write(
         &self,
-        table: &dyn Table,
+        table: &TableDefinition,
         mode: WriteMode,
         rows: Option<NewRows>,
         at_turn: Option<AtTurn<'_>>,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
-        let path = &table.definition().path;
-        if table.definition().table_type == TableType::Managed && !matches!(mode, WriteMode::Append | WriteMode::Create)
-        {
+        let path = &table.path;
+        if table.table_type == TableType::Managed && !matches!(mode, WriteMode::Append | WriteMode::Create) {
             self.check_holds_only_own_rows(path)?;
         }
         let mut write = Write { mode, job: None, inputs: Vec::new(), protected: self.protected(context)?, at_turn };
-        if let Some(NewRows { rows, reads }) = rows {
-            write.job = Some(Box::new(|writer| Ok(run_job(path, rows, writer, context)?)));
+        if let Some(NewRows { rows, reads, partitions }) = rows {
+            write.job = Some(Box::new(move |writer| {
+                let files = write_files(path, rows, writer, context)?;
+                *partitions.lock() =
+                    Some(files.iter().map(|file| file.folder.trim_end_matches('/').to_owned()).collect());
+                Ok(files)
+            }));
             write.inputs = reads.listings;
         }
         table.write(write, &**context)?;
@@ -64,57 +79,42 @@ impl Session {
     pub(crate) fn write_to_table(
         &self,
         id: &EntryId,
-        table: &dyn Table,
+        table: &TableDefinition,
         mode: WriteMode,
         rows: Option<NewRows>,
         check: &dyn Fn() -> Result<()>,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
-        let check = || self.check_unchanged(id, table.definition()).and_then(|()| check());
-        let can_be_retried = self.driver.retried_run().is_some() && self.catalog.catalog().warehouse().is_some();
-        match id {
-            // The catalog gets an entry that changes nothing, from which a retry knows that some rows are gone.
-            EntryId::InCatalog(name) if can_be_retried && !matches!(mode, WriteMode::Append) => {
-                let decide = || Ok(vec![Change::Entry(name.clone(), self.catalog.load(id)?)]);
-                self.with_write(&decide, context, |propose| {
-                    let at_turn = |turn: &WriteTurn| {
-                        check()?;
-                        propose(turn)
-                    };
-                    self.write(table, mode, rows, Some(&at_turn), context)
-                })
-            }
-            _ => self.write(table, mode, rows, Some(&|_| Ok(check()?)), context),
+        let check = || self.check_unchanged(id, table).and_then(|()| check());
+        if table.registry.metastore.is_some() || !table.registry.exceptions.is_empty() {
+            return self.write_listed(id, table, mode, rows, &check, context);
         }
+        self.write(table, mode, rows, Some(&|_| Ok(check()?)), context)
     }
 
     /// Makes a write and a change to the catalog, both or neither.
     pub(crate) fn write_and_change(
         &self,
-        table: &dyn Table,
+        table: &TableDefinition,
         mode: WriteMode,
         rows: Option<NewRows>,
         decide: Decide<'_>,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
-        self.with_write(decide, context, |propose| self.write(table, mode, rows, Some(propose), context))
-    }
-
-    fn with_write(
-        &self,
-        decide: Decide<'_>,
-        context: &QueryContext,
-        write: impl FnOnce(AtTurn<'_>) -> Result<()>,
-    ) -> Result<()> {
         let catalog = self.catalog.catalog();
         self.forgetting(decide, |decide| {
             let is_proposed = Cell::new(false);
-            write(&|turn| {
+            let propose = |turn: &WriteTurn| {
                 is_proposed.set(true);
-                catalog.propose(decide, turn, context)
-            })?;
+                catalog.propose(decide, turn, &**context)
+            };
+            self.write(table, mode, rows, Some(&propose), context)?;
             // A retry skips a write that has been made.
-            Ok(if is_proposed.get() { catalog.confirm(decide, context) } else { catalog.commit(decide, context) }?)
+            Ok(if is_proposed.get() {
+                catalog.confirm(decide, &**context)
+            } else {
+                catalog.commit(decide, &**context)
+            }?)
         })
     }
 
@@ -161,7 +161,7 @@ impl Session {
     }
 
     /// The folders that hold many tables.
-    fn protected(&self, context: &QueryContext) -> Result<Vec<Protected>> {
+    pub(crate) fn protected(&self, context: &QueryContext) -> Result<Vec<Protected>> {
         let warehouse = self.warehouse(context).map(|folder| Protected::new(&folder, "the warehouse"));
         let databases = self.catalog.catalog().databases()?.into_iter().map(|database| {
             Protected::new(
@@ -173,20 +173,30 @@ impl Session {
     }
 }
 
-/// Runs a query whose last stage gives its rows to `writer`.
-fn run_job(path: &str, rows: Analyzed, writer: FileWriter, context: &Arc<QueryContext>) -> Result<Vec<StagedFile>> {
-    let planner = Planner::new(context, &rows.broadcast);
-    let mut fragment = planner.prepare(rows.plan, Rules::All)?;
-    if !writer.partitioned_by.is_empty() {
-        let schema = fragment.schema();
-        let key = |&at: &usize| (Arc::new(Column::new(schema.field(at).name(), at)) as _, SortOptions::default());
-        // The sort is stable, so it keeps any order that the query asked for.
-        fragment = fragment.map(|plan: PhysicalPlan| sorted_by(plan, writer.partitioned_by.iter().map(key)))?;
-    }
-    let title = format!("write to {path}");
+fn write_files(path: &str, rows: Analyzed, writer: FileWriter, context: &Arc<QueryContext>) -> Result<Vec<StagedFile>> {
+    let sort_keys = writer.partitioned_by.clone();
     let mut files = Vec::new();
-    for result in context.wait(planner.run_into(&title, &fragment.branches, Sink::Files(Box::new(writer))))? {
+    for result in run_job(path, rows, &sort_keys, Sink::Files(Box::new(writer)), context)? {
         files.extend(codec::decode::<Vec<StagedFile>>(&result)?);
     }
     Ok(files)
+}
+
+/// Runs a query whose last stage sorts its rows by the columns at some positions, and gives them to a writer.
+pub fn run_job(
+    path: &str,
+    rows: Analyzed,
+    sort_keys: &[usize],
+    writer: Sink,
+    context: &Arc<QueryContext>,
+) -> Result<Vec<Bytes>> {
+    let planner = Planner::new(context, &rows.broadcast);
+    let mut fragment = planner.prepare(rows.plan, Rules::All)?;
+    if !sort_keys.is_empty() {
+        let schema = fragment.schema();
+        let key = |&at: &usize| (Arc::new(Column::new(schema.field(at).name(), at)) as _, SortOptions::default());
+        // The sort is stable, so it keeps any order that the query asked for.
+        fragment = fragment.map(|plan: PhysicalPlan| sorted_by(plan, sort_keys.iter().map(key)))?;
+    }
+    context.wait(planner.run_into(&format!("write to {path}"), &fragment.branches, writer))
 }

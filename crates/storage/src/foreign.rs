@@ -108,9 +108,10 @@ impl ForeignTable {
     }
 
     pub fn refusal_to_read(&self) -> Error {
+        let advice =
+            if self.format == Format::Delta { "read it with the format delta" } else { "that is not supported" };
         Error::Refused(format!(
-            "cannot read {} as plain files: it is {}, and only its {} says which of them hold current rows; that is not \
-             supported",
+            "cannot read {} as plain files: it is {}, and only its {} says which of them hold current rows; {advice}",
             self.folder,
             self.format.description(),
             self.format.log()
@@ -119,8 +120,10 @@ impl ForeignTable {
 
     pub fn refusal_to_write(&self, folder: &str) -> Error {
         let subject = if self.folder == folder { "it" } else { &self.folder };
+        let is_delta_table = self.format == Format::Delta && self.folder == folder;
+        let advice = if is_delta_table { "write with the format delta" } else { "choose another folder" };
         Error::Refused(format!(
-            "cannot write to {folder}: {subject} is {}, whose log would no longer match its files; choose another folder",
+            "cannot write to {folder}: {subject} is {}, whose log would no longer match its files; {advice}",
             self.format.description()
         ))
     }

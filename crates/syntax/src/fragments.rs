@@ -1,6 +1,6 @@
 //! The pieces of SQL that a DataFrame call can hold: an expression, a table's name or a column's.
 
-use firesteel_plan::{Relation, SelectItem, TableName};
+use firesteel_plan::{Expr, Relation, SelectItem, TableName};
 use firesteel_types::{Location, Result, refuse};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -24,6 +24,14 @@ pub fn parse_select_item(text: &str) -> Result<SelectItem> {
     let mut lowering = Lowering::default();
     let item = lowering.item(&written, Default::default());
     lowering.errors.into_iter().next().map_or(Ok(item), Err)
+}
+
+/// An expression with no name after it, such as a stored default or a constraint.
+pub fn parse_expression(text: &str) -> Result<Expr> {
+    let written = whole(text, |parser| parser.parse_expr())?;
+    let mut lowering = Lowering::default();
+    let expr = lowering.expr(&written);
+    lowering.errors.into_iter().next().map_or(Ok(expr), Err)
 }
 
 /// The query of a stored view.

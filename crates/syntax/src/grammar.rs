@@ -19,7 +19,7 @@ pub type Parsed<T> = Result<T, ParserError>;
 /// The operator for which sqlparser has no name.
 pub const UNSIGNED_SHIFT: &str = ">>>";
 
-const COMPARISON: u8 = 20;
+pub const COMPARISON: u8 = 20;
 const SHIFT: u8 = 25;
 const SUM: u8 = 30;
 
@@ -65,7 +65,8 @@ impl Dialect for Spark {
         supports_map_literal_with_angle_brackets supports_nested_comments
         supports_parens_around_table_factor supports_pipe_operator supports_select_item_multi_column_alias
         supports_select_wildcard_except supports_string_literal_backslash_escape supports_struct_literal
-        supports_table_sample_before_alias supports_values_as_table_factor supports_window_clause_named_window_reference
+        supports_table_sample_before_alias supports_table_versioning
+        supports_values_as_table_factor supports_window_clause_named_window_reference
     }
 
     fn dialect(&self) -> std::any::TypeId {

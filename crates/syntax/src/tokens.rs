@@ -68,6 +68,7 @@ pub fn tokenize(text: &str, start: firesteel_types::Location) -> Result<Vec<Toke
     }
     check_size(&tokens)?;
     read_all_as_a_name(&mut tokens);
+    put_time_travel_in_one_form(&mut tokens);
     put_layout_before_having(&mut tokens);
     put_alias_before_sample(&mut tokens);
     Ok(bracket_bare_rows(tokens))
@@ -210,6 +211,39 @@ fn read_all_as_a_name(tokens: &mut [TokenWithSpan]) {
             && word.keyword == Keyword::ALL
         {
             word.keyword = Keyword::NoKeyword;
+        }
+    }
+}
+
+/// sqlparser has only `VERSION AS OF 1` and `TIMESTAMP AS OF ...` of Spark's forms. It also has forms of other systems,
+/// whose first words Spark takes for aliases.
+fn put_time_travel_in_one_form(tokens: &mut Vec<TokenWithSpan>) {
+    for at in (0..tokens.len()).rev() {
+        let next = [1, 2].map(|ahead| tokens.get(at + ahead).map_or(Keyword::NoKeyword, keyword));
+        let Token::Word(word) = &mut tokens[at].token else { continue };
+        if matches!(word.keyword, Keyword::AT | Keyword::BEFORE | Keyword::CHANGES) && next[0] != Keyword::TIME {
+            word.keyword = Keyword::NoKeyword;
+        }
+        if next != [Keyword::AS, Keyword::OF] || word.quote_style.is_some() {
+            continue;
+        }
+        let is_version = match &*word.value.to_ascii_uppercase() {
+            "VERSION" | "SYSTEM_VERSION" => true,
+            "TIMESTAMP" | "SYSTEM_TIME" => false,
+            _ => continue,
+        };
+        // Otherwise it is a column, whose alias is `of`.
+        let Some(value) =
+            tokens.get_mut(at + 3).filter(|value| value.token != Token::Comma && keyword(value) != Keyword::FROM)
+        else {
+            continue;
+        };
+        if let (true, Token::SingleQuotedString(number)) = (is_version, &value.token) {
+            value.token = Token::Number(number.clone(), false);
+        }
+        tokens[at].token = Token::make_keyword(if is_version { "VERSION" } else { "TIMESTAMP" });
+        if at > 0 && keyword(&tokens[at - 1]) == Keyword::FOR {
+            tokens.remove(at - 1);
         }
     }
 }

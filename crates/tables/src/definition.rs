@@ -3,21 +3,27 @@
 use std::sync::Arc;
 
 use firesteel_plan::{Options, Properties};
-use firesteel_types::{Field, SparkError, TimeParser};
+use firesteel_types::{Field, SparkError, TimeParser, refuse};
 
+use crate::delta::{DeltaOptions, DeltaTable};
 use crate::folder::{self, FolderOptions, FolderTable};
-use crate::{Engine, Result, Table};
+use crate::{Engine, PartitionPicker, Registry, Result, Table, Write, WriteMode};
 
 /// What `USING` and `OPTIONS` say.
 #[derive(Clone, Debug)]
 pub enum TableFormat {
     /// Every visible file in a folder holds some of the rows.
     Folder(FolderOptions),
+    /// A Delta table, whose log says which files hold the rows, and what the columns are.
+    Delta(DeltaOptions),
 }
 
 impl TableFormat {
     /// The format with a name, such as `csv`, and no options.
     pub fn named(name: &str) -> Result<Self, SparkError> {
+        if name.eq_ignore_ascii_case(DeltaOptions::FORMAT) {
+            return Ok(Self::Delta(DeltaOptions::default()));
+        }
         Ok(Self::Folder(FolderOptions::plain(name)?))
     }
 
@@ -25,6 +31,7 @@ impl TableFormat {
     pub fn new(options: &Options, parser: TimeParser) -> Result<Self, Vec<SparkError>> {
         match Self::named(&options.format).map_err(|error| vec![error])? {
             Self::Folder(plain) => plain.with_options(options, parser).map(Self::Folder),
+            Self::Delta(_) => DeltaOptions::new(options).map(Self::Delta),
         }
     }
 
@@ -32,21 +39,29 @@ impl TableFormat {
     pub fn as_given(&self) -> (&Options, TimeParser) {
         match self {
             Self::Folder(options) => options.as_given(),
+            Self::Delta(options) => (options.as_given(), TimeParser::default()),
         }
+    }
+
+    /// Whether this is Delta.
+    pub fn is_delta(&self) -> bool {
+        matches!(self, Self::Delta(_))
     }
 
     /// Whether two formats differ at most in their options.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Folder(own), Self::Folder(other)) => own.has_files_like(other),
+            _ => self.is_delta() == other.is_delta(),
         }
     }
 
     /// The same format, for a table that has the files at some more paths too.
-    #[must_use]
-    pub fn also_reading(self, paths: &[String]) -> Self {
+    pub fn also_reading(self, paths: &[String]) -> Result<Self> {
         match self {
-            Self::Folder(options) => Self::Folder(options.also_reading(paths)),
+            Self::Folder(options) => Ok(Self::Folder(options.also_reading(paths))),
+            Self::Delta(_) if paths.is_empty() => Ok(self),
+            Self::Delta(_) => refuse!(Unsupported, "a Delta table has one path; read each table by itself"),
         }
     }
 }
@@ -82,6 +97,7 @@ impl TableSpec {
     pub fn declare(self) -> Result<Arc<dyn Table>> {
         match &self.format {
             TableFormat::Folder(options) => Ok(Arc::new(folder::declare(&self, options)?)),
+            TableFormat::Delta(_) => refuse!(Unsupported, "this statement cannot write the format delta"),
         }
     }
 
@@ -89,6 +105,7 @@ impl TableSpec {
     pub fn discover(self, engine: &dyn Engine) -> Result<Arc<dyn Table>> {
         match &self.format {
             TableFormat::Folder(options) => Ok(Arc::new(folder::discover(&self, options, engine)?)),
+            TableFormat::Delta(_) => Ok(Arc::new(DeltaTable::discover(self, engine)?)),
         }
     }
 }
@@ -110,14 +127,52 @@ pub struct TableDefinition {
     pub partitioned_by: Vec<usize>,
     /// The properties and the comment.
     pub properties: Properties,
+    /// What the catalog says of the partitions.
+    pub registry: Registry,
 }
 
 impl TableDefinition {
-    /// A new snapshot of the table.
-    pub fn open(&self) -> Result<Arc<dyn Table>> {
+    /// A new snapshot of the table. A statement gets the same one of a Delta table each time.
+    pub fn open(&self, engine: &dyn Engine) -> Result<Arc<dyn Table>> {
         match &self.format {
-            TableFormat::Folder(options) => Ok(Arc::new(FolderTable::new(self.clone(), options.clone()))),
+            TableFormat::Folder(_) => self.open_folder(),
+            TableFormat::Delta(_) => Ok(Arc::new(DeltaTable::open(self, engine)?)),
         }
+    }
+
+    /// A new snapshot of a table of plain files, which needs no statement.
+    pub fn open_folder(&self) -> Result<Arc<dyn Table>> {
+        let TableFormat::Folder(options) = &self.format else {
+            refuse!(Internal, "{} is not a folder of plain files", self.path)
+        };
+        Ok(Arc::new(FolderTable::new(self.clone(), options.clone())))
+    }
+
+    /// The tests for the partitions that a write empties whether or not they get rows.
+    pub fn emptied_by(&self, mode: &WriteMode, engine: &dyn Engine) -> Result<Vec<PartitionPicker>> {
+        let settings = engine.table_settings()?;
+        let picked = match (mode, &self.format) {
+            (WriteMode::Overwrite(values), TableFormat::Folder(options)) if !options.is_dynamic(values, &settings) => {
+                vec![values.clone()]
+            }
+            (WriteMode::Replace, _) => vec![Vec::new()],
+            (WriteMode::DeletePartitions(all), _) => all.clone(),
+            _ => Vec::new(),
+        };
+        picked.iter().map(|values| self.picker(values, &settings.semantics)).collect()
+    }
+
+    /// Runs a write's job, and publishes all its files or none. A Delta table can only be deleted in this way: its rows
+    /// change through a [`Transaction`](crate::delta::Transaction).
+    pub fn write(&self, write: Write<'_>, engine: &dyn Engine) -> Result<()> {
+        let options = match &self.format {
+            TableFormat::Folder(options) => options.clone(),
+            TableFormat::Delta(_) if write.job.is_none() && matches!(write.mode, WriteMode::Replace) => {
+                FolderOptions::plain("parquet")?
+            }
+            TableFormat::Delta(_) => refuse!(Unsupported, "this is not supported for the Delta table {}", self.path),
+        };
+        folder::publish(&FolderTable::new(self.clone(), options), write, engine)
     }
 
     /// What would define a table with this one's folder, format and columns.

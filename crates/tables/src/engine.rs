@@ -6,6 +6,7 @@ use firesteel_scheduler::Location;
 use firesteel_storage::input::SplitSizes;
 use firesteel_types::Semantics;
 
+use crate::delta::{DeltaFolders, DeltaSettings};
 use crate::{InferSchemaTask, ParquetCodec, ReadWarnings, RebaseModes, Result};
 
 /// The statement for which a table is used.
@@ -18,6 +19,12 @@ pub trait Engine {
 
     /// The settings, as they stand for the statement.
     fn table_settings(&self) -> Result<TableSettings>;
+
+    /// The session's settings for Delta tables.
+    fn delta_settings(&self) -> &DeltaSettings;
+
+    /// The Delta tables that the statement has opened.
+    fn delta_folders(&self) -> &DeltaFolders;
 
     /// The accumulator to which tasks add their [`ReadWarnings`] about the table at `path`.
     fn warnings_accumulator(&self, path: &str) -> AccumulatorId;

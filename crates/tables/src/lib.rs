@@ -6,17 +6,22 @@
 //! This crate is internal to Firesteel, and any release may change it. Depend on `firesteel` instead.
 
 mod catalog;
+pub mod defaults;
 mod definition;
+pub mod delta;
 mod engine;
 mod error;
 mod files;
 mod folder;
 mod options;
 mod partitions;
+mod registry;
+mod stored_schema;
 mod table;
 
 pub use catalog::{
-    Catalog, CatalogEntry, Change, DEFAULT_DATABASE, Database, Decide, MemoryCatalog, QualifiedName, WarehouseCatalog,
+    Catalog, CatalogEntry, Change, DEFAULT_DATABASE, Database, Decide, HiveCatalog, MemoryCatalog, MetastoreTable,
+    QualifiedName, WarehouseCatalog, metastore_addresses,
 };
 pub use definition::{TableDefinition, TableFormat, TableSpec, TableType, as_nullable};
 pub use engine::{Engine, TableSettings};
@@ -25,4 +30,5 @@ pub use files::{
     Batches, FileScan, FileTask, FileWriter, GivenWarnings, InferSchemaTask, ParquetCodec, ReadWarnings, RebaseMode,
     RebaseModes,
 };
+pub use registry::{ListedPartition, PartitionPicker, Registry};
 pub use table::{AtTurn, PartitionValues, ScanPlan, ScanTask, Table, Write, WriteJob, WriteMode};

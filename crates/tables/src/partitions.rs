@@ -1,11 +1,22 @@
 //! Folders named `column=value`, as Spark and Hive write them.
 
+use std::sync::Arc;
+
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::Schema;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::conjunction;
+use firesteel_functions::evaluation;
 use firesteel_types::cast::cast;
 use firesteel_types::time::{Pattern, Zone};
-use firesteel_types::{Result, Semantics, SparkType, TimeParser, Value, refuse, text};
+use firesteel_types::{Field, Result, Semantics, SparkType, TimeParser, Value, column, refuse, text};
 use percent_encoding::percent_decode_str;
 
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+use crate::TableDefinition;
+
+/// What stands for NULL in a folder's name, and in a metastore.
+pub const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// What the name of one folder says.
 pub struct Level {
@@ -27,8 +38,17 @@ fn unescaped(text: &str) -> String {
 
 /// A folder's name, with a slash after it. As in Spark, an empty string becomes NULL.
 pub fn folder(column: &str, value: &Value<'_>, ty: &SparkType, semantics: &Semantics) -> Result<String> {
-    let shown = escaped(cast(value, ty, &SparkType::String, semantics)?.text());
-    Ok(format!("{}={}/", escaped(column), if shown.is_empty() { NULL } else { &shown }))
+    Ok(level_name(column, cast(value, ty, &SparkType::String, semantics)?.text()) + "/")
+}
+
+/// `column=value`, with both escaped.
+pub fn level_name(column: &str, value: &str) -> String {
+    format!("{}={}", escaped(column), if value.is_empty() { NULL.into() } else { escaped(value) })
+}
+
+/// What a partition's name says, such as `year=2026/month=9`.
+pub fn levels_of(name: &str) -> Result<Vec<Level>> {
+    levels("", &format!("/{name}/"))
 }
 
 /// What the folders between a table's root and one of its files say.
@@ -98,4 +118,33 @@ pub fn value<'a>(column: &str, written: Option<&'a str>, ty: &SparkType, zone: Z
         }
         parsed => Ok(parsed.flatten().into()),
     }
+}
+
+/// For each of `count` files, whether its partition passes those of the filters that need nothing else. `written` gives a
+/// file's value at a depth.
+pub fn pass<'a>(
+    table: &TableDefinition,
+    count: usize,
+    written: impl Fn(usize, usize) -> Option<&'a str>,
+    filters: &[Expr],
+    zone: Zone,
+) -> Result<Vec<bool>> {
+    // This refuses a value that is not of its column's type, whatever the filters are.
+    let mut arrays = Vec::new();
+    for (depth, column) in table.partition_columns().enumerate() {
+        let ty = column.ty.without_lengths();
+        let values = (0..count).map(|file| value(&column.name, written(file, depth), &ty, zone));
+        arrays.push(column::array_of(&ty.storage(), values.collect::<Result<Vec<_>>>()?)?);
+    }
+    let usable = filters.iter().filter(|filter| is_decided_by_partition(table, filter));
+    let Some(filter) = conjunction(usable.cloned().map(unnormalize_col)) else { return Ok(vec![true; count]) };
+    let schema = Arc::new(Schema::new(table.partition_columns().map(Field::storage).collect::<Vec<_>>()));
+    let verdicts = evaluation::compile(filter, &schema)?.evaluate(&column::batch(&schema, arrays, count)?)?;
+    Ok(verdicts.into_array(count)?.as_boolean().iter().map(|verdict| verdict == Some(true)).collect())
+}
+
+/// Whether all the rows of a partition pass a filter, or else none.
+pub fn is_decided_by_partition(table: &TableDefinition, filter: &Expr) -> bool {
+    let is_partition_column = |name: &str| table.partition_columns().any(|column| column.name == name);
+    !filter.is_volatile() && filter.column_refs().iter().all(|column| is_partition_column(&column.name))
 }

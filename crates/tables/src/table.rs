@@ -38,8 +38,15 @@ pub trait Table: Send + Sync {
     /// The partitions that have files now and match, each as `year=2026/month=9`.
     fn partitions(&self, matching: &PartitionValues, engine: &dyn Engine) -> Result<BTreeSet<String>>;
 
-    /// Runs a write's job, and publishes all its files or none.
-    fn write(&self, write: Write<'_>, engine: &dyn Engine) -> Result<()>;
+    /// The table as a later statement is to read it, with the same columns. `None` if it stays as it is.
+    fn renewed(&self, _engine: &dyn Engine) -> Result<Option<Arc<dyn Table>>> {
+        Ok(None)
+    }
+
+    /// The paths of the files that hold its rows.
+    fn data_files(&self) -> Result<Vec<String>> {
+        Ok(self.listing()?.files().iter().map(|file| file.path.clone()).collect())
+    }
 }
 
 /// How a table is read.
@@ -65,7 +72,7 @@ pub struct ScanTask {
     pub files: Vec<FileTask>,
 }
 
-/// A change to a table's rows.
+/// A change to the rows in a folder of plain files.
 pub struct Write<'a> {
     /// What becomes of the rows that are there.
     pub mode: WriteMode,
@@ -102,6 +109,8 @@ pub enum WriteMode {
     Replace,
     /// `INSERT OVERWRITE`. Its `PARTITION` clause and `partitionOverwriteMode` decide which partitions go.
     Overwrite(PartitionValues),
+    /// The partitions that get rows go, whatever the settings say.
+    OverwriteWritten,
     /// The partitions that match any of these go.
     DeletePartitions(Vec<PartitionValues>),
 }

@@ -13,6 +13,7 @@ mod hex_float;
 pub mod interval;
 pub mod json;
 pub mod limits;
+pub mod schema_json;
 mod semantics;
 pub mod size;
 pub mod size_limit;

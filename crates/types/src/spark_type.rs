@@ -87,6 +87,11 @@ pub struct Field {
 }
 
 impl Field {
+    /// The key in the metadata for the SQL of a column's `DEFAULT`.
+    pub const DEFAULT: &str = "CURRENT_DEFAULT";
+    /// The key in the metadata for the SQL of a column's value in the files that lack it.
+    pub const DEFAULT_IN_OLD_FILES: &str = "EXISTS_DEFAULT";
+
     /// A field with no comment and no metadata.
     pub fn new(name: impl Into<String>, ty: SparkType, nullable: bool) -> Self {
         Self { name: name.into(), ty, nullable, comment: None, metadata: BTreeMap::new() }

@@ -10,6 +10,7 @@ mod driver_rows;
 mod exprs;
 mod functions;
 mod layout;
+pub mod merge;
 mod missing;
 pub mod options;
 mod python;

@@ -25,7 +25,7 @@ const OF_SOME_FORMATS: [(&[&str], &[&str]); 4] = [
         &["csv", "json"],
         &["multiline", "mode", "encoding", "charset", "dateformat", "timestampformat", "columnnameofcorruptrecord"],
     ),
-    (&["parquet"], &["mergeschema"]),
+    (&["parquet", "delta"], &["mergeschema"]),
     (&["delta"], &["overwriteschema"]),
 ];
 
@@ -57,7 +57,7 @@ pub struct FileOptions {
 impl FileOptions {
     pub fn new(format: Option<String>, given: BTreeMap<String, String>, purpose: Use) -> Result<Self> {
         let format = format.map_or_else(|| "parquet".into(), |format| format.to_lowercase());
-        if matches!(&*format, "jdbc" | "kafka" | "delta" | "iceberg") {
+        if matches!(&*format, "jdbc" | "kafka" | "iceberg") {
             return Err(Failure::unsupported(format_args!("the format {format}")));
         }
         let mut path = None;

@@ -1,15 +1,17 @@
 //! The relations that have no input: files, tables, SQL and local data.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use firesteel_plan::{Call, Cte, ExprKind, Generate, Relation, RelationKind, TableAlias};
+use firesteel_plan::{AsOf, Call, Cte, ExprKind, Generate, Relation, RelationKind, TableAlias};
 use firesteel_sql::{FileSource, SqlOutcome};
 use firesteel_syntax::{Parameters, parse_table_name};
+use firesteel_types::{error, refuse};
 use prost::Message;
 
 use super::Lowering;
-use super::build::long;
+use super::build::{long, text};
 use super::options::{FileOptions, Use};
 use crate::failure::{Failure, Result, required};
 use crate::proto::{self, read::ReadType, relation::RelType};
@@ -19,6 +21,27 @@ use crate::{literals, schema_json};
 pub fn range(range: proto::Range) -> Relation {
     let bounds = [range.start.unwrap_or(0), range.end, range.step];
     RelationKind::Range(bounds.into_iter().chain(range.num_partitions.map(i64::from)).map(long).collect()).into()
+}
+
+/// The version that the options of `spark.read.table` ask for.
+fn as_of(options: BTreeMap<String, String>) -> Result<Option<AsOf>> {
+    let mut as_of = None;
+    for (key, value) in options {
+        let asked = match &*key.to_lowercase() {
+            "versionasof" => AsOf::Version(
+                value
+                    .trim()
+                    .parse()
+                    .map_err(|_| error!("the option {key} is not valid: '{value}' is not a version"))?,
+            ),
+            "timestampasof" => AsOf::Timestamp(Box::new(text(&value))),
+            _ => return Err(Failure::unsupported(format_args!("the option {key} for a table"))),
+        };
+        if as_of.replace(asked).is_some() {
+            refuse!("the options versionAsOf and timestampAsOf cannot both be given");
+        }
+    }
+    Ok(as_of)
 }
 
 fn kind_of(encoded: &Bytes) -> Result<RelType> {
@@ -33,11 +56,12 @@ impl Lowering<'_> {
         let source = match required(read.read_type, "source")? {
             ReadType::DataSource(source) => source,
             ReadType::NamedTable(table) => {
-                if let Some(option) = table.options.keys().next() {
-                    return Err(Failure::unsupported(format_args!("the option {option} for a table")));
-                }
                 let name = parse_table_name(&table.unparsed_identifier)?;
-                return Ok(self.session.sql.bind(&RelationKind::Read(name).into(), self.request)?);
+                let read = match as_of(table.options)? {
+                    Some(as_of) => RelationKind::ReadAsOf(name, as_of),
+                    None => RelationKind::Read(name),
+                };
+                return Ok(self.session.sql.bind(&read.into(), self.request)?);
             }
         };
         let FileOptions { options, path } = FileOptions::new(source.format, source.options, Use::Read)?;

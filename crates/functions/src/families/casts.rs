@@ -2,7 +2,9 @@
 
 use datafusion::logical_expr::ColumnarValue;
 use firesteel_types::cast::cast;
-use firesteel_types::{EvalMode, Field, Result, Semantics, SparkError, SparkType, Value, error, size_limit, text};
+use firesteel_types::{
+    EvalMode, Field, Result, Semantics, SparkError, SparkType, Value, error, position, size_limit, text,
+};
 
 use crate::context::Context;
 use crate::evaluation;
@@ -27,6 +29,7 @@ pub const FUNCTIONS: &[Function] = &[
         fit(&a[0], &column.ty, column.nullable, a[2].text())
     })
     .part_of("CAST"),
+    rows("_by_name(any)", |a| Ok(by_name(&a[0], &a.types[0], &a.kernel.returns))).infallible().part_of("CAST"),
     rows("_pad(any, string)", |a| pad(&a[0], &a.prepared::<Column>(1)?.ty)).part_of("CAST"),
 ];
 
@@ -97,6 +100,24 @@ fn store<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
             error!(CastOverflowInInsert, "cannot cast {shown} to {to} for the column {column}: it would overflow");
         Err(error.with("sourceType", from.sql()).with("targetType", to.sql()).with("columnName", column))
     })
+}
+
+/// A value whose structs have the fields of `to`. Each comes from the field of `from` with its name, or else is NULL.
+fn by_name<'v>(value: &Value<'v>, from: &SparkType, to: &SparkType) -> Value<'v> {
+    let Value::List(items) = value else { return value.clone() };
+    let each = |items: &[Value<'v>]| -> Value<'v> {
+        let types = from.parts().into_iter().zip(to.parts()).cycle();
+        items.iter().zip(types).map(|(item, (from, to))| by_name(item, from, to)).collect()
+    };
+    match (from, to) {
+        (SparkType::Struct(given), SparkType::Struct(wanted)) => {
+            let member =
+                |field: &Field| position(given, &field.name).map(|at| by_name(&items[at], &given[at].ty, &field.ty));
+            wanted.iter().map(|field| member(field).unwrap_or_default()).collect()
+        }
+        (SparkType::Map { .. }, _) => items.iter().map(|entry| each(entry.list())).collect(),
+        _ => each(items),
+    }
 }
 
 /// Changes each element, entry or field of a nested value. `change` is given the part's type, and whether it may be NULL.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import importlib
 import io
 import json
 import os
@@ -54,6 +55,12 @@ def take_all(queue: collections.deque[int]) -> list[int]:
         while True:
             taken.append(queue.popleft())
     return taken
+
+
+def _conflict(error_class: str) -> Any:
+    """A program may have a module of its own by this name, so it is imported only when a Delta table has refused."""
+    with contextlib.suppress(ImportError):
+        return importlib.import_module("delta.exceptions").BY_ERROR_CLASS.get(error_class)
 
 
 class _Loopback(ChannelBuilder):  # type: ignore[misc]
@@ -186,6 +193,8 @@ class Client(SparkConnectClient):  # type: ignore[misc]
         try:
             super()._handle_rpc_error(rpc_error)
         except (errors.SparkException, errors.UnknownException) as error:
+            if (error.getCondition() or "").startswith("DELTA_") and (conflict := _conflict(error.getCondition())):
+                raise conflict(error.getMessage()) from None
             raise Py4JJavaError("org.apache.spark.SparkException", error.getMessage()) from None
 
     def _display_server_stack_trace(self) -> bool:

@@ -114,7 +114,7 @@ class Session(ConnectSession, SparkSession):  # type: ignore[misc]
 
     def _apply(self, options: dict[str, Any], is_first: bool = False) -> None:
         """A builder's settings, for a context that runs already."""
-        # The warehouse must be known before the catalog is turned on.
+        # The warehouse and the metastore must be known before the catalog is turned on.
         for key, value in sorted(options.items(), key=lambda option: option[0] == "spark.sql.catalogImplementation"):
             if value is None or key in ("spark.master", "spark.app.name") or self.conf.get(key, None) == to_str(value):
                 continue

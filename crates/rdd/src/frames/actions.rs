@@ -51,7 +51,7 @@ impl Frames {
     pub fn save(&self, site: &Site, identity: &str, folder: String, form: SavedAs, run: RunJob<'_>) -> Result<()> {
         let inputs = self.listings();
         let exists = site.error(format_args!("{folder} already exists; save to another folder, or delete it first"));
-        let destination = Destination { folder, mode: SaveMode::ErrorIfExists, inputs, protected: Vec::new() };
+        let destination = Destination { folder, mode: SaveMode::ErrorIfExists, inputs, ..Destination::default() };
         let saved = self.rdd.driver.save(identity, destination, |staging| {
             let job = self.rdd.job(site, Scope::All, &(staging, form), |state, step, input| {
                 let (staging, form) = &**state;

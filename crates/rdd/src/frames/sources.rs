@@ -63,9 +63,10 @@ impl Frames {
     pub fn of_files(driver: &Driver, site: &Site, path: &str, layout: FileLayout, partitions: u32) -> Result<Self> {
         // As in Hadoop, the paths of a list are read in their order, and a file is read as often as it is named.
         let paths = input::comma_separated(path);
-        let listed =
-            (paths.len() > 1).then(|| paths.into_iter().map(Listing::flat).collect::<Result<Vec<_>, _>>().ok());
-        let in_order = listed.flatten().map(|each| each.iter().flat_map(Listing::files).cloned().collect::<Vec<_>>());
+        let list = |path| driver.as_first_seen(&Arc::new(Listing::flat(path)?));
+        let listed = (paths.len() > 1).then(|| paths.into_iter().map(list).collect::<Result<Vec<_>, _>>().ok());
+        let in_order =
+            listed.flatten().map(|each| each.iter().flat_map(|listing| listing.files()).cloned().collect::<Vec<_>>());
         let cut = |files: &[FileInfo]| {
             let files = in_order.as_deref().unwrap_or(files);
             match layout {

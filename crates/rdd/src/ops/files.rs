@@ -1,5 +1,7 @@
 //! Datasets read from files.
 
+use std::sync::Arc;
+
 use firesteel_runtime::shipping::Code;
 use firesteel_runtime::{Task, TaskError, TaskResult};
 use firesteel_storage::files::FileInfo;
@@ -78,11 +80,12 @@ impl Context {
         read: impl Fn(&S, &Task, &Split) -> TaskResult<Batches<T>> + Send + Sync + 'static,
     ) -> Rdd<T> {
         let read = Code::new(read);
-        let planned = Listing::flat(path).map_err(|error| site.error(error)).map(|listing| {
-            let splits = cut(listing.files());
+        let listed = Listing::flat(path).map(Arc::new).and_then(|now| Ok((self.driver.as_first_seen(&now)?, now)));
+        let planned = listed.map_err(|error| site.error(error)).map(|(seen, listing)| {
+            let splits = cut(seen.files());
             let places = &self.driver.settings().data_locations;
             let hints = splits.iter().map(|splits| places.of(&splits[0].file.path).to_vec()).collect();
-            (Shape { hints, listings: vec![listing.into()], ..Shape::source(splits.len()) }, (splits, state))
+            (Shape { hints, listings: vec![listing], ..Shape::source(splits.len()) }, (splits, state))
         });
         Rdd::new(&self.driver, site, planned, move |state, step| {
             let state = state.clone();
@@ -93,7 +96,8 @@ impl Context {
                 let split = state.0[partition].get(opened);
                 opened += 1;
                 task.set_input(split.map(|split| split.file.path.as_str()));
-                Some(read(&state.1, &task, split?))
+                let split = split?;
+                Some(split.file.check_is_not_gone().map_err(Into::into).and_then(|()| read(&state.1, &task, split)))
             })))
         })
     }

@@ -148,7 +148,7 @@ impl<T: Data> Rdd<T> {
     ) -> Result<()> {
         let format = Code::new(format);
         let inputs = self.node.iter().flat_map(|node| node.listings()).collect();
-        let destination = Destination { folder: output.folder, mode: output.mode, inputs, protected: Vec::new() };
+        let destination = Destination { folder: output.folder, mode: output.mode, inputs, ..Destination::default() };
         self.driver.save(&site.0, destination, |staging| {
             let state = (staging, extension.to_owned(), output.compression);
             let staged = self.run(site, Scope::All, &state, move |state, step, input| {

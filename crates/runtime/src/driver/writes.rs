@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use firesteel_storage::files::{Entry, canonical, file_system, resolved, unique_name};
+use firesteel_storage::input::Listing;
 use firesteel_storage::output::{
-    Destination, OwnTokens, Protected, Publication, Staged, Staging, WriteId, is_written_ahead,
+    Attempt, Destination, OwnTokens, Protected, Publication, Staged, Staging, WriteId, is_written_ahead,
 };
 use parking_lot::{Condvar, Mutex};
 
@@ -30,6 +31,8 @@ pub struct Run {
     started: SystemTime,
     /// A write holds its folder's lock from start to end.
     made: Mutex<HashMap<String, Arc<Mutex<History>>>>,
+    /// How many writes to each folder have begun. A write's own query asks, so this is apart from that lock.
+    begun: Mutex<HashMap<String, u32>>,
     tokens: OwnTokens,
 }
 
@@ -40,14 +43,18 @@ impl Run {
             id: id.unwrap_or_else(unique_name),
             started: SystemTime::now(),
             made: Mutex::default(),
+            begun: Mutex::default(),
             tokens: OwnTokens::default(),
         }
+    }
+
+    fn writes_to(&self, folder: &str) -> u32 {
+        self.begun.lock().get(&resolved(folder)).copied().unwrap_or(0)
     }
 }
 
 #[derive(Default)]
 struct History {
-    writes: u32,
     failed: Vec<u32>,
 }
 
@@ -117,14 +124,14 @@ impl Driver {
         let id = WriteId {
             run: self.run.id.clone(),
             attempt_started: self.run.started,
-            ordinal: made.writes,
+            ordinal: self.run.writes_to(&folder),
             failed: made.failed.clone(),
             own_tokens: self.run.tokens.clone(),
             source: source.to_owned(),
         };
         // It counts as failed until it has succeeded.
         made.failed.push(id.ordinal);
-        made.writes += 1;
+        self.run.begun.lock().insert(resolved(&folder), id.ordinal + 1);
         let begun = file_system(&folder).and_then(|files| Publication::begin(&files, destination, id));
         match begun.map_err(|error| Error::of_write(source, &error))? {
             Some(write) => {
@@ -155,6 +162,17 @@ impl Driver {
     /// The tokens of what this attempt has written, or has caught up with.
     pub fn own_tokens(&self) -> &OwnTokens {
         &self.run.tokens
+    }
+
+    /// The files of a listing that the program is to read. A retry gets those that its first attempt had at this point.
+    pub fn as_first_seen(&self, listing: &Arc<Listing>) -> firesteel_storage::Result<Arc<Listing>> {
+        let Some(run) = self.retried_run() else { return Ok(Arc::clone(listing)) };
+        let attempt = Attempt { run, own_tokens: &self.run.tokens, writes_to: &|folder| self.run.writes_to(folder) };
+        let Some(earlier) = listing.as_first_seen(&attempt)? else { return Ok(Arc::clone(listing)) };
+        tracing::warn!(
+            "some files are read as they were before the writes that an earlier attempt of this run went on to make"
+        );
+        Ok(Arc::new(earlier))
     }
 
     /// Deletes a file or a folder for the program, unless that would undo a write which is going to be skipped.

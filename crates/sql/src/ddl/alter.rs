@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use firesteel_plan::{Alteration, PartitionSpec, TableName};
 use firesteel_tables::{
-    CatalogEntry, Change, PartitionValues, QualifiedName, TableDefinition, TableSpec, TableType, WriteMode,
+    CatalogEntry, Change, QualifiedName, TableDefinition, TableSpec, TableType, WriteMode, defaults,
 };
 use firesteel_types::{Field, error, position, refuse, same_name};
 
 use super::already_exists;
 use crate::Session;
 use crate::catalog::EntryId;
+use crate::delta::path_in;
 use crate::exec_error::Result;
 use crate::stage::QueryContext;
 
@@ -20,7 +21,34 @@ pub fn as_table<'e>(name: &TableName, entry: &'e CatalogEntry) -> Result<&'e Arc
     entry.table().filter(|_| !entry.is_view()).ok_or_else(is_view)
 }
 
-fn altered(name: &TableName, entry: &CatalogEntry, alteration: &Alteration) -> Result<CatalogEntry> {
+/// A table's columns after `ALTER COLUMN`.
+pub fn with_column_changed(
+    name: &TableName,
+    mut columns: Vec<Field>,
+    alteration: &Alteration,
+    context: &QueryContext,
+) -> Result<Vec<Field>> {
+    let (Alteration::CommentOnColumn { column, .. } | Alteration::SetDefault { column, .. }) = alteration else {
+        return Ok(columns);
+    };
+    let Some(at) = position(&columns, column) else { refuse!(UnresolvedColumn, "{name} has no column {column}") };
+    match alteration {
+        Alteration::CommentOnColumn { comment, .. } => columns[at].comment = Some(comment.clone()),
+        Alteration::SetDefault { sql: Some(sql), .. } => {
+            columns[at].set_metadata_text(Field::DEFAULT, sql);
+            defaults::check(&columns[at], context.semantics)?;
+        }
+        _ => _ = columns[at].metadata.remove(Field::DEFAULT),
+    }
+    Ok(columns)
+}
+
+fn altered(
+    name: &TableName,
+    entry: &CatalogEntry,
+    alteration: &Alteration,
+    context: &QueryContext,
+) -> Result<CatalogEntry> {
     let mut properties = entry.properties().clone();
     match alteration {
         Alteration::Rename(_) => return Ok(entry.clone()),
@@ -33,28 +61,38 @@ fn altered(name: &TableName, entry: &CatalogEntry, alteration: &Alteration) -> R
             {
                 refuse!(ColumnAlreadyExists, "{name} would have two columns called {column}");
             }
-            let spec = earlier.spec();
-            let table = TableSpec { columns: [&spec.columns[..], added].concat(), ..spec }.declare()?;
-            return Ok(CatalogEntry::Table(Arc::new(TableDefinition {
-                id: earlier.id.clone(),
-                properties,
-                ..table.definition().clone()
-            })));
+            let added = added.iter().map(|column| defaults::fixed_for_old_rows(column, context.semantics));
+            return with_columns(
+                earlier,
+                earlier.columns.iter().cloned().map(Ok).chain(added).collect::<Result<_, _>>()?,
+            );
         }
-        Alteration::CommentOnColumn { column, comment } => {
-            let mut table = TableDefinition::clone(as_table(name, entry)?);
-            let Some(at) = position(&table.columns, column) else {
-                refuse!(UnresolvedColumn, "{name} has no column {column}")
-            };
-            table.columns[at].comment = Some(comment.clone());
-            return Ok(CatalogEntry::Table(Arc::new(table)));
+        Alteration::CommentOnColumn { .. } | Alteration::SetDefault { .. } => {
+            let earlier = as_table(name, entry)?;
+            let columns = with_column_changed(name, earlier.columns.clone(), alteration, context)?;
+            // This refuses a default in a format that can have none.
+            with_columns(earlier, columns.clone())?;
+            return Ok(CatalogEntry::Table(Arc::new(TableDefinition { columns, ..TableDefinition::clone(earlier) })));
         }
     }
     Ok(entry.with_properties(properties))
 }
 
+/// The same table with other columns. Its partition columns come last.
+fn with_columns(earlier: &TableDefinition, columns: Vec<Field>) -> Result<CatalogEntry> {
+    let table = TableSpec { columns, ..earlier.spec() }.declare()?;
+    let TableDefinition { columns, partitioned_by, .. } = table.definition().clone();
+    Ok(CatalogEntry::Table(Arc::new(TableDefinition { columns, partitioned_by, ..earlier.clone() })))
+}
+
 impl Session {
     pub(crate) fn alter(&self, name: &TableName, alteration: &Alteration, context: &QueryContext) -> Result<()> {
+        let is_in_catalog = matches!(alteration, Alteration::Rename(_)) && path_in(name).is_none();
+        if let Some(table) =
+            self.delta_definition(name)?.filter(|table| !is_in_catalog && table.table_type != TableType::View)
+        {
+            return self.alter_delta(name, &table, alteration, context);
+        }
         let (id, entry) = self.catalog.find(name)?;
         let EntryId::InCatalog(qualified) = &id else {
             let Alteration::Rename(new_name) = alteration else {
@@ -63,7 +101,7 @@ impl Session {
             return self.rename_temporary(&id, entry, new_name);
         };
         self.change(context, &|| {
-            let entry = altered(name, &self.catalog.find(&id.name())?.1, alteration)?;
+            let entry = altered(name, &self.catalog.find(&id.name())?.1, alteration, context)?;
             let Alteration::Rename(new_name) = alteration else {
                 return Ok(vec![Change::Entry(qualified.clone(), Some(entry))]);
             };
@@ -94,8 +132,10 @@ impl Session {
         if self.catalog.load(&new_id)?.is_some() {
             return Err(already_exists(new_name).into());
         }
-        let files =
-            entry.table().map(|files| self.catalog.pins.table(id, files).map(|table| (Arc::clone(files), table)));
+        let files = entry
+            .table()
+            .filter(|files| !files.format.is_delta())
+            .map(|files| self.catalog.pins.table(id, files).map(|table| (Arc::clone(files), table)));
         let files = files.transpose()?;
         self.catalog.store_temporary(id, None)?;
         self.catalog.store_temporary(&new_id, Some(entry))?;
@@ -111,6 +151,11 @@ impl Session {
         partition: &PartitionSpec,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
+        match self.delta_definition(name)? {
+            Some(table) if partition.is_empty() => return self.truncate_delta(&table, context),
+            Some(_) => refuse!(Unsupported, "a partition of the Delta table {name} cannot be truncated; use DELETE"),
+            None => {}
+        }
         let (id, entry) = self.catalog.find(name)?;
         let definition = as_table(name, &entry)?;
         if definition.table_type != TableType::Managed {
@@ -123,57 +168,6 @@ impl Session {
             true => WriteMode::Replace,
             false => WriteMode::DeletePartitions(vec![self.picked(name, definition, partition, context)?]),
         };
-        self.write_to_table(&id, &*definition.open()?, mode, None, &|| Ok(()), context)
-    }
-
-    pub(crate) fn drop_partitions(
-        &self,
-        name: &TableName,
-        partitions: &[PartitionSpec],
-        if_exists: bool,
-        context: &Arc<QueryContext>,
-    ) -> Result<()> {
-        let (id, entry) = self.catalog.find(name)?;
-        let definition = as_table(name, &entry)?;
-        let table = definition.open()?;
-        let picked = partitions.iter().map(|spec| self.picked(name, definition, spec, context));
-        let picked = picked.collect::<Result<Vec<_>>>()?;
-        let check = || -> Result<()> {
-            for values in &picked {
-                match table.partitions(values, &**context)?.first() {
-                    None if !if_exists => refuse!(PartitionsNotFound, "{name} has no such partition"),
-                    Some(found) if definition.table_type != TableType::Managed => refuse!(
-                        Unsupported,
-                        "dropping {found} from the external table {name} is not supported: its files would stay, and \
-                         a table's partitions are its folders; use INSERT OVERWRITE to replace them"
-                    ),
-                    _ => {}
-                }
-            }
-            Ok(())
-        };
-        if definition.table_type != TableType::Managed {
-            return check();
-        }
-        // A retry must come to this write even though the partition is gone, so the check waits for the write's turn.
-        self.write_to_table(&id, &*table, WriteMode::DeletePartitions(picked.clone()), None, &check, context)
-    }
-
-    /// The values of a `PARTITION` clause that picks out partitions, and so must give each column that it names a value.
-    pub(super) fn picked(
-        &self,
-        name: &TableName,
-        table: &TableDefinition,
-        partition: &PartitionSpec,
-        context: &Arc<QueryContext>,
-    ) -> Result<PartitionValues> {
-        if table.partitioned_by.is_empty() {
-            refuse!(NotPartitioned, "{name} is not partitioned");
-        }
-        if let Some((column, _)) = partition.iter().find(|(_, value)| value.is_none()) {
-            refuse!(InvalidPartitionSpec, "the partition column {column} needs a value");
-        }
-        let fixed = self.fixed_values(name, table, partition, context)?;
-        Ok(table.partitioned_by.iter().map(|&at| fixed[at].clone()).collect())
+        self.write_to_table(&id, definition, mode, None, &|| Ok(()), context)
     }
 }

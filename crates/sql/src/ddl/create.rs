@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use firesteel_analyzer::{Analyzed, Analyzer, View, ViewColumn};
 use firesteel_plan::{Definition, Properties, Relation, TableName};
+use firesteel_storage::files::canonical;
+use firesteel_tables::delta::DeltaFolder;
+use firesteel_tables::delta::schema::as_shown;
 use firesteel_tables::{
     CatalogEntry, Change, QualifiedName, Table, TableDefinition, TableFormat, TableSpec, TableType, WriteMode,
 };
@@ -12,6 +15,7 @@ use firesteel_types::{ErrorClass, Field, SparkError, error, refuse};
 use super::{NewTable, format};
 use crate::Session;
 use crate::catalog::{EntryId, GLOBAL_TEMP};
+use crate::delta::{NewDeltaTable, path_in};
 use crate::exec_error::{ExecError, Result};
 use crate::pins::Reads;
 use crate::resolver::Resolver;
@@ -23,6 +27,9 @@ pub fn already_exists(name: &TableName) -> SparkError {
 
 impl Session {
     pub(crate) fn create(&self, definition: &Definition, context: &Arc<QueryContext>) -> Result<()> {
+        if let Some(path) = path_in(&definition.name).filter(|_| !definition.is_view) {
+            return self.create_at_path(definition, path, context);
+        }
         let created = match self.new_id(definition)? {
             EntryId::InCatalog(name) => match self.create_in_catalog(definition, &name, context) {
                 // Another job may have made the table meanwhile, and that one is then to be replaced.
@@ -142,21 +149,52 @@ impl Session {
         check: &dyn Fn() -> Result<()>,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
-        let (path, table_type) = self.place_of(name, definition.location.as_ref(), earlier, context)?;
+        let spec = self.table_spec(definition, context)?;
+        let location = definition.location.as_ref();
+        if spec.format.is_delta() {
+            let make = |path: &str, table_type| {
+                self.create_delta(definition, &TableSpec { path: path.into(), table_type, ..spec.clone() }, context)
+            };
+            return self.name_delta_table(&NewDeltaTable { name, location, earlier, check }, context, &make);
+        }
+        let (path, table_type) = self.place_of(name, location, earlier, context)?;
+        let mode = if super::tables::is_in(earlier, &path)? { WriteMode::Replace } else { WriteMode::Create };
+        let spec = TableSpec { path, table_type, ..spec };
+        let properties = definition.properties.clone();
+        self.make_table(NewTable { name, spec, properties, mode, query: definition.query.as_deref(), check }, context)
+    }
+
+    /// ``CREATE TABLE delta.`path` ``, which no catalog hears of.
+    fn create_at_path(&self, definition: &Definition, path: &str, context: &Arc<QueryContext>) -> Result<()> {
+        let definition = Definition { location: Some(path.to_owned()), ..definition.clone() };
+        let spec = TableSpec { path: path.to_owned(), ..self.table_spec(&definition, context)? };
+        if !spec.format.is_delta() {
+            refuse!("the table {} needs USING delta", definition.name);
+        }
+        let has_table = || Ok::<_, ExecError>(DeltaFolder::open(path, &**context)?.has_table());
+        match has_table()? {
+            true if definition.if_not_exists => Ok(()),
+            true if !definition.or_replace => Err(already_exists(&definition.name).into()),
+            _ => match self.create_delta(&definition, &spec, context) {
+                // Another job has made the table meanwhile.
+                Err(ExecError::Spark(error))
+                    if definition.if_not_exists && error.is(ErrorClass::DeltaProtocolChanged) =>
+                {
+                    Ok(())
+                }
+                created => created,
+            },
+        }
+    }
+
+    /// The format and the columns that a statement gives to a table. Its folder is yet to be chosen.
+    fn table_spec(&self, definition: &Definition, context: &Arc<QueryContext>) -> Result<TableSpec> {
         let (mut columns, mut partitioned_by) = (definition.columns.clone(), definition.partitioned_by.clone());
         let mut table_format = definition.options.as_ref().map(|options| format(options, context)).transpose()?;
-        let is_stored = self.catalog.catalog().warehouse().is_some();
-        let has_no_columns = columns.is_empty() && definition.like.is_none() && definition.query.is_none();
-        if is_stored && has_no_columns && table_type == TableType::Managed {
-            refuse!(UnableToInferSchema, "the table {} needs columns, a query or a LOCATION", definition.name);
-        }
         if let Some(like) = &definition.like {
-            if is_stored && context.is_masked() {
-                refuse!("the definition of {like} is not copied into the catalog, because a secret may be in it");
-            }
-            match self.catalog.find(like)?.1.table().map(|source| source.spec()) {
+            match self.find_current(like, context)?.1.table().map(|source| source.spec()) {
                 Some(source) => {
-                    columns = source.columns;
+                    columns = source.columns.iter().map(as_shown).collect();
                     partitioned_by = source.partitioned_by;
                     table_format = table_format.or(Some(source.format));
                 }
@@ -164,10 +202,14 @@ impl Session {
             }
         }
         let format = table_format.map_or_else(|| TableFormat::named("parquet"), Ok)?;
-        let mode = if super::tables::is_in(earlier, &path)? { WriteMode::Replace } else { WriteMode::Create };
-        let spec = TableSpec { path, format, table_type, columns, partitioned_by };
-        let properties = definition.properties.clone();
-        self.make_table(NewTable { name, spec, properties, mode, query: definition.query.as_deref(), check }, context)
+        let is_stored = format.is_delta() || self.catalog.catalog().place().is_some();
+        if let Some(like) = definition.like.as_ref().filter(|_| is_stored && context.is_masked()) {
+            refuse!("the definition of {like} is not copied into the catalog, because a secret may be in it");
+        }
+        if is_stored && columns.is_empty() && definition.query.is_none() && definition.location.is_none() {
+            refuse!(UnableToInferSchema, "the table {} needs columns, a query or a LOCATION", definition.name);
+        }
+        Ok(TableSpec { path: String::new(), format, table_type: TableType::External, columns, partitioned_by })
     }
 
     /// The columns of a query that is not going to run.
@@ -192,7 +234,7 @@ impl Session {
         if reads.entries.contains(id) {
             return Err(error!(RecursiveView, "the view {name} would refer to itself").with("viewIdent", name).into());
         }
-        if self.catalog.catalog().warehouse().is_none() {
+        if self.catalog.catalog().place().is_none() {
             return Ok(view);
         }
         // Another job has only the text, and none of this session's views, functions, parameters or DataFrames.
@@ -292,7 +334,10 @@ impl Session {
             Ok(vec![Change::Entry(qualified.clone(), None)])
         };
         let dropped = match managed(&entry) {
-            Some(table) => self.write_and_change(&*table.open()?, WriteMode::Replace, None, &decide, context),
+            Some(table) if self.catalog.catalog().deletes_managed_files() => {
+                self.change(context, &decide).and_then(|()| self.refresh_folder(&canonical(&table.path)?))
+            }
+            Some(table) => self.write_and_change(&table, WriteMode::Replace, None, &decide, context),
             None => self.change(context, &decide),
         };
         match dropped {

@@ -8,6 +8,7 @@ use firesteel_tables::{CatalogEntry, QualifiedName, TableType};
 use firesteel_types::{Field, SparkType, Value};
 
 use crate::catalog::EntryId;
+use crate::delta::path_in;
 use crate::exec_error::Result;
 use crate::stage::QueryContext;
 use crate::{Rows, Session};
@@ -82,10 +83,35 @@ fn details(name: &QualifiedName, entry: &CatalogEntry) -> Result<Vec<Row>> {
     Ok(facts.into_iter().filter_map(|(name, value)| Some(fact(name, &value?))).collect())
 }
 
+/// The whole name of what a catalog holds, or of a path, which has no `id`.
+pub fn stored_name(id: Option<EntryId>, written: &TableName) -> Option<QualifiedName> {
+    match id {
+        Some(EntryId::InCatalog(name)) => Some(name),
+        Some(_) => None,
+        None => Some(QualifiedName {
+            table: written.table.clone(),
+            ..QualifiedName::new(TableName::SESSION_CATALOG, "delta", "")
+        }),
+    }
+}
+
+fn defaults(columns: &[Field]) -> Vec<Row> {
+    let row = |column: &Field| {
+        Some(vec![
+            column.name.clone().into(),
+            column.ty.to_string().into(),
+            column.metadata_text(Field::DEFAULT)?.into(),
+        ])
+    };
+    let rows: Vec<Row> = columns.iter().filter_map(row).collect();
+    if rows.is_empty() { rows } else { [vec![fact("", ""), fact("# Column Default Values", "")], rows].concat() }
+}
+
 impl Session {
     /// The columns as they were declared. The name may be a path.
     pub(super) fn declared_columns(&self, name: &TableName, context: &Arc<QueryContext>) -> Result<Vec<Field>> {
         match self.catalog.find_if(name, true)? {
+            Some((_, CatalogEntry::Table(table))) if table.format.is_delta() => Ok(table.open(&**context)?.columns()),
             Some((_, CatalogEntry::Table(table))) => Ok(table.columns.clone()),
             _ => self.columns(context, |analyzer| analyzer.analyze_table(name)),
         }
@@ -93,14 +119,16 @@ impl Session {
 
     pub(super) fn describe(&self, name: &TableName, is_extended: bool, context: &Arc<QueryContext>) -> Result<Rows> {
         let mut rows: Vec<_> = self.declared_columns(name, context)?.iter().map(column_row).collect();
-        if let Some((EntryId::InCatalog(qualified), entry)) = self.catalog.find_if(name, true)? {
+        let is_known = path_in(name).is_some() || self.catalog.find_if(name, true)?.is_some();
+        if let Some((id, entry)) = is_known.then(|| self.find_current(name, context)).transpose()? {
             if let Some(table) = entry.table().filter(|table| !entry.is_view() && !table.partitioned_by.is_empty()) {
                 rows.push(fact("# Partition Information", ""));
                 rows.push(["# col_name", "data_type", "comment"].map(Value::from).into());
                 rows.extend(table.partition_columns().map(column_row));
             }
-            if is_extended {
+            if is_extended && let Some(qualified) = stored_name(id, name) {
                 rows.extend(details(&qualified, &entry)?);
+                rows.extend(defaults(entry.table().map_or(&[], |table| &table.columns)));
             }
         }
         description(rows)

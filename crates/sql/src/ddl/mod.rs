@@ -4,6 +4,7 @@ mod alter;
 mod create;
 mod databases;
 mod describe;
+mod partitions;
 mod show;
 mod show_create;
 mod storing;
@@ -14,10 +15,11 @@ use firesteel_tables::TableFormat;
 
 use crate::exec_error::Result;
 use crate::stage::QueryContext;
+pub use alter::with_column_changed;
 pub use create::already_exists;
-pub use describe::describe;
+pub use describe::{describe, uri};
 pub use show::{DatabaseInfo, EntryInfo, matches_pattern};
-pub use tables::NewTable;
+pub use tables::{NewTable, is_in};
 
 pub fn format(options: &Options, context: &QueryContext) -> Result<TableFormat> {
     Ok(TableFormat::new(options, context.semantics.time_parser).map_err(|mut errors| errors.remove(0))?)

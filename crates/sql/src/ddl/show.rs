@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use firesteel_plan::{Aspect, COMMENT, NameFilter, RelationKind, Show, TableName};
 use firesteel_runtime::Error;
+use firesteel_tables::delta::DeltaFolder;
 use firesteel_tables::{CatalogEntry, Database};
 use firesteel_types::{Field, SparkType, refuse};
 
 use super::alter::as_table;
-use super::describe::{kind_of, listed, uri};
+use super::describe::{kind_of, listed, stored_name, uri};
 use super::show_create::create_statement;
 use crate::caching::frame_of;
 use crate::catalog::{EntryId, GLOBAL_TEMP};
+use crate::delta::path_in;
 use crate::exec_error::Result;
 use crate::session::Listing;
 use crate::stage::QueryContext;
@@ -56,7 +58,19 @@ impl Session {
 
     /// What a name stands for. With `if_exists`, a name that means nothing is no error.
     pub fn entry(&self, name: &TableName, if_exists: bool) -> Result<Option<EntryInfo>, Error> {
-        let Some((id, entry)) = self.with_catalog(|_| self.catalog.find_if(name, if_exists))? else { return Ok(None) };
+        let found = self.with_catalog(|context| match path_in(name) {
+            Some(path) if if_exists && !DeltaFolder::open(path, &**context)?.has_table() => Ok(None),
+            Some(_) => Ok(Some((self.catalog.qualify(name, "")?, self.find_current(name, context)?.1))),
+            None => Ok(self.catalog.find_if(name, if_exists)?.map(|(id, stored)| {
+                // A table whose log cannot be read exists all the same.
+                let current = stored
+                    .table()
+                    .filter(|table| table.format.is_delta())
+                    .and_then(|_| self.find_current(name, context).ok());
+                (id, current.map_or(stored, |(_, current)| current))
+            })),
+        })?;
+        let Some((id, entry)) = found else { return Ok(None) };
         let partitions =
             entry.table().filter(|_| !entry.is_view()).into_iter().flat_map(|table| table.partition_columns());
         Ok(Some(EntryInfo {
@@ -111,15 +125,16 @@ impl Session {
                 one_column("col_name", self.declared_columns(name, context)?.into_iter().map(|column| column.name))
             }
             Aspect::Partitions(partition) => {
-                let (_, entry) = self.catalog.find(name)?;
+                let (_, entry) = self.find_current(name, context)?;
                 let table = as_table(name, &entry)?;
                 let matching = self.picked(name, table, partition, context)?;
-                one_column("partition", table.open()?.partitions(&matching, &**context)?)
+                one_column("partition", table.open(&**context)?.partitions(&matching, &**context)?)
             }
             Aspect::Properties(key) => {
-                let (id, entry) = self.catalog.find(name)?;
+                let (id, entry) = self.find_current(name, context)?;
+                let whole_name = id.map_or_else(|| name.clone(), |id| id.name());
                 let row = |key: &String, value: String| vec![key.clone().into(), value.into()];
-                let missing = |key| format!("Table {} does not have property: {key}", id.name());
+                let missing = |key| format!("Table {whole_name} does not have property: {key}");
                 let rows = match key {
                     Some(key) => vec![row(key, entry.properties().get(key).cloned().unwrap_or_else(|| missing(key)))],
                     None => listed(entry.properties()).map(|(key, value)| row(key, value.clone())).collect(),
@@ -127,7 +142,8 @@ impl Session {
                 Rows::of_text(["key", "value"], rows)
             }
             Aspect::CreateStatement => {
-                let (EntryId::InCatalog(qualified), entry) = self.catalog.find(name)? else {
+                let (id, entry) = self.find_current(name, context)?;
+                let Some(qualified) = stored_name(id, name) else {
                     refuse!(Unsupported, "SHOW CREATE TABLE of the temporary view {name} is not supported")
                 };
                 one_column(

@@ -25,6 +25,7 @@ fn column(field: &Field, has_type: bool) -> String {
     let mut text = quoted_if_needed(&field.name);
     if has_type {
         text += &format!(" {}{}", field.ty.sql(), if field.nullable { "" } else { " NOT NULL" });
+        text.extend(field.metadata_text(Field::DEFAULT).map(|sql| format!(" DEFAULT {sql}")));
     }
     text + &field.comment.as_ref().map(|comment| format!(" COMMENT {}", string(comment))).unwrap_or_default()
 }

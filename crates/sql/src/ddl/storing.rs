@@ -1,15 +1,13 @@
 //! Chooses the catalog, and keeps secrets out of one that is stored.
 
-use std::sync::Arc;
-
 use firesteel_plan::{Command, Definition};
 use firesteel_syntax::Secrecy;
-use firesteel_tables::{Catalog, WarehouseCatalog};
 use firesteel_types::{SparkError, refuse};
 
 use crate::Session;
+use crate::catalog::choose;
 use crate::conf;
-use crate::settings::{SqlSettings, chooses_catalog};
+use crate::settings::chooses_catalog;
 use crate::statement::Statement;
 use crate::variables::Trust;
 
@@ -21,7 +19,7 @@ impl Session {
         {
             return self.switch_catalog(&statement.command, key);
         }
-        if statement.text.secrecy() != Secrecy::Public && self.catalog.catalog().warehouse().is_some() {
+        if statement.text.secrecy() != Secrecy::Public && self.stores_definition(&statement.command) {
             let public = statement.text.parse_without_secrets().command;
             if stored_part(&statement.command) != public.as_ref().and_then(stored_part) {
                 refuse!(
@@ -32,23 +30,34 @@ impl Session {
         Ok(())
     }
 
+    /// Whether a command's definition would outlast the job, in the catalog or in a Delta table's log.
+    fn stores_definition(&self, command: &Command) -> bool {
+        let is_delta = |name| self.delta_definition(name).is_ok_and(|table| table.is_some());
+        self.catalog.catalog().place().is_some()
+            || match command {
+                Command::Create(definition) => {
+                    definition.options.as_ref().is_some_and(|options| options.format == "delta")
+                }
+                Command::Alter(name, _) => is_delta(name),
+                _ => false,
+            }
+    }
+
     /// The catalog can be turned on until something has been put in the one that is in memory.
     fn switch_catalog(&self, set: &Command, key: &str) -> Result<(), SparkError> {
         let variables = self.variables.lock();
         let mut conf = variables.conf.clone();
         conf::apply(set, &mut conf, self.driver.settings());
-        let settings = SqlSettings::read(self.driver.settings(), &conf).map_err(SparkError::new)?;
-        settings.check_catalog(self.driver.settings(), &conf).map_err(SparkError::new)?;
-        let wanted = settings.stored_catalog().map(|warehouse| WarehouseCatalog::new(warehouse, &self.driver));
+        let wanted = choose(&self.driver, &conf)?;
         let current = self.catalog.catalog();
-        if wanted.as_ref().and_then(Catalog::warehouse) == current.warehouse() {
+        if wanted.place() == current.place() {
             return Ok(());
         }
-        let is_unused = current.warehouse().is_none()
+        let is_unused = current.place().is_none()
             && current.names(None).is_ok_and(|names| names.is_empty())
             && current.databases().is_ok_and(|databases| databases.len() == 1);
-        match wanted {
-            Some(catalog) if is_unused && variables.trust == Trust::Owner => self.catalog.replace(Arc::new(catalog)),
+        match wanted.place() {
+            Some(_) if is_unused && variables.trust == Trust::Owner => self.catalog.replace(wanted),
             _ => refuse!(
                 StaticSetting,
                 "{key} cannot change, because the catalog has been chosen; set it when the job starts"
@@ -71,7 +80,9 @@ fn stored_part(command: &Command) -> Option<String> {
                 (name, columns, column_names, partitioned_by, location, query_text, properties, options)
             ))
         }
-        Command::Alter(..) | Command::CreateDatabase { .. } => Some(format!("{command:?}")),
+        Command::Alter(..) | Command::AddPartitions { .. } | Command::CreateDatabase { .. } => {
+            Some(format!("{command:?}"))
+        }
         _ => None,
     }
 }

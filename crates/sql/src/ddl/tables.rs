@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use firesteel_analyzer::Fill;
+use firesteel_analyzer::{Fill, RowRules};
 use firesteel_plan::{Properties, Relation};
-use firesteel_storage::files::{canonical, join};
+use firesteel_storage::files::{canonical, is_in_root_file_system, join};
+use firesteel_tables::delta::DeltaFolder;
+use firesteel_tables::delta::schema::as_new;
 use firesteel_tables::{
-    CatalogEntry, Change, QualifiedName, Table, TableDefinition, TableSpec, TableType, WriteMode, as_nullable,
+    CatalogEntry, Change, QualifiedName, Table, TableDefinition, TableSpec, TableType, WriteMode, defaults,
 };
 use firesteel_types::{ErrorClass, position, refuse};
 
+use super::partitions::register_folders;
 use crate::Session;
 use crate::exec_error::{ExecError, Result};
 use crate::resolver::Resolver;
@@ -57,11 +60,21 @@ impl Session {
         let Some(folder) = self.database_folder(&self.catalog.database(database)?, context) else {
             refuse!("the table {table} needs a LOCATION, since spark.sql.warehouse.dir is not set")
         };
-        // A table that has been renamed keeps its folder. No table's name has a hyphen.
         let usual = canonical(&join(&folder, table))?;
+        let is_stored = self.catalog.catalog().place().is_some();
+        if is_stored && self.driver.settings().in_cluster && is_in_root_file_system(&usual) {
+            refuse!(
+                "the table {table} would be in {usual}, which no other pod has; give it or its database a LOCATION"
+            );
+        }
+        // A table that has been renamed keeps its folder. No table's name has a hyphen.
         let mut path = usual.clone();
         for number in 2.. {
-            if self.catalog.catalog().managed_table_in(&path)?.is_none_or(|owner| owner == *name) {
+            let is_free = match self.catalog.catalog().managed_table_in(&path)? {
+                Some(owner) => owner == *name,
+                None => !is_stored || !DeltaFolder::holds_new_managed_table(&path, context).unwrap_or(false),
+            };
+            if is_free {
                 break;
             }
             path = format!("{usual}-{number}");
@@ -70,7 +83,10 @@ impl Session {
     }
 
     pub(crate) fn make_table(&self, new: NewTable<'_>, context: &Arc<QueryContext>) -> Result<()> {
-        let NewTable { name, spec, properties, mode, query, check } = new;
+        let NewTable { name, mut spec, properties, mode, query, check } = new;
+        for column in &mut spec.columns {
+            *column = defaults::fixed_for_old_rows(column, context.semantics)?;
+        }
         let is_managed = spec.table_type == TableType::Managed;
         let is_written = query.is_some() || is_managed && !spec.columns.is_empty();
         let (table, rows) = match query {
@@ -80,9 +96,7 @@ impl Session {
         };
         let definition = Arc::new(TableDefinition { properties, ..table.definition().clone() });
         let is_secret = |name: &str| context.secret_names.hide_column(name) != name;
-        if self.catalog.catalog().warehouse().is_some()
-            && definition.columns.iter().any(|column| is_secret(&column.name))
-        {
+        if self.catalog.catalog().place().is_some() && definition.columns.iter().any(|column| is_secret(&column.name)) {
             refuse!("a secret cannot be a part of a definition, since the catalog would store it; rename the column");
         }
         let path = &definition.path;
@@ -96,19 +110,26 @@ impl Session {
         if !is_written {
             return self.change(context, &decide);
         }
-        match self.write_and_change(&*table, mode, rows, &decide, context) {
+        match self.write_and_change(table.definition(), mode, rows, &decide, context) {
             Err(ExecError::Spark(error)) if error.is(ErrorClass::PathAlreadyExists) => {
                 // The files may be those of the same table, which another job has made meanwhile.
                 check()?;
                 if is_managed { self.refuse_folder_in_use(name, path) } else { Err(error.into()) }
             }
+            Ok(()) if query.is_some() && !definition.partitioned_by.is_empty() => self
+                .catalog
+                .catalog()
+                .load(name)?
+                .as_ref()
+                .and_then(CatalogEntry::table)
+                .map_or(Ok(()), |table| register_folders(table)),
             written => written,
         }
     }
 
-    fn refuse_folder_in_use(&self, name: &QualifiedName, path: &str) -> Result<()> {
+    pub(crate) fn refuse_folder_in_use(&self, name: &QualifiedName, path: &str) -> Result<()> {
         let table = &name.table;
-        if self.catalog.catalog().warehouse().is_some() {
+        if self.catalog.catalog().place().is_some() {
             refuse!(
                 LocationAlreadyExists,
                 "the folder {path} for the table {table} already exists, with files of no table in the catalog; give it \
@@ -133,13 +154,15 @@ impl Session {
         if !spec.columns.is_empty() {
             refuse!("a table that is made from a query takes its columns from it, so they cannot be listed");
         }
-        let fields = as_nullable(&self.columns(context, |analyzer| analyzer.analyze(query))?);
+        let fields: Vec<_> = self.columns(context, |analyzer| analyzer.analyze(query))?.iter().map(as_new).collect();
         let table = TableSpec { columns: fields.clone(), ..spec }.declare()?;
         let columns = &table.definition().columns;
         let fills = columns.iter().filter_map(|column| position(&fields, &column.name)).map(Fill::Column);
         let (rows, reads) = Resolver::new(&self.catalog, context).analyze(|analyzer| {
-            analyzer.analyze_insert(query, columns, context.settings.store_assignment, |_| Ok(fills.collect()))
+            analyzer.analyze_insert(query, &RowRules::plain(columns, context.settings.store_assignment), |_| {
+                Ok(fills.collect())
+            })
         })?;
-        Ok((table, NewRows { rows, reads }))
+        Ok((table, NewRows::new(rows, reads)))
     }
 }

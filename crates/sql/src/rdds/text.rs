@@ -13,6 +13,7 @@ use firesteel_runtime::{AccumulatorId, Driver, Error, Task, TaskOutput};
 use firesteel_scheduler::Location;
 use firesteel_storage::files::FileInfo;
 use firesteel_storage::input::Split;
+use firesteel_tables::delta::{DeltaFolders, DeltaSettings};
 use firesteel_tables::{
     Engine, FileScan, FileTask, InferSchemaTask, ReadWarnings, Table, TableSettings, TableSpec, TableType,
 };
@@ -81,7 +82,12 @@ pub struct TextScan {
 impl TextScan {
     pub fn read(&self, records: Chunks, schema: &SchemaRef, task: &Task) -> Result<Batches> {
         let (file, split) = spool(task.scratch(), &self.header, records)?;
-        let batches = self.scan.read(&FileTask { split, partition_values: Vec::new() }, schema, None, task)?;
+        let batches = self.scan.read(
+            &FileTask { split, partition_values: Vec::new(), deleted: Vec::new(), number: 0 },
+            schema,
+            None,
+            task,
+        )?;
         Ok(Box::new(batches.map(move |batch| {
             let _kept_while_it_is_read = &file;
             Ok(batch?)
@@ -122,6 +128,14 @@ impl Engine for OverFrames<'_> {
 
     fn table_settings(&self) -> firesteel_tables::Result<TableSettings> {
         self.context.table_settings()
+    }
+
+    fn delta_settings(&self) -> &DeltaSettings {
+        self.context.delta_settings()
+    }
+
+    fn delta_folders(&self) -> &DeltaFolders {
+        self.context.delta_folders()
     }
 
     fn warnings_accumulator(&self, path: &str) -> AccumulatorId {

@@ -38,7 +38,7 @@ const EVERYWHERE: &str = " ";
 /// Stands for all files, since a folder can be reached through its parent, a glob, a link or a table. A statement counts
 /// as mentioning it if it defines a table or names one of [`FORMATS`].
 const FILES: &str = "all files";
-const FORMATS: [&str; 3] = ["csv", "json", "parquet"];
+const FORMATS: [&str; 5] = ["csv", "delta", "json", "parquet", "textfile"];
 
 /// The variables that `SET` made from a secret.
 #[derive(Clone, Default)]
@@ -248,7 +248,8 @@ fn targets(command: &Command, is_tainted: bool) -> Vec<String> {
             (Some(&definition.name.table), !definition.is_view && definition.query.is_some())
         }
         Command::Alter(_, Alteration::Rename(name)) => (Some(&name.table), false),
-        Command::Alter(name, _) if is_tainted => (Some(&name.table), false),
+        Command::Merge(merge) if is_tainted => (Some(&merge.target.table), true),
+        Command::Alter(name, _) | Command::AddPartitions { name, .. } if is_tainted => (Some(&name.table), false),
         Command::CreateDatabase { name, .. } if is_tainted => (Some(name), false),
         Command::Insert(Insert { target, .. }) if is_tainted => match target {
             InsertTarget::Table { name, .. } => (Some(&name.table), true),

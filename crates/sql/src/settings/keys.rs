@@ -13,7 +13,19 @@ firesteel_runtime::setting_keys! {
          read is an error.";
     SIZE_OF_NULL "spark.sql.legacy.sizeOfNull" "true" "With `false`, `size(NULL)` is NULL even without ANSI mode.";
     CATALOG "spark.sql.catalogImplementation" "in-memory"
-        "With `hive`, tables, views and databases outlive their job, in [a catalog](tables.md) inside `spark.sql.warehouse.dir`.";
+        "With `hive`, tables, views and databases outlive their job, in [a catalog](tables.md) inside `spark.sql.warehouse.dir` \
+         or in a Hive metastore.";
+    METASTORE "spark.hadoop.hive.metastore.uris" ""
+        "The [Hive metastore](hive.md) that holds the tables, as `thrift://HOST:PORT`, or several joined by commas. \
+         `hive.metastore.uris` and `spark.hive.metastore.uris` mean the same.";
+    DELTA_MERGE_SCHEMA "spark.databricks.delta.schema.autoMerge.enabled" "false"
+        "Whether a write or a `MERGE` adds its new columns to a [Delta table](delta.md).";
+    DELTA_RETENTION_CHECK "spark.databricks.delta.retentionDurationCheck.enabled" "true"
+        "Whether `VACUUM` refuses to keep files for less time than their table asks.";
+    DELTA_REPLACE_CHECK "spark.databricks.delta.replaceWhere.constraintCheck.enabled" "true"
+        "Whether `replaceWhere` refuses a new row that its condition does not hold for.";
+    DELTA_COMPACTED_BYTES "spark.databricks.delta.optimize.maxFileSize" "1g" "The size up to which `OPTIMIZE` joins files.";
+    DELTA_USER_METADATA "spark.databricks.delta.commitInfo.userMetadata" "" "A text that each commit shows in its table's history.";
     OVERWRITE_MODE "spark.sql.sources.partitionOverwriteMode" "static"
         "With `dynamic`, `INSERT OVERWRITE` replaces only the partitions that get rows.";
     PARQUET_CODEC "spark.sql.parquet.compression.codec" "snappy"

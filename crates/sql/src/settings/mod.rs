@@ -16,7 +16,8 @@ use firesteel_runtime::settings::{FrontEndSettings, Reader};
 use firesteel_runtime::{Error, Result, Settings};
 use firesteel_storage::files::{StoreSettings, canonical, is_in_root_file_system};
 use firesteel_storage::input::SplitSizes;
-use firesteel_tables::{RebaseMode, RebaseModes};
+use firesteel_tables::delta::DeltaSettings;
+use firesteel_tables::{RebaseMode, RebaseModes, metastore_addresses};
 use firesteel_types::time::Zone;
 use firesteel_types::{DuplicateKeys, EvalMode, Semantics, SparkError, StorePolicy, TimeParser};
 
@@ -25,9 +26,17 @@ pub use refusals::check_semantics;
 /// SQL's settings, for [`Settings::with_front_end`].
 pub const SETTINGS: FrontEndSettings = FrontEndSettings {
     keys: keys::ALL,
-    knows: |name| refusals::is_fixed(name) || client::CLIENT.iter().any(|known| known.0 == name),
+    knows: |name| {
+        refusals::is_fixed(name)
+            || is_metastore_uris(name)
+            || name.starts_with(DELTA_DEFAULTS)
+            || client::CLIENT.iter().any(|known| known.0 == name)
+    },
     check: |settings| SqlSettings::read(settings, &settings.given)?.check_catalog(settings, &settings.given),
 };
+
+/// With a property's name after it, less its `delta.`, this sets that property for new Delta tables.
+const DELTA_DEFAULTS: &str = "spark.databricks.delta.properties.defaults.";
 
 /// What a program is told of a setting that has not been given.
 pub fn default_setting(name: &str) -> Option<&'static str> {
@@ -64,6 +73,8 @@ pub struct SqlSettings {
     pub store_assignment: StorePolicy,
     pub warehouse: Option<String>,
     is_catalog_stored: bool,
+    metastore: Option<String>,
+    pub delta: DeltaSettings,
     pub stores: StoreSettings,
     pub overwrites_dynamically: bool,
     pub parquet_codec: String,
@@ -113,7 +124,25 @@ fn is_hive(text: &str) -> Parsed<bool> {
 
 /// Whether a setting has a say in which catalog is used.
 pub fn chooses_catalog(name: &str) -> bool {
-    name == keys::CATALOG.name || name == "spark.sql.warehouse.dir" || name.ends_with("hive.metastore.uris")
+    name == keys::CATALOG.name || name == "spark.sql.warehouse.dir" || is_metastore_uris(name)
+}
+
+fn is_metastore_uris(name: &str) -> bool {
+    [keys::METASTORE.name, "hive.metastore.uris", "spark.hive.metastore.uris"].contains(&name)
+}
+
+fn read_delta(read: &Reader<'_>) -> Result<DeltaSettings> {
+    let default = |(key, value): (&String, &String)| {
+        Some((format!("delta.{}", key.strip_prefix(DELTA_DEFAULTS)?), value.clone()))
+    };
+    Ok(DeltaSettings {
+        merges_schemas: read.get(keys::DELTA_MERGE_SCHEMA, units::boolean)?,
+        checks_retention: read.get(keys::DELTA_RETENTION_CHECK, units::boolean)?,
+        checks_replaced_rows: read.get(keys::DELTA_REPLACE_CHECK, units::boolean)?,
+        compacted_bytes: read.get(keys::DELTA_COMPACTED_BYTES, units::positive_size)?,
+        user_metadata: read.0.get(keys::DELTA_USER_METADATA.name).cloned(),
+        default_properties: read.0.iter().filter_map(default).collect(),
+    })
 }
 
 fn count_or_auto(text: &str) -> Parsed<Option<u32>> {
@@ -170,17 +199,27 @@ impl SqlSettings {
         self.warehouse.as_deref().filter(|_| self.is_catalog_stored)
     }
 
+    /// The URIs of the Hive metastore that holds the catalog, if one does.
+    pub fn metastore(&self) -> Option<&str> {
+        self.metastore.as_deref().filter(|_| self.is_catalog_stored)
+    }
+
     /// Refuses settings that ask for a stored catalog, if its tables would not be where the next job looks for them.
     pub fn check_catalog(&self, application: &Settings, given: &BTreeMap<String, String>) -> Result<()> {
         if !self.is_catalog_stored {
             return Ok(());
         }
-        if let Some((key, _)) =
-            given.iter().find(|(key, uris)| key.ends_with("hive.metastore.uris") && !uris.is_empty())
-        {
-            return Err(Error::msg(format_args!(
-                "{key} is not supported; without it, the catalog is in the warehouse"
-            )));
+        if let Some(uris) = &self.metastore {
+            let is_secured = |(key, value): &(&String, &String)| {
+                ["hive.metastore.sasl.enabled", "hive.metastore.use.SSL"].iter().any(|end| key.ends_with(end))
+                    && value.trim().eq_ignore_ascii_case("true")
+            };
+            if let Some((key, _)) = given.iter().find(is_secured) {
+                return Err(Error::msg(format_args!(
+                    "{key} is not supported: a metastore is reached without Kerberos or TLS"
+                )));
+            }
+            return metastore_addresses(uris).map(drop).map_err(Error::msg);
         }
         let is_lost_with_pod = |folder: &String| canonical(folder).is_ok_and(|folder| is_in_root_file_system(&folder));
         if application.in_cluster && self.warehouse.as_ref().is_none_or(is_lost_with_pod) {
@@ -206,6 +245,11 @@ impl SqlSettings {
             store_assignment: read.get(keys::STORE_ASSIGNMENT, store_assignment)?,
             warehouse: read.warehouse(application.in_cluster)?,
             is_catalog_stored: read.get(keys::CATALOG, is_hive)?,
+            metastore: given
+                .iter()
+                .find(|(key, uris)| is_metastore_uris(key) && !uris.trim().is_empty())
+                .map(|(_, uris)| uris.clone()),
+            delta: read_delta(&read)?,
             stores: StoreSettings::new(given).map_err(Error::msg)?,
             overwrites_dynamically: read.get(keys::OVERWRITE_MODE, is_dynamic)?,
             parquet_codec: read.get(keys::PARQUET_CODEC, units::text)?,

@@ -6,6 +6,8 @@ use super::keys;
 
 /// Settings that change a query's rows in Spark, each with the one value that Firesteel has.
 pub(super) const FIXED: &[(&str, &str)] = &[
+    ("spark.databricks.delta.dynamicPartitionOverwrite.enabled", "true"),
+    ("spark.databricks.delta.resolveMergeUpdateStructsByName.enabled", "true"),
     ("spark.sql.ansi.doubleQuotedIdentifiers", "false"),
     ("spark.sql.caseSensitive", "false"),
     ("spark.sql.columnNameOfCorruptRecord", "_corrupt_record"),
@@ -27,15 +29,26 @@ pub(super) const FIXED: &[(&str, &str)] = &[
     ("spark.sql.variable.substitute", "true"),
 ];
 
+/// The settings that turn Delta on in Spark, each with the one class that it may name.
+const BUILT_IN: &[(&str, &str)] = &[
+    ("spark.sql.catalog.spark_catalog", "org.apache.spark.sql.delta.catalog.DeltaCatalog"),
+    ("spark.sql.extensions", "io.delta.sql.DeltaSparkSessionExtension"),
+];
+
 /// Settings under this prefix must be off.
 const LEGACY: &str = "spark.sql.legacy.";
 
 pub(super) fn is_fixed(name: &str) -> bool {
-    FIXED.iter().any(|fixed| fixed.0 == name) || name.starts_with(LEGACY)
+    FIXED.iter().chain(BUILT_IN).any(|fixed| fixed.0 == name) || name.starts_with(LEGACY)
 }
 
 /// Refuses a setting that asks for other semantics than Firesteel has.
 pub fn check_semantics(name: &str, value: &str) -> Result<()> {
+    if BUILT_IN.iter().any(|&(key, class)| key == name && !["", class].contains(&value.trim())) {
+        return Err(Error::msg(format_args!(
+            "{name} names {value}, which is not supported: there is no JVM to load it"
+        )));
+    }
     match FIXED.iter().find(|fixed| fixed.0 == name) {
         Some((_, only)) if !value.trim().eq_ignore_ascii_case(only) => {
             Err(Error::msg(format_args!("{name}={value} is not supported; it is always {only}")))

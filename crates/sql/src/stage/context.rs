@@ -7,6 +7,7 @@ use bytes::Bytes;
 use firesteel_runtime::event::OperationId;
 use firesteel_runtime::{Driver, Lease};
 use firesteel_syntax::Secrecy;
+use firesteel_tables::delta::DeltaFolders;
 use firesteel_tables::{GivenWarnings, ReadWarnings};
 use firesteel_types::Semantics;
 use parking_lot::Mutex;
@@ -48,6 +49,7 @@ pub struct QueryContext {
     pub stages: Arc<StageList>,
     /// The metrics of the observations that the statement has passed.
     pub observed: Mutex<Vec<Observed>>,
+    pub(super) delta_folders: DeltaFolders,
     /// `None` if listeners have not been told of the statement.
     pub(super) operation: Option<OperationId>,
     pub(super) group: Option<Arc<str>>,
@@ -89,6 +91,7 @@ impl QueryContext {
             cancellation: request.cancellation.clone(),
             observed: Mutex::default(),
             stages: Arc::default(),
+            delta_folders: DeltaFolders::default(),
             operation,
             group: request.group.clone(),
             job_properties: request.job_properties.clone(),

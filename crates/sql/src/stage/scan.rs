@@ -81,7 +81,9 @@ impl TableScan {
 
 impl fmt::Debug for TableScan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.table.definition().path)
+        let definition = self.table.definition();
+        let options = definition.format.as_given().0.pairs.iter().map(|pair| (&pair.key, &pair.value));
+        f.debug_map().entry(&"path", &definition.path).entries(options).finish()
     }
 }
 

@@ -4,6 +4,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use firesteel_runtime::{AccumulatorId, ShuffleWriter, Task, TaskOutput, accumulate, codec};
 use firesteel_scheduler::ShuffleId;
 use firesteel_tables::FileWriter;
+use firesteel_tables::delta::DataWriter;
 use serde::{Deserialize, Serialize};
 
 use super::ipc::Encoder;
@@ -35,6 +36,7 @@ pub enum Sink {
         max_inline_bytes: usize,
     },
     Files(Box<FileWriter>),
+    DeltaFiles(Box<DataWriter>),
 }
 
 impl Sink {
@@ -69,6 +71,7 @@ impl Sink {
             Self::Pages { shuffle, contents, max_inline_bytes } => {
                 pages::write(schema, batches, *shuffle, *contents, *max_inline_bytes, task)?
             }
+            Self::DeltaFiles(writer) => TaskOutput::Result(writer.write(batches, task)?),
             Self::Files(writer) => TaskOutput::Result(codec::encode(&writer.write(batches, task)?)?),
         })
     }

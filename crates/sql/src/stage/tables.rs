@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use firesteel_runtime::{AccumulatorId, Driver, Task, TaskOutput};
 use firesteel_scheduler::Location;
+use firesteel_tables::delta::{DeltaFolders, DeltaSettings};
 use firesteel_tables::{Engine, InferSchemaTask, ParquetCodec, ReadWarnings, Result, TableSettings};
 
 use super::{QueryContext, StageRunner, Work};
@@ -26,6 +27,14 @@ impl Engine for QueryContext {
             rebase_in_read: settings.rebase_in_read,
             rebase_in_write: settings.rebase_in_write,
         })
+    }
+
+    fn delta_settings(&self) -> &DeltaSettings {
+        &self.settings.delta
+    }
+
+    fn delta_folders(&self) -> &DeltaFolders {
+        &self.delta_folders
     }
 
     fn warnings_accumulator(&self, path: &str) -> AccumulatorId {

@@ -36,6 +36,29 @@ pub struct FileInfo {
     pub modified_millis: i64,
 }
 
+/// The version of a [file that is gone](FileInfo::gone).
+const GONE: &str = "deleted by an earlier attempt";
+
+impl FileInfo {
+    /// Stands for a file that an earlier attempt of the run went on to delete. Only reading it fails, so that a retry can
+    /// still plan the write that it is about to skip.
+    pub(crate) fn gone(path: &str) -> Self {
+        Self { path: path.to_owned(), bytes: 1 << 10, version: Some(GONE.into()), modified_millis: 0 }
+    }
+
+    /// Fails for a file that an earlier attempt of the run went on to delete.
+    pub fn check_is_not_gone(&self) -> Result<()> {
+        if self.version.as_deref() != Some(GONE) {
+            return Ok(());
+        }
+        Err(Error::Refused(format!(
+            "cannot read {}: an earlier attempt of this run went on to delete or replace its rows, so those that it had at \
+             this point are gone; look at what the run has written, and start a new one",
+            parent(&self.path).unwrap_or_default()
+        )))
+    }
+}
+
 /// Something that exists.
 #[derive(Clone, Debug)]
 pub enum Entry {
@@ -61,12 +84,12 @@ impl Entry {
 }
 
 /// As in Spark, a partition's folder such as `_id=1` is not hidden.
-pub(crate) fn is_hidden(name: &str) -> bool {
+pub fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || name.starts_with('_') && !name.contains('=')
 }
 
 /// Runs `step` on as many items at once as suits `files`. In an object store, each step is a slow request.
-pub(crate) fn in_parallel<T: Sync, R: Send>(
+pub fn in_parallel<T: Sync, R: Send>(
     files: &dyn FileSystem,
     items: &[T],
     step: impl Fn(&T) -> Result<R> + Sync,
@@ -203,7 +226,8 @@ pub(crate) fn split_root(path: &str) -> (&str, &str) {
     }
 }
 
-pub(crate) fn is_local(path: &str) -> bool {
+/// Whether a canonical path is in no object store.
+pub fn is_local(path: &str) -> bool {
     split_root(path).0.is_empty()
 }
 
@@ -219,7 +243,7 @@ pub fn join(folder: &str, name: &str) -> String {
 }
 
 /// The folder that holds a path, unless the path is the root of the file system or of a bucket.
-pub(crate) fn parent(path: &str) -> Option<&str> {
+pub fn parent(path: &str) -> Option<&str> {
     let (root, rest) = split_root(path);
     match rest.rsplit_once('/')? {
         (_, "") => None,
@@ -229,7 +253,7 @@ pub(crate) fn parent(path: &str) -> Option<&str> {
 }
 
 /// The last part of a path.
-pub(crate) fn name(path: &str) -> &str {
+pub fn name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 

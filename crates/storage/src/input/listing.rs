@@ -1,11 +1,14 @@
 //! Turns a path that a user gave into the files that it names.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::snapshot::{Names, Snapshot};
 use crate::files::{
-    Entry, FileInfo, FileSystem, canonical, file_system, is_hidden, join, parent, relative, resolved, split_root,
+    Entry, FileInfo, FileSystem, canonical, file_system, in_parallel, is_hidden, join, parent, relative, resolved,
+    split_root,
 };
+use crate::output::{Attempt, WritesAhead};
 use crate::{Error, Result, compression};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
@@ -21,6 +24,8 @@ pub struct Listing {
     files: Vec<FileInfo>,
     /// For each file, the outermost folder that was named.
     roots: Vec<String>,
+    /// The folders among the listed ones that have a log of writes.
+    logs: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +47,13 @@ struct Pattern {
     /// As the user wrote it.
     written: String,
     path: String,
+}
+
+/// What one pattern names.
+struct Listed {
+    /// Each file, after the outermost folder that was named.
+    files: Vec<(String, FileInfo)>,
+    logs: Vec<String>,
 }
 
 /// The paths in a list. A comma inside a glob's braces or brackets separates none.
@@ -88,7 +100,28 @@ impl Listing {
 
     /// Like [`tree`](Self::tree), for a path that need not exist yet.
     pub fn tree_or_empty(pattern: &str) -> Result<Self> {
-        Self::new(vec![Pattern::new(pattern)?], Depth::Tree, Missing::IsEmpty, &file_system)
+        Self::trees_or_empty([pattern])
+    }
+
+    /// Like [`trees`](Self::trees), for paths that need not exist.
+    pub fn trees_or_empty<'p>(patterns: impl IntoIterator<Item = &'p str>) -> Result<Self> {
+        Self::new(
+            patterns.into_iter().map(Pattern::new).collect::<Result<_>>()?,
+            Depth::Tree,
+            Missing::IsEmpty,
+            &file_system,
+        )
+    }
+
+    /// Stands for a folder whose own log says which files count. It has none of them.
+    pub fn of_logged_table(folder: &str) -> Result<Self> {
+        Ok(Self {
+            patterns: vec![Pattern::new(folder)?],
+            depth: Depth::Tree,
+            files: Vec::new(),
+            roots: Vec::new(),
+            logs: Vec::new(),
+        })
     }
 
     #[cfg(test)]
@@ -103,19 +136,56 @@ impl Listing {
         connect: &dyn Fn(&str) -> Result<Arc<dyn FileSystem>>,
     ) -> Result<Self> {
         let mut found = Vec::new();
+        let mut logs = BTreeSet::new();
         for pattern in &patterns {
-            found.extend(pattern.list(&connect(&pattern.path)?, depth, missing)?);
+            let listed = pattern.list(&connect(&pattern.path)?, depth, missing)?;
+            found.extend(listed.files);
+            logs.extend(listed.logs);
         }
         // `**/*.parquet` can name both a folder and the files in it.
         found.sort_by(|a, b| (&a.1.path, &a.0).cmp(&(&b.1.path, &b.0)));
         found.dedup_by(|a, b| a.1.path == b.1.path);
         let (roots, files) = found.into_iter().unzip();
-        Ok(Self { patterns, depth, files, roots })
+        Ok(Self { patterns, depth, files, roots, logs: logs.into_iter().collect() })
     }
 
     /// What the same paths name now.
     pub(crate) fn again(&self) -> Result<Self> {
         Self::new(self.patterns.clone(), self.depth, Missing::IsEmpty, &file_system)
+    }
+
+    /// The listing as the first attempt of a run had it at this point, if that went on to change it. The files that it
+    /// added are left out. Those that it deleted are back, as [files that cannot be opened](FileInfo::gone).
+    pub fn as_first_seen(&self, attempt: &Attempt<'_>) -> Result<Option<Self>> {
+        let Some(first) = self.logs.first() else { return Ok(None) };
+        let later = in_parallel(&*file_system(first)?, &self.logs, |root| attempt.writes_ahead(root))?;
+        if later.iter().all(WritesAhead::is_empty) {
+            return Ok(None);
+        }
+        let mut found = Vec::new();
+        for (root, file) in self.files_with_roots() {
+            let real = resolved(&file.path);
+            let is_unknown =
+                later.iter().flat_map(|writes| &writes.forgotten).any(|folder| relative(&real, folder).is_some());
+            if is_unknown || !later.iter().any(|writes| writes.added.contains(&real)) {
+                found.push((root.to_owned(), if is_unknown { FileInfo::gone(&file.path) } else { file.clone() }));
+            }
+        }
+        let mut paths: BTreeSet<_> = found.iter().map(|(_, file)| file.path.clone()).collect();
+        for pattern in &self.patterns {
+            let (base, globs) = pattern.split();
+            let real_base = resolved(&base);
+            for inside in later.iter().flat_map(|writes| &writes.removed).filter_map(|path| relative(path, &real_base))
+            {
+                let names: Vec<_> = inside.split('/').collect();
+                let path = join(&base, inside);
+                if !inside.is_empty() && reaches(&globs, &names) && paths.insert(path.clone()) {
+                    found.push((base.clone(), FileInfo::gone(&path)));
+                }
+            }
+        }
+        let (roots, files) = found.into_iter().unzip();
+        Ok(Some(Self { patterns: self.patterns.clone(), depth: self.depth, files, roots, logs: Vec::new() }))
     }
 
     /// The files.
@@ -172,7 +242,7 @@ impl Pattern {
         (parts.iter().fold(root.to_owned(), |base, part| join(&base, part)), globs)
     }
 
-    fn list(&self, files: &Arc<dyn FileSystem>, depth: Depth, missing: Missing) -> Result<Vec<(String, FileInfo)>> {
+    fn list(&self, files: &Arc<dyn FileSystem>, depth: Depth, missing: Missing) -> Result<Listed> {
         let literal = files.stat(&self.path)?;
         Snapshot::take(files, &self.written, |snapshot| {
             let named = match &literal {
@@ -188,7 +258,7 @@ impl Pattern {
             let found = self.descend(snapshot, named, depth)?;
             let base = if literal.is_some() { self.path.clone() } else { self.split().0 };
             snapshot.check_plain(&base, found.iter().map(|(_, file)| file))?;
-            Ok(found)
+            Ok(Listed { files: found, logs: snapshot.logs() })
         })
     }
 

@@ -114,6 +114,12 @@ impl Snapshot {
         Ok(folders.iter().map(shown).collect())
     }
 
+    /// The folders whose logs have a write.
+    pub fn logs(&self) -> Vec<String> {
+        let has_writes = |reading: &Reading| reading.position.is_some_and(|position| position.number > 0);
+        self.readings.iter().filter(|(_, reading)| has_writes(reading)).map(|(root, _)| root.clone()).collect()
+    }
+
     /// Refuses files that only a log which has not been read can vouch for. They were looked for in `base`.
     pub fn check_plain<'a>(&self, base: &str, files: impl Iterator<Item = &'a FileInfo> + Clone) -> Result<()> {
         for (root, _) in self.readings.iter().filter(|(_, reading)| reading.position.is_none()) {

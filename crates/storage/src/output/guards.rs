@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Log, SUCCESS};
-use crate::files::{canonical, is_local, mounts, name, parent, relative, resolved};
-use crate::foreign::ForeignTable;
+use crate::files::{FileSystem, canonical, is_local, mounts, name, parent, relative, resolved};
+use crate::foreign::{ForeignTable, Format};
 use crate::{Error, Result};
 
 /// A folder that no overwrite may empty, whether it names that folder or one around it.
@@ -42,6 +42,18 @@ pub fn check_may_be_emptied(folder: &str, protected: &[Protected]) -> Result<()>
         }
     }
     Ok(())
+}
+
+/// Refuses a folder for a new Delta table if `VACUUM`, there or around it, would delete what is not its own.
+pub fn check_can_hold_delta_table(files: &dyn FileSystem, folder: &str, protected: &[Protected]) -> Result<()> {
+    check_partitions_have_values(folder)?;
+    check_may_be_emptied(folder, protected).map_err(|refusal| {
+        Error::Refused(refusal.to_string().replacen("cannot overwrite", "cannot make a Delta table in", 1))
+    })?;
+    match ForeignTable::around(files, folder)? {
+        Some(table) if table.format != Format::Delta || table.folder != folder => Err(table.refusal_to_write(folder)),
+        _ => Ok(()),
+    }
 }
 
 fn places_of_machine() -> Vec<Protected> {

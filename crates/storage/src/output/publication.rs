@@ -41,6 +41,8 @@ pub struct Destination {
     pub inputs: Vec<Arc<Listing>>,
     /// Folders that must not be overwritten, apart from those that never may be.
     pub protected: Vec<Protected>,
+    /// Whether the folder is that of a Delta table which is being dropped. Its log then goes with its data.
+    pub drops_delta_table: bool,
 }
 
 /// What a write has to publish.
@@ -137,7 +139,8 @@ impl Publication {
         let turn = write.wait_for_turn()?;
         let is_made = write.was_made(&turn)?;
         if !is_made {
-            if let Some(table) = ForeignTable::around(&**files, &folder)? {
+            let is_dropped = |table: &ForeignTable| write.destination.drops_delta_table && table.folder == folder;
+            if let Some(table) = ForeignTable::around(&**files, &folder)?.filter(|table| !is_dropped(table)) {
                 return Err(table.refusal_to_write(&folder));
             }
             write.removals(&turn, &Staged::default(), &[])?;
@@ -325,12 +328,18 @@ impl Publication {
         if exists {
             return Err(Error::OutputExists(folder.clone()));
         }
-        let removed = match (mode, &staged.replaced) {
+        let mut removed = match (mode, &staged.replaced) {
             (SaveMode::Overwrite, _) => removals::whole_folder(files, folder, new)?,
             (_, Some(partitions)) => partitions.files(files, folder)?,
             (_, None) => Vec::new(),
         };
         guards::check_holds_no_table(folder, &removed)?;
+        if self.destination.drops_delta_table {
+            for hidden in ["_delta_log", "_change_data"] {
+                removed.extend(files.list_all(&join(folder, hidden))?);
+            }
+            return Ok(removed);
+        }
         if *mode == SaveMode::Overwrite && !turn.has(SUCCESS) && turn.receipts.is_empty() {
             guards::check_holds_no_output(folder, &removed)?;
         }

@@ -1,4 +1,4 @@
-//! What a retried program must know of its earlier attempts' files, when it deletes or moves files by itself.
+//! What a retried program must know of its earlier attempts' files, when it reads, deletes or moves them.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use super::finish::settle;
 use super::log::{Log, Phase, Position, Verdict, WRITES_KEPT};
 use super::record::Receipt;
 use crate::Result;
-use crate::files::{Entry, FileSystem, name, parent, relative};
+use crate::files::{Entry, FileSystem, file_system, name, parent, relative};
 
 /// The tokens of the writes that one attempt has made, or has caught up with. Its copies are one set.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,65 @@ impl OwnTokens {
     /// Whether a write has been noted.
     pub fn contains(&self, token: &str) -> bool {
         self.0.lock().contains(token)
+    }
+}
+
+/// How far one attempt at a run has come.
+pub struct Attempt<'a> {
+    /// The run's id.
+    pub run: &'a str,
+    /// The writes that the attempt has made, or has caught up with.
+    pub own_tokens: &'a OwnTokens,
+    /// How many writes to a folder it has begun.
+    pub writes_to: &'a (dyn Fn(&str) -> u32 + Sync),
+}
+
+/// What earlier attempts did to the files in one log, after the point that the present attempt has reached.
+#[derive(Default)]
+pub(crate) struct WritesAhead {
+    pub added: HashSet<String>,
+    /// The files that were there at that point.
+    pub removed: BTreeSet<String>,
+    /// The folders with so many writes since then that the log no longer has them all.
+    pub forgotten: Vec<String>,
+}
+
+impl WritesAhead {
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty() && self.forgotten.is_empty()
+    }
+}
+
+impl Attempt<'_> {
+    pub(crate) fn writes_ahead(&self, root: &str) -> Result<WritesAhead> {
+        let log = Log { files: file_system(root)?, root: root.to_owned() };
+        let last = log.position()?.number;
+        let is_ahead = |write: &Receipt| {
+            let is_unreached = || write.ordinal >= (self.writes_to)(&log.absolute(&write.folder));
+            write.run == self.run && !write.is_abandoned && !self.own_tokens.contains(&write.token) && is_unreached()
+        };
+        let latest: Vec<_> = log.receipts(last)?.into_iter().filter(is_ahead).collect();
+        let mut ahead = WritesAhead::default();
+        if latest.is_empty() {
+            return Ok(ahead);
+        }
+        let mut seen = HashSet::new();
+        for number in last.saturating_sub(WRITES_KEPT) + 1..=last {
+            let Some(record) = log.record(number)?.filter(|record| is_ahead(&record.write)) else { continue };
+            if log.verdict(number)? == Some(Verdict::Publish) {
+                let removed = record.removes.iter().map(|path| log.absolute(path));
+                ahead.removed.extend(removed.filter(|path| !ahead.added.contains(path)));
+                ahead.added.extend(record.adds.iter().map(|add| log.absolute(&add.path)));
+                seen.insert((record.write.folder, record.write.ordinal));
+            }
+        }
+        for Receipt { folder, ordinal, failed, .. } in latest {
+            let mut unreached = (self.writes_to)(&log.absolute(&folder))..=ordinal;
+            if !unreached.all(|ordinal| failed.contains(&ordinal) || seen.contains(&(folder.clone(), ordinal))) {
+                ahead.forgotten.push(log.absolute(&folder));
+            }
+        }
+        Ok(ahead)
     }
 }
 

@@ -1,11 +1,11 @@
 //! `ALTER TABLE`, `ALTER VIEW`, `TRUNCATE` and `COMMENT ON`.
 
-use firesteel_plan::{Alteration, COMMENT, CacheCommand, Command};
+use firesteel_plan::{Alteration, COMMENT, Command};
 use firesteel_types::{Field, Result, SparkError, refuse};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::create::column;
+use super::create::{column, default};
 use super::{bracketed, identifier, key, name, partition_spec, place, properties, string};
 use crate::errors::OrSyntaxError;
 use crate::keywords::{peek, take, unsupported};
@@ -24,7 +24,7 @@ pub fn alter(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Command
         take(parser, "IF EXISTS");
         Alteration::UnsetProperties(bracketed(parser, key)?)
     } else if peek(parser, "ALTER|CHANGE") {
-        comment_on_column(parser)?
+        alter_column(parser, lowering)?
     } else if peek(parser, "DROP IF|PARTITION") && take(parser, "DROP") {
         let if_exists = take(parser, "IF EXISTS");
         let mut partitions = vec![required_partition(parser, lowering)?];
@@ -33,14 +33,16 @@ pub fn alter(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Command
         }
         take(parser, "PURGE");
         return Ok(Command::DropPartitions { name, partitions, if_exists });
-    } else if take(parser, "ADD IF NOT EXISTS") || peek(parser, "ADD PARTITION") && take(parser, "ADD") {
-        // A table's partitions are its folders, so there is only the listing to renew.
-        while peek(parser, "PARTITION") {
-            partition_spec(parser, lowering)?;
+    } else if peek(parser, "ADD IF|PARTITION") && take(parser, "ADD") {
+        let if_not_exists = take(parser, "IF NOT EXISTS");
+        let mut partitions = Vec::new();
+        while partitions.is_empty() || peek(parser, "PARTITION") {
+            let partition = required_partition(parser, lowering)?;
+            partitions.push((partition, take(parser, "LOCATION").then(|| string(parser)).transpose()?));
         }
-        return Ok(Command::Cache(CacheCommand::Refresh(name)));
+        return Ok(Command::AddPartitions { name, partitions, if_not_exists });
     } else if take(parser, "RECOVER PARTITIONS") {
-        return Ok(Command::Cache(CacheCommand::Refresh(name)));
+        return Ok(Command::RecoverPartitions(name));
     } else {
         return Err(unsupported_change(parser));
     };
@@ -82,11 +84,17 @@ fn new_columns(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Vec<F
     Ok(columns)
 }
 
-fn comment_on_column(parser: &mut Parser) -> Result<Alteration> {
+fn alter_column(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Alteration> {
     let refusal = unsupported_change(parser);
     take(parser, "ALTER|CHANGE");
     take(parser, "COLUMN");
     let column = identifier(parser)?;
+    if take(parser, "SET DEFAULT") {
+        return Ok(Alteration::SetDefault { column, sql: Some(default(parser, lowering)?) });
+    }
+    if take(parser, "DROP DEFAULT") {
+        return Ok(Alteration::SetDefault { column, sql: None });
+    }
     if !take(parser, "COMMENT") {
         return Err(refusal);
     }

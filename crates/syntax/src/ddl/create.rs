@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Token;
 
 use super::{bracketed, database, identifier, name, pairs, path, place, properties, query, string};
 use crate::errors::OrSyntaxError;
-use crate::grammar::type_text;
+use crate::grammar::{COMPARISON, type_text};
 use crate::keywords::{CLAUSES, OBJECTS, peek, take, typo, unsupported};
 use crate::lower::Lowering;
 
@@ -41,14 +41,29 @@ pub fn column(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<(Strin
     let has_type = matches!(parser.peek_token_ref().token, Token::Word(_)) && !peek(parser, "COMMENT");
     let place = place(parser);
     let ty = has_type.then(|| lowering.noted(type_text(parser).parse(), place).unwrap_or(SparkType::String));
-    let mut comment_text = comment(parser)?;
-    let nullable = !take(parser, "NOT NULL");
-    comment_text = comment_text.or(comment(parser)?);
-    if peek(parser, "DEFAULT|GENERATED") {
-        return Err(SparkError::unsupported(format_args!("{} for a column", parser.peek_token())).at(place));
+    let mut field = Field::new(&name, SparkType::Void, true);
+    loop {
+        if take(parser, "NOT NULL") {
+            field.nullable = false;
+        } else if take(parser, "DEFAULT") {
+            field.set_metadata_text(Field::DEFAULT, &default(parser, lowering)?);
+        } else if let Some(comment) = comment(parser)? {
+            field.comment = Some(comment);
+        } else if peek(parser, "GENERATED") {
+            return Err(SparkError::unsupported("GENERATED for a column").at(place));
+        } else {
+            return Ok((name, ty.map(|ty| Field { ty, ..field })));
+        }
     }
-    let field = ty.map(|ty| Field { comment: comment_text, ..Field::new(&name, ty, nullable) });
-    Ok((name, field))
+}
+
+/// The text of what follows `DEFAULT`.
+pub fn default(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<String> {
+    let text = lowering.text_from(place(parser));
+    // At a lower precedence, sqlparser would take a following NOT NULL for IS NOT NULL.
+    lowering.expr(&parser.parse_subexpr(COMPARISON).or_syntax_error()?);
+    let rest = lowering.text_from(place(parser));
+    Ok(text.strip_suffix(&rest).unwrap_or(&text).trim_end().to_owned())
 }
 
 pub fn create(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Definition> {
@@ -119,8 +134,14 @@ fn table_clauses(parser: &mut Parser, lowering: &mut Lowering<'_>, definition: &
         }
         if take(parser, "USING") || take(parser, "STORED AS") {
             options.format = parser.parse_object_name(false).or_syntax_error()?.to_string().to_lowercase();
+        } else if take(parser, "ROW FORMAT DELIMITED") {
+            stored_as = Some(place(parser));
+            options.pairs.extend(delimiters(parser)?);
+            if options.format.is_empty() {
+                options.format = "textfile".into();
+            }
         } else if take(parser, "OPTIONS") {
-            options.pairs = pairs(parser)?;
+            options.pairs.extend(pairs(parser)?);
         } else if take(parser, "LOCATION") {
             definition.location = Some(string(parser)?);
         } else if take(parser, "PARTITIONED BY") {
@@ -136,10 +157,37 @@ fn table_clauses(parser: &mut Parser, lowering: &mut Lowering<'_>, definition: &
             break;
         }
     }
+    let header_lines =
+        definition.properties.get_key_value("skip.header.line.count").filter(|_| options.format == "textfile");
+    options.pairs.extend(header_lines.map(|(key, count)| FormatOption {
+        key: key.clone(),
+        value: count.clone(),
+        origin: place(parser),
+    }));
     // Spark overwrites a Hive table dynamically, whatever the table and the session say.
     if let Some(origin) = stored_as {
         options.pairs.retain(|option| !option.key.eq_ignore_ascii_case("partitionOverwriteMode"));
         options.pairs.push(FormatOption { key: "partitionOverwriteMode".into(), value: "dynamic".into(), origin });
+    }
+    Ok(options)
+}
+
+/// What follows `ROW FORMAT DELIMITED`, as the options that Hive keeps it in.
+fn delimiters(parser: &mut Parser) -> Result<Vec<FormatOption>> {
+    let clauses = [
+        ("FIELDS TERMINATED BY", "field.delim"),
+        ("ESCAPED BY", "escape.delim"),
+        ("COLLECTION ITEMS TERMINATED BY", "collection.delim"),
+        ("MAP KEYS TERMINATED BY", "mapkey.delim"),
+        ("LINES TERMINATED BY", "line.delim"),
+        ("NULL DEFINED AS", "serialization.null.format"),
+    ];
+    let mut options = Vec::new();
+    for (words, key) in clauses {
+        let origin = place(parser);
+        if take(parser, words) {
+            options.push(FormatOption { key: key.into(), value: string(parser)?, origin });
+        }
     }
     Ok(options)
 }

@@ -1,14 +1,16 @@
 //! Parses the statements around queries. sqlparser does not know Spark's forms of them.
 
 mod alter;
+mod changes;
 mod create;
+mod maintenance;
 mod show;
 
 use std::sync::Arc;
 
 use firesteel_plan::{
-    CacheCommand, Caching, Command, Definition, FormatOption, Insert, InsertTarget, Options, Origin, PartitionSpec,
-    Properties, Relation, TableName,
+    CacheCommand, Caching, Command, Definition, Expr, FormatOption, Insert, InsertTarget, Options, Origin, Overwrite,
+    PartitionSpec, Properties, Relation, RelationKind, TableName,
 };
 use firesteel_types::{Result, SparkError, refuse};
 use sqlparser::ast::With;
@@ -25,7 +27,7 @@ pub fn statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Com
     let command = any_statement(parser, lowering)?;
     match command {
         _ if parser.consume_token(&Token::EOF) => Ok(command),
-        _ if command.query().is_some() => {
+        _ if command.query().is_some() || matches!(command, Command::Merge(_)) => {
             parser.expected("the end of the statement", parser.peek_token()).or_syntax_error()
         }
         _ => Err(typo(parser, 0, CLAUSES).unwrap_or_else(|| unsupported(parser, 2))),
@@ -35,6 +37,22 @@ pub fn statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Com
 fn any_statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Command> {
     Ok(if peek(parser, "SELECT|VALUES|WITH|INSERT") || parser.peek_token_ref().token == Token::LParen {
         query_or_insert(parser, lowering)?
+    } else if take(parser, "MERGE") {
+        Command::Merge(Box::new(changes::merge(parser, lowering)?))
+    } else if take(parser, "UPDATE") {
+        Command::Merge(Box::new(changes::update(parser, lowering)?))
+    } else if take(parser, "DELETE") {
+        Command::Merge(Box::new(changes::delete(parser, lowering)?))
+    } else if take(parser, "OPTIMIZE") {
+        maintenance::optimize(parser, lowering)?
+    } else if take(parser, "RESTORE") {
+        maintenance::restore(parser, lowering)?
+    } else if take(parser, "VACUUM") {
+        maintenance::vacuum(parser)?
+    } else if take(parser, "MSCK REPAIR TABLE") || take(parser, "REPAIR TABLE") {
+        let name = name(parser)?;
+        take(parser, "ADD PARTITIONS");
+        Command::RecoverPartitions(name)
     } else if take(parser, "CREATE DATABASE|SCHEMA|NAMESPACE") {
         create::create_database(parser)?
     } else if peek(parser, "CREATE") {
@@ -62,8 +80,14 @@ fn any_statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Com
         if take(parser, "LOCAL") { Command::Reset(Some(key)) } else { Command::Set(key, Some(string(parser)?)) }
     } else if take(parser, "EXPLAIN") {
         take(parser, "EXTENDED|FORMATTED|COST");
-        let inner = query_or_insert(parser, lowering)?;
-        Command::Explain(Arc::clone(inner.query().ok_or_else(|| unsupported(parser, 2))?))
+        let refusal = unsupported(parser, 1);
+        if peek(parser, "MERGE|UPDATE|DELETE") {
+            return Err(SparkError::unsupported(format_args!("EXPLAIN {}", parser.peek_token())).at(refusal.place));
+        }
+        match query_or_insert(parser, lowering)? {
+            Command::Query(query) | Command::Insert(Insert { query, .. }) => Command::Explain(query),
+            _ => return Err(refusal),
+        }
     } else if take(parser, "DESCRIBE|DESC") {
         show::describe(parser, lowering)?
     } else if let Some(show) = show::show(parser, lowering)? {
@@ -79,6 +103,15 @@ fn any_statement(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Com
 
 fn place(parser: &Parser) -> Origin {
     origin(parser.peek_token_ref().span.start)
+}
+
+/// Takes words that must come next.
+fn expect(parser: &mut Parser, words: &str) -> Result<()> {
+    if take(parser, words) { Ok(()) } else { parser.expected(words, parser.peek_token()).or_syntax_error() }
+}
+
+fn expression(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Expr> {
+    Ok(lowering.expr(&parser.parse_expr().or_syntax_error()?))
 }
 
 fn identifier(parser: &mut Parser) -> Result<String> {
@@ -140,7 +173,7 @@ fn cache_command(parser: &mut Parser) -> Result<CacheCommand> {
     } else if take(parser, "UNCACHE TABLE") {
         let if_exists = take(parser, "IF EXISTS");
         CacheCommand::Uncache { name: name(parser)?, if_exists }
-    } else if take(parser, "REFRESH|REPAIR TABLE") || take(parser, "MSCK REPAIR TABLE") {
+    } else if take(parser, "REFRESH TABLE") {
         CacheCommand::Refresh(name(parser)?)
     } else if matches!(parser.peek_nth_token(1).token, Token::SingleQuotedString(_)) && take(parser, "REFRESH") {
         CacheCommand::RefreshPath(string(parser)?)
@@ -205,25 +238,38 @@ fn path(options: &mut Options, given: Option<String>) -> Result<Option<String>> 
 }
 
 fn query_or_insert(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Command> {
-    // `WITH` may stand before `INSERT`, which sqlparser would then read in its own way.
-    let is_insert = |(depth, token): (i32, &Token)| depth == 0 && keyword(token) == Keyword::INSERT;
-    if !peek(parser, "WITH|INSERT") || !ahead(parser).any(is_insert) {
+    // `WITH` may stand before `INSERT` or `MERGE`, which sqlparser would then read in its own way.
+    let is_write =
+        |(depth, token): (i32, &Token)| depth == 0 && matches!(keyword(token), Keyword::INSERT | Keyword::INTO);
+    if !peek(parser, "WITH|INSERT") || !ahead(parser).any(is_write) {
         return Ok(Command::Query(query(parser, lowering)?));
     }
     let with_token = parser.peek_token().into();
     let ctes = take(parser, "WITH").then(|| parser.parse_comma_separated(Parser::parse_cte).or_syntax_error());
     let ctes = ctes.transpose()?;
+    if let Some(cte_tables) = ctes.clone().filter(|_| take(parser, "MERGE")) {
+        let ctes = lowering.ctes(&With { with_token, recursive: false, cte_tables });
+        let mut merge = changes::merge(parser, lowering)?;
+        merge.source =
+            merge.source.map(|source| Arc::new(RelationKind::With(ctes, Box::new(Relation::clone(&source))).into()));
+        return Ok(Command::Merge(Box::new(merge)));
+    }
     let overwrites = take(parser, "INSERT OVERWRITE");
     if !overwrites && !take(parser, "INSERT INTO") {
         return Err(typo(parser, 1, "INTO OVERWRITE WITH").unwrap_or_else(|| unsupported(parser, 2)));
     }
     let target = if overwrites && take(parser, "DIRECTORY") { directory(parser)? } else { table(parser, lowering)? };
+    let overwrite = match overwrites {
+        true => Overwrite::AsConfigured,
+        false if take(parser, "REPLACE WHERE") => Overwrite::Where(Box::new(expression(parser, lowering)?)),
+        false => Overwrite::Nothing,
+    };
     let mut query = *parser.parse_query().or_syntax_error()?;
     if let Some(mut cte_tables) = ctes {
         cte_tables.extend(query.with.take().into_iter().flat_map(|with| with.cte_tables));
         query.with = Some(With { with_token, recursive: false, cte_tables });
     }
-    Ok(Command::Insert(Insert { target, overwrites, query: Arc::new(lowering.query(&query)) }))
+    Ok(Command::Insert(Insert { target, overwrite, query: Arc::new(lowering.query(&query)), options: Vec::new() }))
 }
 
 fn directory(parser: &mut Parser) -> Result<InsertTarget> {
@@ -245,7 +291,7 @@ fn table(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<InsertTarge
     take(parser, "TABLE");
     let name = name(parser)?;
     let partition = partition_spec(parser, lowering)?;
-    if peek(parser, "IF NOT EXISTS") || peek(parser, "REPLACE WHERE") {
+    if peek(parser, "IF NOT EXISTS") {
         return Err(unsupported(parser, 2));
     }
     let [open, _, after] = parser.peek_tokens();

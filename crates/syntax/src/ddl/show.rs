@@ -5,7 +5,7 @@ use firesteel_types::{Result, SparkError};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::{bracketed, database, key, name, partition_spec, query, string};
+use super::{bracketed, database, key, maintenance, name, partition_spec, query, string};
 use crate::keywords::{peek, take, unsupported};
 use crate::lower::Lowering;
 
@@ -57,9 +57,16 @@ pub fn describe(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Comm
         let is_extended = take_before_name(parser, "EXTENDED");
         return Ok(Command::Show(Show::Database { name: database(parser)?, is_extended }));
     }
+    let has_path = matches!(parser.peek_nth_token(1).token, Token::SingleQuotedString(_));
+    if take_before_name(parser, "HISTORY") || has_path && take(parser, "HISTORY") {
+        return maintenance::history(parser);
+    }
+    if take_before_name(parser, "DETAIL") || has_path && take(parser, "DETAIL") {
+        return maintenance::detail(parser);
+    }
     take(parser, "TABLE");
     let word = parser.peek_token();
-    if take_before_name(parser, "FUNCTION|HISTORY|DETAIL") {
+    if take_before_name(parser, "FUNCTION") {
         return Err(SparkError::unsupported(format_args!("DESCRIBE {word}")));
     }
     let is_extended = take_before_name(parser, "EXTENDED|FORMATTED");

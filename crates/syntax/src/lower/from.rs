@@ -1,13 +1,14 @@
 //! `FROM`, joins and `LATERAL VIEW`.
 
 use firesteel_plan::{
-    Call, Generate, Join, JoinCondition, JoinKind, Named, Origin, Pivot, Relation, RelationKind, TableAlias, Unpivot,
+    AsOf, Call, Generate, Join, JoinCondition, JoinKind, Named, Origin, Pivot, Relation, RelationKind, TableAlias,
+    Unpivot,
 };
 use firesteel_types::error;
 use recursive::recursive;
 use sqlparser::ast::{
     self, Expr as Sql, FunctionArg, JoinConstraint, JoinOperator, ObjectName, PivotValueSource, Spanned, TableFactor,
-    TableWithJoins,
+    TableVersion, TableWithJoins,
 };
 
 use super::expr::start_of;
@@ -127,15 +128,21 @@ impl Lowering<'_> {
     }
 
     #[recursive]
-    fn factor(&mut self, factor: &TableFactor) -> Relation {
+    pub fn factor(&mut self, factor: &TableFactor) -> Relation {
         let origin = start_of_factor(factor);
         let placed = |kind| Relation { kind, origin };
         let (relation, alias) = match factor {
             TableFactor::Table { name, alias, args: None, with_hints, partitions, version, .. } => {
-                if !with_hints.is_empty() || !partitions.is_empty() || version.is_some() {
+                if !with_hints.is_empty() || !partitions.is_empty() {
                     self.refuse(brief(factor), origin);
                 }
-                (placed(self.noted(table_name(name), origin).map_or(RelationKind::OneRow, RelationKind::Read)), alias)
+                let as_of = version.as_ref().and_then(|version| self.as_of(version, origin));
+                let kind = match (self.noted(table_name(name), origin), as_of) {
+                    (Some(name), Some(as_of)) => RelationKind::ReadAsOf(name, as_of),
+                    (Some(name), None) => RelationKind::Read(name),
+                    (None, _) => RelationKind::OneRow,
+                };
+                (placed(kind), alias)
             }
             TableFactor::Table { name, alias, args: Some(ast::TableFunctionArgs { args, .. }), .. }
             | TableFactor::Function { name, args, alias, .. } => {
@@ -188,6 +195,19 @@ impl Lowering<'_> {
             }
         };
         aliased(self.sampled(relation, factor, origin), alias.as_ref())
+    }
+
+    fn as_of(&mut self, version: &TableVersion, origin: Origin) -> Option<AsOf> {
+        match version {
+            TableVersion::TimestampAsOf(time) => Some(AsOf::Timestamp(Box::new(self.expr(time)))),
+            TableVersion::VersionAsOf(number) if let Ok(number) = number.to_string().parse() => {
+                Some(AsOf::Version(number))
+            }
+            _ => {
+                self.refuse(brief(version), origin);
+                None
+            }
+        }
     }
 
     fn named_list(&mut self, items: &[ast::ExprWithAlias]) -> Vec<Named> {

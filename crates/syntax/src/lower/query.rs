@@ -71,7 +71,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn ctes(&mut self, with: &ast::With) -> Vec<Arc<Cte>> {
+    pub fn ctes(&mut self, with: &ast::With) -> Vec<Arc<Cte>> {
         if with.recursive {
             self.refuse("WITH RECURSIVE", origin(with.with_token.0.span.start));
         }

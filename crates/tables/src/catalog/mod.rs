@@ -1,5 +1,6 @@
 //! Where tables and views are defined.
 
+mod hive;
 mod memory;
 mod warehouse;
 
@@ -11,6 +12,7 @@ use firesteel_plan::{COMMENT, Properties};
 use firesteel_storage::output::WriteTurn;
 
 use crate::{Engine, Result, TableDefinition, TableType};
+pub use hive::{HiveCatalog, MetastoreTable, metastore_addresses};
 pub use memory::MemoryCatalog;
 pub use warehouse::WarehouseCatalog;
 
@@ -131,11 +133,20 @@ pub enum Change {
 /// Reads the catalog, and says what a statement changes in it. It is asked again if the catalog changes meanwhile.
 pub type Decide<'a> = &'a dyn Fn() -> Result<Vec<Change>>;
 
-/// Stores definitions. A catalog never touches a table's data, and leaves SQL's rules, such as `IF NOT EXISTS`, to the
-/// session.
+/// Stores definitions. A catalog leaves SQL's rules, such as `IF NOT EXISTS`, to the session.
 pub trait Catalog: Send + Sync {
-    /// The canonical folder in which the definitions outlast the driver, if they do.
+    /// Where the definitions outlast the driver, if they do: in a warehouse, or in the metastore with these URIs.
+    fn place(&self) -> Option<&str> {
+        self.warehouse()
+    }
+
+    /// The canonical folder that holds the definitions, if one does.
     fn warehouse(&self) -> Option<&str>;
+
+    /// Whether removing a managed table's definition deletes its files too.
+    fn deletes_managed_files(&self) -> bool {
+        false
+    }
 
     /// All databases, in the order of their names.
     fn databases(&self) -> Result<Vec<Database>>;

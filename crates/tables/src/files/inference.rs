@@ -78,7 +78,7 @@ impl InferSchemaTask {
                     accumulate(self.warnings, ReadWarnings::misread(&split.file.path, misreading));
                 }
                 FileFormat::Parquet(_) => refuse!(Internal, "the types of Parquet are in its footers"),
-                FileFormat::Plain(_) => refuse!(Internal, "plain text has no types to find"),
+                FileFormat::Plain(_) | FileFormat::Delimited(_) => refuse!(Internal, "plain text has no types to find"),
             }
         }
         Ok(codec::encode(&types)?)
@@ -98,6 +98,9 @@ pub fn columns(engine: &dyn Engine, path: &str, files: &[FileInfo], format: &Fil
     let inference = Inference { engine, path, files, format: format.with_settings(&engine.table_settings()?) };
     let columns = match &inference.format {
         FileFormat::Plain(_) => vec![super::plain::column()],
+        FileFormat::Delimited(_) => {
+            refuse!(UnableToInferSchema, "the format textfile does not say what its columns are; list them")
+        }
         _ if files.is_empty() => Vec::new(),
         FileFormat::Parquet(options) => {
             let max_footer_bytes = limits::footer_bytes(engine.driver().settings());

@@ -1,11 +1,13 @@
 //! File formats: reading and writing the files that any kind of table is made of.
 
 mod csv;
+pub mod deleted_rows;
+mod delimited;
 pub mod inference;
 mod json;
-mod limits;
+pub mod limits;
 pub mod metadata;
-mod parquet;
+pub mod parquet;
 pub(crate) mod plain;
 mod scan;
 mod text;
@@ -23,15 +25,16 @@ use serde::{Deserialize, Serialize};
 use crate::options::OptionReader;
 use crate::{Result, TableSettings};
 use csv::CsvOptions;
+use delimited::DelimitedOptions;
 pub use inference::InferSchemaTask;
 use json::JsonOptions;
 use parquet::ParquetOptions;
 pub use parquet::{ParquetCodec, RebaseMode, RebaseModes};
 use plain::PlainOptions;
-pub use scan::{FileScan, FileTask};
+pub use scan::{FileScan, FileTask, ROW_ID};
 use text::TextOptions;
 pub use warnings::{GivenWarnings, ReadWarnings};
-pub use writer::FileWriter;
+pub use writer::{FILE_BYTES, FileWriter, partition_runs};
 
 /// The rows of a file, a batch at a time.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
@@ -49,6 +52,7 @@ pub enum FileFormat {
     Csv(CsvOptions),
     Json(JsonOptions),
     Plain(PlainOptions),
+    Delimited(DelimitedOptions),
 }
 
 impl FileFormat {
@@ -59,7 +63,8 @@ impl FileFormat {
             "csv" => Self::Csv(CsvOptions::default()),
             "json" => Self::Json(JsonOptions::default()),
             "text" => Self::Plain(PlainOptions::default()),
-            _ => refuse!(Unsupported, "the format {name} is not supported; use parquet, csv, json or text"),
+            "textfile" => Self::Delimited(DelimitedOptions::default()),
+            _ => refuse!(Unsupported, "the format {name} is not supported; use parquet, delta, csv, json or text"),
         })
     }
 
@@ -69,16 +74,18 @@ impl FileFormat {
             Self::Csv(options) => options.read(reader, parser),
             Self::Json(options) => options.read(reader, parser),
             Self::Plain(options) => options.read(reader),
+            Self::Delimited(options) => options.read(reader),
         }
     }
 
     /// The format for one statement, whose settings stand in for options that are not given.
-    fn with_settings(&self, settings: &TableSettings) -> Self {
+    pub fn with_settings(&self, settings: &TableSettings) -> Self {
         let mut format = self.clone();
         match &mut format {
             Self::Parquet(options) => options.apply(settings),
             Self::Csv(CsvOptions { text, .. }) | Self::Json(JsonOptions { text, .. }) => text.apply(settings.semantics),
             Self::Plain(_) => {}
+            Self::Delimited(options) => options.zone = settings.semantics.zone,
         }
         format
     }
@@ -88,7 +95,7 @@ impl FileFormat {
         match self {
             Self::Parquet(_) => None,
             Self::Csv(CsvOptions { text, .. }) | Self::Json(JsonOptions { text, .. }) => Some(text),
-            Self::Plain(PlainOptions { text }) => Some(text),
+            Self::Plain(PlainOptions { text }) | Self::Delimited(DelimitedOptions { text, .. }) => Some(text),
         }
     }
 

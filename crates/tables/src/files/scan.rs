@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::compute::FilterBuilder;
+use datafusion::arrow::datatypes::{FieldRef, Int64Type, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::physical_plan::PhysicalExpr;
 use firesteel_runtime::{AccumulatorId, Task};
@@ -11,14 +12,17 @@ use firesteel_storage::input::Split;
 use firesteel_types::column::{self, scalar};
 use firesteel_types::size::{self, RowSizes};
 use firesteel_types::time::Zone;
-use firesteel_types::{ErrorClass, Field};
+use firesteel_types::{ErrorClass, Field, Value, refuse};
+use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
+use super::deleted_rows::DeletedRows;
 use super::limits::Limits;
 use super::metadata::{self, SplitMetadata};
+use super::parquet::mapping::{ColumnMapping, relabelled};
 use super::text::{RecordReader, TextScan};
 use super::{Batches, Columns, FileFormat, csv, json, parquet};
-use crate::{Engine, Result, TableDefinition, partitions};
+use crate::{Engine, Result, TableDefinition, defaults, partitions};
 
 /// What all the tasks of a scan share.
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,6 +35,12 @@ pub struct FileScan {
     partition_columns: Vec<String>,
     metadata_column: String,
     warnings: AccumulatorId,
+    /// How the files name the columns.
+    mapping: ColumnMapping,
+    /// The columns with their ids and stored names, if there is a mapping.
+    mapped_columns: Vec<Field>,
+    /// The values of some columns in the files that lack them.
+    defaults: Vec<(String, Value<'static>)>,
 }
 
 /// A file, or a range of one, that a task reads.
@@ -40,7 +50,14 @@ pub struct FileTask {
     pub split: Split,
     /// The value of each partition column, as text.
     pub partition_values: Vec<Option<String>>,
+    /// The rows that are left out.
+    pub deleted: Vec<DeletedRows>,
+    /// The upper half of each row's [`ROW_ID`].
+    pub number: u32,
 }
+
+/// A hidden column that a table may offer: the number of a row's file, and in the lower 32 bits its position there.
+pub const ROW_ID: &str = "firesteel row id";
 
 /// Where a column of the output comes from.
 enum ColumnSource {
@@ -48,6 +65,8 @@ enum ColumnSource {
     File,
     Partition(ScalarValue),
     Metadata(SplitMetadata),
+    /// [`ROW_ID`], with the file's number.
+    RowId(u32),
 }
 
 impl FileScan {
@@ -61,7 +80,16 @@ impl FileScan {
             partition_columns: table.partition_columns().map(|column| column.name.clone()).collect(),
             metadata_column: metadata::column(format, &table.columns).name,
             warnings: engine.warnings_accumulator(&table.path),
+            mapping: ColumnMapping::None,
+            mapped_columns: Vec::new(),
+            defaults: defaults::in_old_files(&table.columns, format, settings.semantics)?,
         })
+    }
+
+    /// The same scan, of files that store these columns by their ids or under other names.
+    pub(crate) fn mapped(self, mapping: ColumnMapping, columns: &[Field]) -> Self {
+        let mapped_columns = if mapping == ColumnMapping::None { Vec::new() } else { columns.to_vec() };
+        Self { mapping, mapped_columns, ..self }
     }
 
     /// The columns in `schema`, of the rows of one file. Rows that cannot pass `filter` may be left out.
@@ -74,24 +102,33 @@ impl FileScan {
     ) -> Result<Batches> {
         let sources = schema.fields().iter().map(|field| self.source(&Field::from_storage(field)?, file));
         let sources = sources.collect::<Result<Vec<_>>>()?;
-        let has_row_index =
-            sources.iter().any(|source| matches!(source, ColumnSource::Metadata(metadata) if metadata.has_row_index()));
+        let has_row_index = !file.deleted.is_empty() || sources.iter().any(ColumnSource::needs_row_index);
         let in_file = schema.fields().iter().zip(&sources).filter(|(_, source)| matches!(source, ColumnSource::File));
-        let wanted: Vec<_> = in_file.map(|(field, _)| field.as_ref().clone()).collect();
+        let as_stored = |field: &FieldRef| match self.mapped_columns.iter().find(|column| column.name == *field.name())
+        {
+            Some(column) => self.mapping.for_reading(column),
+            None => Ok(field.as_ref().clone()),
+        };
+        let wanted = in_file.map(|(field, _)| as_stored(field)).collect::<Result<Vec<_>>>()?;
 
         task.set_input(Some(&file.split.file.path));
         let decoded = match &self.format {
             FileFormat::Parquet(options) => {
-                let request = parquet::Request { wanted, has_row_index, filter, schema };
+                let request = parquet::Request { wanted, defaults: &self.defaults, has_row_index, filter, schema };
                 parquet::read(&file.split, options, request, task.clone()).map(|columns| Box::new(columns) as Decoded)
             }
             FileFormat::Csv(options) => self.read_text::<csv::Reader>(options, &wanted, &file.split, task),
             FileFormat::Json(options) => self.read_text::<json::Reader>(options, &wanted, &file.split, task),
             FileFormat::Plain(options) => self.read_text::<super::plain::Reader>(options, &wanted, &file.split, task),
+            FileFormat::Delimited(options) => {
+                self.read_text::<super::delimited::Reader>(options, &wanted, &file.split, task)
+            }
         };
         let batches = FileBatches {
             decoded: decoded.map_err(|error| error.or_class(ErrorClass::FailedReadFile))?,
             pieces: Vec::new().into_iter(),
+            has_row_index,
+            deleted: DeletedRows::union(&file.deleted)?,
             added_bytes: sources.iter().map(ColumnSource::added_bytes).sum::<Result<usize>>()?,
             batch_bytes: Limits::of(task).batch,
             sources,
@@ -105,6 +142,9 @@ impl FileScan {
         let Field { name, ty, .. } = column;
         if *name == self.metadata_column {
             return Ok(ColumnSource::Metadata(SplitMetadata::new(&file.split, &self.format)?));
+        }
+        if name == ROW_ID {
+            return Ok(ColumnSource::RowId(file.number));
         }
         let Some(level) = self.partition_columns.iter().position(|column| column == name) else {
             return Ok(ColumnSource::File);
@@ -126,10 +166,18 @@ impl FileScan {
 }
 
 impl ColumnSource {
+    fn needs_row_index(&self) -> bool {
+        match self {
+            Self::File | Self::Partition(_) => false,
+            Self::Metadata(metadata) => metadata.has_row_index(),
+            Self::RowId(_) => true,
+        }
+    }
+
     /// What the column adds to the size of each row that a reader gives.
     fn added_bytes(&self) -> Result<usize> {
         let constants = match self {
-            Self::File => &[],
+            Self::File | Self::RowId(_) => &[],
             Self::Partition(value) => std::slice::from_ref(value),
             Self::Metadata(metadata) => &metadata.constants[..],
         };
@@ -144,6 +192,8 @@ struct FileBatches {
     decoded: Decoded,
     /// What is left of the latest item of `decoded`.
     pieces: std::vec::IntoIter<Columns>,
+    has_row_index: bool,
+    deleted: RoaringBitmap,
     sources: Vec<ColumnSource>,
     schema: SchemaRef,
     /// What each row gains from the columns that are not in the file.
@@ -175,19 +225,41 @@ impl FileBatches {
         pieces
     }
 
+    fn without_deleted(&self, columns: Columns) -> Result<Columns> {
+        let Some(positions) = columns.arrays.last().filter(|_| !self.deleted.is_empty()) else { return Ok(columns) };
+        let positions = positions.as_primitive::<Int64Type>();
+        let kept =
+            BooleanArray::from_unary(positions, |row| !u32::try_from(row).is_ok_and(|row| self.deleted.contains(row)));
+        let kept = FilterBuilder::new(&kept).optimize().build();
+        let arrays = columns.arrays.iter().map(|array| kept.filter(array)).collect::<Result<_, _>>()?;
+        Ok(Columns { arrays, rows: kept.count() })
+    }
+
     fn complete(&self, Columns { mut arrays, rows }: Columns) -> Result<RecordBatch> {
-        for (at, source) in self.sources.iter().enumerate() {
+        let row_index = arrays.pop_if(|_| self.has_row_index);
+        for (at, (source, field)) in self.sources.iter().zip(self.schema.fields()).enumerate() {
             let array = match source {
-                ColumnSource::File => continue,
+                ColumnSource::File => relabelled(&arrays.remove(at), field.data_type())?,
                 ColumnSource::Partition(value) => value.to_array_of_size(rows)?,
                 ColumnSource::Metadata(metadata) => {
-                    metadata.build(rows, arrays.pop_if(|_| metadata.has_row_index()))?
+                    metadata.build(rows, row_index.clone().filter(|_| metadata.has_row_index()))?
                 }
+                ColumnSource::RowId(file) => row_ids(*file, row_index.as_ref())?,
             };
             arrays.insert(at, array);
         }
         Ok(column::batch(&self.schema, arrays, rows)?)
     }
+}
+
+fn row_ids(file: u32, row_index: Option<&ArrayRef>) -> Result<ArrayRef> {
+    let Some(positions) = row_index.map(AsArray::as_primitive::<Int64Type>) else {
+        refuse!(Internal, "the reader has not given its rows' positions")
+    };
+    if positions.values().last().is_some_and(|&last| last > u32::MAX.into()) {
+        refuse!(LimitExceeded, "rows cannot be changed in a file that has more than {} of them", u32::MAX);
+    }
+    Ok(Arc::new(positions.unary::<_, Int64Type>(|row| i64::from(file) << 32 | row)))
 }
 
 impl Iterator for FileBatches {
@@ -198,7 +270,7 @@ impl Iterator for FileBatches {
             if let Some(piece) = self.pieces.next() {
                 return Some(self.complete(piece));
             }
-            match self.decoded.next() {
+            match self.decoded.next().map(|columns| self.without_deleted(columns?)) {
                 Some(Ok(columns)) => self.pieces = self.cut(columns).into_iter(),
                 Some(Err(error)) => return Some(Err(error.or_class(ErrorClass::FailedReadFile))),
                 None => {

@@ -14,13 +14,14 @@ use firesteel_types::{Field, Semantics, SparkType, Value, column};
 use serde::{Deserialize, Serialize};
 
 use super::csv::{self, CsvOptions};
+use super::delimited::DelimitedOptions;
 use super::json::JsonOptions;
 use super::limits::Limits;
 use super::{FileFormat, RebaseModes, parquet};
 use crate::{Result, TableDefinition, TableSettings, partitions};
 
 /// A task goes on in a new file past this size.
-const FILE_BYTES: usize = 1 << 30;
+pub const FILE_BYTES: usize = 1 << 30;
 /// Text is handed on once there is this much. A batch can take many times its size as text.
 const TEXT_BYTES: usize = 256 << 10;
 
@@ -72,12 +73,6 @@ impl FileWriter {
         Ok(files.finish()?)
     }
 
-    /// The runs of rows that are in one partition.
-    fn runs(&self, batch: &RecordBatch) -> Result<Vec<Range<usize>>> {
-        let keys: Vec<_> = self.partitioned_by.iter().map(|&at| Arc::clone(batch.column(at))).collect();
-        Ok(if keys.is_empty() { std::iter::once(0..batch.num_rows()).collect() } else { partition(&keys)?.ranges() })
-    }
-
     fn folder(&self, batch: &RecordBatch, row: usize) -> Result<String> {
         let level = |&at: &usize| {
             let Field { name, ty, .. } = &self.columns[at];
@@ -85,6 +80,15 @@ impl FileWriter {
         };
         Ok(self.partitioned_by.iter().map(level).collect::<Result<_, _>>()?)
     }
+}
+
+/// The runs of rows that are in one partition. `partitioned_by` has the positions of the partition columns.
+pub fn partition_runs(batch: &RecordBatch, partitioned_by: &[usize]) -> Result<Vec<Range<usize>>> {
+    let keys: Vec<_> = partitioned_by.iter().map(|&at| Arc::clone(batch.column(at))).collect();
+    let mut runs =
+        if keys.is_empty() { std::iter::once(0..batch.num_rows()).collect() } else { partition(&keys)?.ranges() };
+    runs.retain(|run| !run.is_empty());
+    Ok(runs)
 }
 
 /// The files of one task.
@@ -109,6 +113,7 @@ enum Encoder<'a> {
     Csv(&'a CsvOptions, TimeFormats),
     Json(&'a JsonOptions, TimeFormats),
     Plain,
+    Delimited(&'a DelimitedOptions),
 }
 
 struct Output {
@@ -125,7 +130,7 @@ impl<'a> TaskFiles<'a> {
             FileFormat::Parquet(options) => options.codec().extension(),
             FileFormat::Csv(_) => ".csv",
             FileFormat::Json(_) => ".json",
-            FileFormat::Plain(_) => ".txt",
+            FileFormat::Plain(_) | FileFormat::Delimited(_) => ".txt",
         };
         let compression = writer.format.text().and_then(|text| text.compression);
         let description = task.description();
@@ -143,7 +148,7 @@ impl<'a> TaskFiles<'a> {
     }
 
     fn write(&mut self, rows: &RecordBatch) -> Result<()> {
-        for run in self.writer.runs(rows)?.into_iter().filter(|run| !run.is_empty()) {
+        for run in partition_runs(rows, &self.writer.partitioned_by)? {
             let mut file = self.file_with_room(self.writer.folder(rows, run.start)?)?;
             let columns = self.stored.iter().map(|&at| rows.column(at).slice(run.start, run.len())).collect();
             file.encoder.write(&column::batch(&self.schema, columns, run.len())?, &self.fields, &mut self.output)?;
@@ -185,6 +190,15 @@ impl<'a> TaskFiles<'a> {
             }
             FileFormat::Json(options) => Encoder::Json(options, options.text.time_formats()?),
             FileFormat::Plain(_) => Encoder::Plain,
+            FileFormat::Delimited(options) => {
+                // Readers skip the first line, whatever it holds.
+                if options.has_header {
+                    let names: Value<'_> = self.fields.iter().map(|field| Value::from(field.name.as_str())).collect();
+                    options.write(&names, &SparkType::array(SparkType::String, false), 0, &mut header)?;
+                    header.push('\n');
+                }
+                Encoder::Delimited(options)
+            }
         };
         self.output.append(header.as_bytes())?;
         Ok(OpenFile { folder, encoder })
@@ -215,6 +229,10 @@ impl Encoder<'_> {
                     Ok(())
                 })
             }
+            Self::Delimited(options) => {
+                let row_type = SparkType::Struct(Arc::clone(fields));
+                output.append_rows(batch, |row, text| options.write(row, &row_type, 0, text).map(|()| text.push('\n')))
+            }
             Self::Plain => output.append_rows(batch, |row, text| {
                 text.extend(row.list().iter().filter(|value| !value.is_null()).map(Value::text));
                 text.push('\n');
@@ -230,7 +248,7 @@ impl Encoder<'_> {
     fn finish(self, output: &mut Output) -> Result<()> {
         match self {
             Self::Parquet(writer) => writer.finish(&mut |bytes| output.append(bytes)),
-            Self::Csv(..) | Self::Json(..) | Self::Plain => Ok(()),
+            Self::Csv(..) | Self::Json(..) | Self::Plain | Self::Delimited(_) => Ok(()),
         }
     }
 }

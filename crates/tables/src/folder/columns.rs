@@ -7,9 +7,9 @@ use firesteel_plan::Properties;
 use firesteel_storage::files::unique_name;
 use firesteel_types::{Field, SparkType, error, position, refuse};
 
-use super::{DataFile, FolderOptions, FolderTable, exists};
+use super::{DataFile, FolderOptions, FolderTable, Snapshot, exists};
 use crate::files::{FileFormat, inference, plain};
-use crate::{Engine, Result, TableDefinition, TableSpec, TableType, partitions};
+use crate::{Engine, Registry, Result, TableDefinition, TableSpec, TableType, defaults, partitions};
 
 /// A table whose columns are all given. Its partition columns move to the end.
 pub fn declare(spec: &TableSpec, options: &FolderOptions) -> Result<FolderTable> {
@@ -55,7 +55,7 @@ pub fn discover(spec: &TableSpec, options: &FolderOptions, engine: &dyn Engine) 
         let partitioned_by = found.into_iter().map(|column| replace_or_add(&mut columns, column)).collect();
         checked(spec, options, columns, partitioned_by)?
     };
-    Ok(FolderTable { listing: OnceLock::from(listing), ..table })
+    Ok(FolderTable { snapshot: OnceLock::from(Snapshot { listing, listed: Vec::new() }), ..table })
 }
 
 /// The columns that the deepest file's folders name, with the types of all the folders' values.
@@ -79,16 +79,13 @@ fn replace_or_add(columns: &mut Vec<Field>, column: Field) -> usize {
     at
 }
 
-fn checked(
-    spec: &TableSpec,
-    options: &FolderOptions,
-    columns: Vec<Field>,
-    partitioned_by: Vec<usize>,
-) -> Result<FolderTable> {
+/// Fails unless a table in this format can have these columns.
+pub fn check_columns(path: &str, format: &FileFormat, columns: &[Field], partitioned_by: &[usize]) -> Result<()> {
+    columns.iter().try_for_each(|column| defaults::check_format(column, format))?;
     let mut seen = HashSet::new();
     for (at, Field { name, ty, .. }) in columns.iter().enumerate() {
         if !seen.insert(name.to_lowercase()) {
-            let error = error!(ColumnAlreadyExists, "{} would have two columns called {name}", spec.path);
+            let error = error!(ColumnAlreadyExists, "{path} would have two columns called {name}");
             return Err(error.with("columnName", name).into());
         }
         let is_text = !ty.is_nested() && !ty.is_binary();
@@ -97,11 +94,21 @@ fn checked(
             let error = error!(InvalidPartitionType, "the column {name} is {ty}, which a folder's name cannot hold");
             return Err(error.with("type", ty.sql()).into());
         }
-        if !is_storable || matches!(options.files, FileFormat::Csv(_)) && !is_text {
+        if !is_storable || matches!(format, FileFormat::Csv(_)) && !is_text {
             let error = error!(TypeNotInFormat, "the column {name} is {ty}, which this format cannot hold");
             return Err(error.with("columnName", name).with("columnType", ty.sql()).into());
         }
     }
+    Ok(())
+}
+
+fn checked(
+    spec: &TableSpec,
+    options: &FolderOptions,
+    columns: Vec<Field>,
+    partitioned_by: Vec<usize>,
+) -> Result<FolderTable> {
+    check_columns(&spec.path, &options.files, &columns, &partitioned_by)?;
     if matches!(options.files, FileFormat::Plain(_)) {
         let stored = columns.iter().enumerate().filter(|(at, _)| !partitioned_by.contains(at));
         plain::check_columns(&stored.map(|(_, column)| column).collect::<Vec<_>>())?;
@@ -115,6 +122,7 @@ fn checked(
         columns,
         partitioned_by,
         properties: Properties::new(),
+        registry: Registry::default(),
     };
     Ok(FolderTable::new(definition, options.clone()))
 }

@@ -1,6 +1,7 @@
 //! A table that is all the files in a folder. Folders named `column=value` hold its partitions.
 
 mod columns;
+mod listed;
 mod scan;
 mod selection;
 mod write;
@@ -17,8 +18,13 @@ use firesteel_types::{Field, SparkError, TimeParser, refuse, same_name};
 use crate::files::{FileFormat, metadata};
 use crate::options::{OptionList, OptionReader, choice, flag, option_list};
 use crate::partitions::{self, Level};
-use crate::{Engine, PartitionValues, Result, ScanPlan, Table, TableDefinition, TableType, Write, as_nullable};
-pub use columns::{declare, discover};
+use crate::{
+    Engine, ListedPartition, PartitionValues, Result, ScanPlan, Table, TableDefinition, TableSettings, TableType,
+    as_nullable,
+};
+pub use columns::{check_columns, declare, discover};
+pub use selection::{Selection, canonical_names};
+pub use write::publish;
 
 /// The options of a folder, and of the files in it.
 #[derive(Clone, Debug)]
@@ -53,6 +59,11 @@ impl FolderOptions {
             overwrites_dynamically: None,
             other_paths: Vec::new(),
         })
+    }
+
+    /// Whether an overwrite with these values in its `PARTITION` clause replaces only the partitions that get rows.
+    pub(crate) fn is_dynamic(&self, values: &PartitionValues, settings: &TableSettings) -> bool {
+        self.overwrites_dynamically.unwrap_or(settings.overwrites_dynamically) && values.iter().any(Option::is_none)
     }
 
     pub(crate) fn as_given(&self) -> (&Options, TimeParser) {
@@ -97,32 +108,52 @@ struct DataFile<'a> {
 pub struct FolderTable {
     definition: TableDefinition,
     options: FolderOptions,
-    /// The snapshot, which is taken when the table is first read.
-    listing: OnceLock<Arc<Listing>>,
+    /// It is taken when the table is first read.
+    snapshot: OnceLock<Snapshot>,
+}
+
+struct Snapshot {
+    listing: Arc<Listing>,
+    /// The partitions that the catalog listed.
+    listed: Vec<ListedPartition>,
 }
 
 impl FolderTable {
     pub fn new(definition: TableDefinition, options: FolderOptions) -> Self {
-        Self { definition, options, listing: OnceLock::new() }
+        Self { definition, options, snapshot: OnceLock::new() }
     }
 
     /// A table's folder need not exist before its first write, but a view's files must.
-    fn list(&self) -> Result<Listing> {
-        let path = &self.definition.path;
-        if self.definition.table_type == TableType::View {
-            return self.options.list(path);
+    fn list(&self) -> Result<Snapshot> {
+        let definition = &self.definition;
+        let listed = definition.listed_partitions()?;
+        let listing = match definition.table_type {
+            TableType::View => self.options.list(&definition.path)?,
+            _ if listed.is_empty() => Listing::tree_or_empty(&definition.path)?,
+            _ => Listing::trees_or_empty(listed::folders(definition, &listed)?.iter().map(String::as_str))?,
+        };
+        Ok(Snapshot { listing: Arc::new(listing), listed })
+    }
+
+    fn snapshot(&self) -> Result<&Snapshot> {
+        if let Some(snapshot) = self.snapshot.get() {
+            return Ok(snapshot);
         }
-        let listing = Listing::tree_or_empty(path)?;
-        if listing.files().is_empty() && !exists(path)? {
+        let snapshot = self.list()?;
+        let path = &self.definition.path;
+        if snapshot.listing.files().is_empty() && self.definition.table_type != TableType::View && !exists(path)? {
             tracing::warn!("{path} does not exist, so its table has no rows yet");
         }
-        Ok(listing)
+        Ok(self.snapshot.get_or_init(|| snapshot))
     }
 
     /// The files of a listing, which must all be in folders for exactly the partition columns.
-    fn files<'a>(&self, listing: &'a Listing) -> Result<Vec<DataFile<'a>>> {
+    fn files<'a>(&self, listing: &'a Listing, listed: &[ListedPartition]) -> Result<Vec<DataFile<'a>>> {
         let wanted: Vec<_> = self.definition.partition_columns().map(|column| column.name.as_str()).collect();
-        let files = self.options.data_files(listing)?;
+        let files = match listed.is_empty() && !self.definition.registry.is_complete() {
+            true => self.options.data_files(listing)?,
+            false => listed::data_files(&self.definition, listing, listed)?,
+        };
         for DataFile { info, levels } in &files {
             let found = levels.iter().map(|level| level.column.as_str());
             if levels.len() != wanted.len() || !found.clone().zip(&wanted).all(|(found, name)| same_name(found, name)) {
@@ -152,15 +183,11 @@ impl Table for FolderTable {
     }
 
     fn listing(&self) -> Result<Arc<Listing>> {
-        if let Some(listing) = self.listing.get() {
-            return Ok(Arc::clone(listing));
-        }
-        let listing = Arc::new(self.list()?);
-        Ok(Arc::clone(self.listing.get_or_init(|| listing)))
+        Ok(Arc::clone(&self.snapshot()?.listing))
     }
 
     fn is_outdated_by(&self, folder: &str) -> bool {
-        self.listing.get().is_some_and(|listing| listing.overlaps(folder))
+        self.snapshot.get().is_some_and(|snapshot| snapshot.listing.overlaps(folder))
     }
 
     fn uses_filters(&self) -> bool {
@@ -173,10 +200,6 @@ impl Table for FolderTable {
 
     fn partitions(&self, matching: &PartitionValues, engine: &dyn Engine) -> Result<BTreeSet<String>> {
         selection::list(self, matching, &engine.table_settings()?.semantics)
-    }
-
-    fn write(&self, write: Write<'_>, engine: &dyn Engine) -> Result<()> {
-        write::publish(self, write, engine)
     }
 }
 

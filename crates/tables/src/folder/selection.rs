@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use firesteel_storage::input::Listing;
 use firesteel_types::{Semantics, same_name};
 
 use super::FolderTable;
 use crate::partitions::{self, Level};
-use crate::{PartitionValues, Result, TableDefinition};
+use crate::{ListedPartition, PartitionValues, Result, TableDefinition};
 
 /// For each partition column that has a value, its folder, such as `year=2026/`.
 pub struct Selection(Vec<Option<String>>);
@@ -33,12 +32,19 @@ impl Selection {
     }
 }
 
-/// The partitions that have files now, each as `year=2026/month=9`.
+/// The partitions that have files now or are listed, each as `year=2026/month=9`.
 pub fn list(table: &FolderTable, matching: &PartitionValues, semantics: &Semantics) -> Result<BTreeSet<String>> {
     let definition = &table.definition;
     let selection = Selection::new(definition, matching, semantics)?;
-    let mut found = BTreeSet::new();
-    for file in table.files(&Listing::tree_or_empty(&definition.path)?)? {
+    let listed = definition.listed_partitions()?;
+    let picker = definition.picker(matching, semantics)?;
+    let is_shown =
+        |partition: &&ListedPartition| partition.location.is_some() && picker.picks(&partition.canonical_name);
+    let mut found: BTreeSet<_> = listed.iter().filter(is_shown).map(|partition| partition.name.clone()).collect();
+    if definition.registry.is_complete() {
+        return Ok(found);
+    }
+    for file in table.files(&table.list()?.listing, &listed)? {
         let names = canonical_names(definition, &file.levels, semantics)?.filter(|names| selection.includes(names));
         found.extend(names.map(|names| names.concat().trim_end_matches('/').to_owned()));
     }

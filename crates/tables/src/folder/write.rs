@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use firesteel_storage::files::canonical;
-use firesteel_storage::input::Listing;
 use firesteel_storage::output::{BeforeRecord, Destination, Partitions, SaveMode, Staged, StagedFile, Staging};
 use firesteel_types::{ErrorClass, Semantics, SparkError, refuse};
 
@@ -27,6 +26,7 @@ pub fn publish(table: &FolderTable, write: Write<'_>, engine: &dyn Engine) -> Re
     let settings = engine.table_settings()?;
     let replaced = match &write.mode {
         WriteMode::Overwrite(values) => Replaced::choose(table, values, &settings)?,
+        WriteMode::OverwriteWritten => Some(Replaced::Written),
         WriteMode::DeletePartitions(all) => {
             let selections = all.iter().map(|values| Selection::new(definition, values, &settings.semantics));
             Some(Replaced::Matching(selections.collect::<Result<_>>()?))
@@ -36,7 +36,7 @@ pub fn publish(table: &FolderTable, write: Write<'_>, engine: &dyn Engine) -> Re
     let mode = match write.mode {
         WriteMode::Create => SaveMode::Create,
         WriteMode::ErrorIfExists => SaveMode::ErrorIfExists,
-        WriteMode::Append | WriteMode::DeletePartitions(_) => SaveMode::Append,
+        WriteMode::Append | WriteMode::OverwriteWritten | WriteMode::DeletePartitions(_) => SaveMode::Append,
         WriteMode::Overwrite(_) if replaced.is_some() => SaveMode::Append,
         WriteMode::Overwrite(_) | WriteMode::Replace => SaveMode::Overwrite,
     };
@@ -46,15 +46,21 @@ pub fn publish(table: &FolderTable, write: Write<'_>, engine: &dyn Engine) -> Re
             refuse!("{} is not one whole folder, so it cannot be written to", definition.path);
         }
     }
-    let destination =
-        Destination { folder: canonical(&definition.path)?, mode, inputs: write.inputs, protected: write.protected };
+    let destination = Destination {
+        folder: canonical(&definition.path)?,
+        mode,
+        inputs: write.inputs,
+        protected: write.protected,
+        drops_delta_table: definition.format.is_delta(),
+    };
     // An error from here passes through the layers below as a text, so it is kept to come back as it was.
     let cause = RefCell::new(None);
     let keep = |error: Error| cause.borrow_mut().insert(error).clone();
     let stage = |staging: Staging| -> Result<Staged<'_>> {
-        if mode == SaveMode::Append {
+        if mode == SaveMode::Append && !definition.registry.is_complete() {
             // This refuses a folder whose layout is not the table's. It may be a later table's if the write is skipped.
-            table.files(&Listing::tree_or_empty(&definition.path)?)?;
+            let now = table.list()?;
+            table.files(&now.listing, &now.listed)?;
         }
         let writer = || FileWriter::new(definition, &options.files, staging, &settings);
         let files = write.job.map(|job| job(writer())).transpose()?.unwrap_or_default();
@@ -86,8 +92,7 @@ pub fn publish(table: &FolderTable, write: Write<'_>, engine: &dyn Engine) -> Re
 impl Replaced {
     /// `values` are those of the `PARTITION` clause. `None` if the whole table is replaced.
     fn choose(table: &FolderTable, values: &PartitionValues, settings: &TableSettings) -> Result<Option<Self>> {
-        let is_dynamic = table.options.overwrites_dynamically.unwrap_or(settings.overwrites_dynamically);
-        if is_dynamic && values.iter().any(Option::is_none) {
+        if table.options.is_dynamic(values, settings) {
             return Ok(Some(Self::Written));
         }
         let selection = Selection::new(&table.definition, values, &settings.semantics)?;
@@ -102,7 +107,7 @@ impl Replaced {
     ) -> Partitions<'a> {
         let written: BTreeSet<String> = files.iter().map(|file| file.folder.clone()).collect();
         let includes = move |folder: &str| {
-            let Ok(levels) = partitions::levels("", &format!("/{folder}/")) else { return Ok(false) };
+            let Ok(levels) = partitions::levels_of(folder) else { return Ok(false) };
             let names = canonical_names(definition, &levels, semantics)
                 .map_err(|error| firesteel_storage::Error::Refused(error.to_string()))?;
             Ok(names.is_some_and(|names| match &self {

@@ -10,7 +10,7 @@ use firesteel_types::time::Zone;
 use firesteel_types::{EvalMode, Field, Semantics, SparkError, SparkType, TimeParser, error, position, refuse};
 use serde::{Deserialize, Serialize};
 
-use crate::{CatalogEntry, Database, Result, TableDefinition, TableFormat, TableType};
+use crate::{CatalogEntry, Database, Registry, Result, TableDefinition, TableFormat, TableType};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
@@ -40,6 +40,9 @@ pub struct StoredTable {
     time_parser: TimeParser,
     columns: Vec<StoredField>,
     partitioned_by: Vec<String>,
+    /// The partitions that are not simply their folders, each with its location or else dropped.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    partitions: BTreeMap<String, Option<String>>,
     properties: Properties,
 }
 
@@ -192,6 +195,10 @@ impl StoredObject {
 impl StoredTable {
     fn of(table: &TableDefinition, warehouse: &str) -> Result<Self> {
         let (options, time_parser) = table.format.as_given();
+        let mut partitions = table.registry.exceptions.clone();
+        for location in partitions.values_mut().flatten() {
+            *location = stored_path(location, warehouse)?;
+        }
         Ok(Self {
             id: table.id.clone(),
             table_type: table.table_type,
@@ -201,6 +208,7 @@ impl StoredTable {
             time_parser,
             columns: table.columns.iter().map(StoredField::of).collect(),
             partitioned_by: table.partition_columns().map(|column| column.name.clone()).collect(),
+            partitions,
             properties: table.properties.clone(),
         })
     }
@@ -210,7 +218,10 @@ impl StoredTable {
         let options = Options { format: self.format.clone(), pairs: self.options.iter().cloned().map(pair).collect() };
         let columns = self.columns.iter().map(StoredField::decode).collect::<Result<Vec<_>, _>>()?;
         let place = |name: &String| position(&columns, name).ok_or_else(|| error!("it has no column {name}"));
+        let mut exceptions = self.partitions.clone();
+        exceptions.values_mut().flatten().for_each(|location| *location = whole_path(location, warehouse));
         Ok(TableDefinition {
+            registry: Registry { exceptions, metastore: None },
             id: self.id.clone(),
             path: whole_path(&self.location, warehouse),
             format: TableFormat::new(&options, self.time_parser).map_err(|mut errors| errors.remove(0))?,

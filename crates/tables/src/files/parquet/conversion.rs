@@ -24,7 +24,7 @@ fn member(
     wanted: &Field,
     calendars: &Calendars,
 ) -> Result<ArrayRef> {
-    match find(stored, wanted.name())? {
+    match find(stored, wanted)? {
         Some(at) => convert(&arrays[at], wanted.data_type(), calendars),
         None => Ok(new_null_array(wanted.data_type(), rows)),
     }

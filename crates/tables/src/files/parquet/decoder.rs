@@ -211,7 +211,7 @@ impl Decoder {
         let batches = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, batch_rows, selection)?;
 
         let stored = batches.schema();
-        let places = part.wanted().iter().map(|wanted| schema::find(stored.fields(), wanted.field.name()));
+        let places = part.wanted().iter().map(|wanted| schema::find(stored.fields(), &wanted.field));
         Ok(Reader { batches, places: places.collect::<Result<_, _>>()? })
     }
 

@@ -6,6 +6,7 @@ mod conversion;
 mod decoder;
 mod encodings;
 mod footer;
+pub mod mapping;
 mod meter;
 mod options;
 mod passes;
@@ -24,9 +25,11 @@ use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::PhysicalExpr;
 use firesteel_runtime::Task;
 use firesteel_storage::input::Split;
-use firesteel_types::{SparkError, error};
+use firesteel_types::column::array_of;
+use firesteel_types::{SparkError, Value, error};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
+pub use self::bytes::FileBytes;
 use super::Columns;
 use super::limits::{self, Limits};
 use crate::Result;
@@ -43,6 +46,8 @@ pub use writer::Writer;
 /// What a scan wants of a file.
 pub struct Request<'a> {
     pub wanted: Vec<Field>,
+    /// The values of some columns in a file that lacks them. Any other is NULL there.
+    pub defaults: &'a [(String, Value<'static>)],
     /// Whether each row's position in the file is added as a last column.
     pub has_row_index: bool,
     /// Row groups in which nothing can pass this are left out.
@@ -57,7 +62,8 @@ fn unreadable(column: &Field, path: &str, why: SparkError) -> SparkError {
     error.with("path", path).with("column", column.name())
 }
 
-fn extent(chunk: &ColumnChunkMetaData) -> std::ops::Range<u64> {
+/// Where a column chunk is in its file.
+pub fn extent(chunk: &ColumnChunkMetaData) -> std::ops::Range<u64> {
     let start =
         chunk.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(chunk.data_page_offset()).max(0) as u64;
     start..start + chunk.compressed_size().max(0) as u64
@@ -109,17 +115,27 @@ pub fn read(
     let groups = row_groups(&footer, &calendars, split, &request);
     let first_rows = request.has_row_index.then(|| first_rows(&footer));
     let locate = |field: Field| {
-        let found = schema::find(footer.fields(), field.name()).map_err(|why| unreadable(&field, &file.path, why))?;
+        let found = schema::find(footer.fields(), &field).map_err(|why| unreadable(&field, &file.path, why))?;
         Ok(Wanted { field, leaves: found.map_or(0..0, |column| footer.leaves(column)) })
     };
-    let wanted = request.wanted.into_iter().map(locate).collect::<Result<_>>()?;
+    let wanted: Vec<Wanted> = request.wanted.into_iter().map(locate).collect::<Result<_>>()?;
+    let default_of = |(at, wanted): (usize, &Wanted)| {
+        let (_, value) = request.defaults.iter().find(|(name, _)| name == wanted.field.name())?;
+        wanted.leaves.is_empty().then(|| (at, value.clone()))
+    };
+    let defaults: Rc<[_]> = wanted.iter().enumerate().filter_map(default_of).collect();
     let reading = Rc::new(Reading { file, footer, calendars, wanted, limits: Limits::of(&task) });
     Ok(groups.into_iter().flat_map(move |row_group| {
         let part = Part { reading: Rc::clone(&reading), row_group, columns: 0..reading.wanted.len(), first_row: 0 };
         task.metrics().input_bytes += part.extents().map(|extent| extent.end - extent.start).sum::<u64>();
         let mut row_index = first_rows.as_ref().map(|first_rows| first_rows[row_group]..);
+        let defaults = Rc::clone(&defaults);
         RowGroup::new(part, task.clone()).map(move |columns| {
             let mut columns = columns?;
+            for (at, value) in &*defaults {
+                columns.arrays[*at] =
+                    array_of(columns.arrays[*at].data_type(), std::iter::repeat_n(value, columns.rows))?;
+            }
             if let Some(row_index) = &mut row_index {
                 columns.arrays.push(Arc::new(row_index.take(columns.rows).collect::<Int64Array>()));
             }

@@ -1,11 +1,13 @@
 //! Gives a file's columns Spark's types, and merges the columns of several files.
 
-use datafusion::arrow::datatypes::{DataType, Fields};
+use datafusion::arrow::datatypes::{self as arrow, DataType, Fields};
 use firesteel_storage::files::FileInfo;
 use firesteel_types::{Field, SparkError, SparkType, refuse, same_name};
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::basic::ConvertedType;
 
 use super::footer::Footer;
+use super::mapping::STORED_NAME;
 use crate::Result;
 
 /// How Spark's own copy of a schema marks types that look plain in Parquet's, and what to call each.
@@ -45,8 +47,17 @@ pub fn spark_type(stored: &DataType) -> Option<SparkType> {
     })
 }
 
-/// The position of the one field with a name, in any case.
-pub fn find(fields: &Fields, name: &str) -> Result<Option<usize>, SparkError> {
+/// The position of the one stored field that holds a wanted one. That goes by its id if it has one, and otherwise by its
+/// name in any case.
+pub fn find(fields: &Fields, wanted: &arrow::Field) -> Result<Option<usize>, SparkError> {
+    if let Some(id) = wanted.metadata().get(PARQUET_FIELD_ID_META_KEY) {
+        let id_of = |at: usize| fields[at].metadata().get(PARQUET_FIELD_ID_META_KEY);
+        if (0..fields.len()).all(|at| id_of(at).is_none()) {
+            refuse!("its fields have no ids, and its table finds them by those");
+        }
+        return Ok((0..fields.len()).find(|&at| id_of(at) == Some(id)));
+    }
+    let name = wanted.metadata().get(STORED_NAME).map_or(wanted.name().as_str(), |name| name);
     let mut matches = (0..fields.len()).filter(|&at| same_name(fields[at].name(), name));
     match (matches.next(), matches.next()) {
         (Some(a), Some(b)) => refuse!("it has both {} and {}", fields[a].name(), fields[b].name()),

@@ -34,13 +34,14 @@ struct Source<'a> {
 
 impl Statistics<'_> {
     fn source(&self, column: &Column) -> Option<Source<'_>> {
-        let ty = self.wanted.iter().find(|field| *field.name() == column.name)?.data_type();
+        let wanted = self.wanted.iter().find(|field| *field.name() == column.name)?;
+        let ty = wanted.data_type();
         if ty.is_nested() {
             return None;
         }
         let metadata = &self.footer.metadata;
         let fields = self.footer.fields();
-        let name = fields[find(fields, &column.name).ok()??].name();
+        let name = fields[find(fields, wanted).ok()??].name();
         let converter = StatisticsConverter::try_new(name, metadata.schema(), metadata.parquet_schema()).ok()?;
         Some(Source { converter: converter.with_missing_null_counts_as_zero(false), ty })
     }
