@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+import delta_tables
 import memory
 import pages
 import python_jobs
@@ -22,10 +23,12 @@ SECTIONS: dict[str, Callable[[Bench], object]] = {
     "pyspark": python_jobs.compare,
     "udfs": udfs.compare,
     "memory": memory.measure,
+    "delta-merge": delta_tables.merge,
+    "delta-planning": delta_tables.planning,
     "pages": pages.measure,
     "start": lambda bench: subprocess.run([tpch.ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
 }
-TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "udfs", "memory", "pages"]
+TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "udfs", "memory", "delta-merge", "delta-planning", "pages"]
 
 
 def main() -> None:

@@ -23,6 +23,8 @@ class Measurement:
     """The peak of the largest process. `mib` is the sum for all."""
     each: list[float] = field(default_factory=list)
     """The seconds of each request in each timed pass, in order."""
+    driver_mib: int = 0
+    """The peak of the process that started the others."""
 
     def __str__(self) -> str:
         return f"{self.seconds:.3g} s, {self.mib:,} MiB"
@@ -70,7 +72,7 @@ class Bench:
         for answers in [] if answers_vary else earlier:
             check(f"two passes of {command[-1]}", answers, last)
         timed = [reply["seconds"] for replies in passes[self.warm_ups :] for reply in replies]
-        return Measurement(seconds, mib, last, max(peaks) // 1024, timed)
+        return Measurement(seconds, mib, last, max(peaks) // 1024, timed, peaks[0] // 1024)
 
     def firesteel(self, program: str, master: str = "local-cluster[2,1,1024]") -> Command:
         return [self.programs / program, "--master", master]
