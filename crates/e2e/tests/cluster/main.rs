@@ -21,6 +21,7 @@ mod lifecycle;
 mod limits;
 mod locality;
 mod monitoring;
+mod nightly_pipeline;
 mod node_loss;
 mod object_store;
 mod operator_loss;

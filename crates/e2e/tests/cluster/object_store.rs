@@ -49,7 +49,7 @@ fn from_local_processes(s3: &S3) {
     assert!(matches!(&files[..], [mark, part] if mark == "_SUCCESS" && part.ends_with(".zst")), "{files:?}");
 }
 
-fn namespace_with_credentials(s3: &S3) -> Namespace {
+pub fn namespace_with_credentials(s3: &S3) -> Namespace {
     let namespace = Namespace::create("s3");
     let literals = s3.environment("test-secret").map(|(name, value)| format!("--from-literal={name}={value}"));
     namespace

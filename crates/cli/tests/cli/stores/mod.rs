@@ -7,6 +7,7 @@ mod http;
 mod s3;
 mod s3_catalog;
 mod s3_faults;
+mod s3_pipeline;
 mod s3_pyspark;
 mod s3_settings;
 

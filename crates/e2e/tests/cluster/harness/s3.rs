@@ -59,7 +59,11 @@ impl S3 {
     /// Makes another bucket, with one file in it.
     pub fn add_bucket(&self, name: &str, file: &str, text: &str) {
         self.shell(&format!("s3.bucket.create -name {name}"));
-        let url = format!("http://127.0.0.1:8888/buckets/{name}/{file}");
+        self.put(name, file, text);
+    }
+
+    pub fn put(&self, bucket: &str, file: &str, text: &str) {
+        let url = format!("http://127.0.0.1:8888/buckets/{bucket}/{file}");
         Tool::new("curl".as_ref(), &["-sSf", "--noproxy", "*", "-T", "-", &url]).reading(text).run();
     }
 
