@@ -15,6 +15,9 @@ def string(text: str) -> str:
 
 
 def name(text: str) -> str:
+    # Backticks have no escape for it, and the variable's value could name another table.
+    if "${" in text:
+        raise ValueError(f"{text!r} cannot be a name or a table's path, since SQL takes ${{ for a variable")
     return "`" + text.replace("`", "``") + "`"
 
 
@@ -27,3 +30,7 @@ def table_name(text: str) -> str:
     if not _TABLE_NAME.fullmatch(text):
         raise ValueError(f"{text!r} is not the name of a table")
     return text.strip()
+
+
+def lacks_database(table: str) -> bool:
+    return re.fullmatch(_PART, table) is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from typing import Any
 
 from pyspark.errors import AnalysisException, UnsupportedOperationException
@@ -14,6 +15,14 @@ from pyspark.sql.types import DataType, StructField, StructType  # noqa: F401
 from delta import _sql
 from delta._builders import DeltaMergeBuilder, DeltaOptimizeBuilder, DeltaTableBuilder, refuse
 from delta._requests import Clause, assignments_of, change_rows, condition_of
+
+
+@dataclass
+class IdentityGenerator:
+    """Programs import this, though `addColumn` refuses an identity column."""
+
+    start: int = 1
+    step: int = 1
 
 
 class DeltaTable:
@@ -43,6 +52,9 @@ class DeltaTable:
             if isinstance(error, UnsupportedOperationException) and "only for Delta tables" not in str(error):
                 raise
             raise AnalysisException(f"[DELTA_MISSING_DELTA_TABLE] {name} is not a Delta table. {error}") from None
+        # It must stay the same table after USE.
+        if _sql.lacks_database(name):
+            name = f"{_sql.name(sparkSession.catalog.currentDatabase())}.{name}"
         return cls(sparkSession, name, sparkSession.table(name))
 
     @classmethod
