@@ -2,6 +2,7 @@
 //! that need pyspark.
 
 mod classic;
+mod delta;
 mod flags;
 mod processes;
 mod programs;

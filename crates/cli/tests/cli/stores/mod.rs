@@ -6,6 +6,7 @@ mod hierarchical;
 mod http;
 mod s3;
 mod s3_catalog;
+mod s3_delta;
 mod s3_faults;
 mod s3_pipeline;
 mod s3_pyspark;
