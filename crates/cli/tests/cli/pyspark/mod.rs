@@ -4,6 +4,7 @@
 mod classic;
 mod delta;
 mod flags;
+mod hive;
 mod processes;
 mod programs;
 mod rdds;
