@@ -421,6 +421,13 @@ class Maintaining(Case):
         self.assertEqual(len(list(Path(self.path).glob("country=*/*.parquet"))), 3)
         self.assert_rows(ANN, ANN, BOB, CY, DEE)
 
+    def test_deltalake_compacts_a_null_partition_after_two_checkpoints(self) -> None:
+        # The second checkpoint copies the NULL from the first. deltalake needs its key to be there still.
+        spark.sql(f"ALTER TABLE delta.`{self.path}` SET TBLPROPERTIES (delta.checkpointInterval = 1)")
+        self.write(people(CY), "append")
+        self.assertEqual(deltalake.DeltaTable(self.path).optimize.compact()["numFilesRemoved"], 2)
+        self.assert_rows(*EVERYONE, CY)
+
     def test_restore(self) -> None:
         self.table.delete("country = 'us'")
         metrics = self.table.restoreToVersion(0).first()
