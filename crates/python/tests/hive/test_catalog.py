@@ -1,5 +1,7 @@
 """What becomes of files and definitions, and what is refused."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -51,6 +53,30 @@ def test_a_managed_tables_files_follow_it(spark, ours, database, folder):
     assert not data_files(place) and not spark.sql("SHOW TABLES")
 
 
+def test_a_managed_tables_partitions_outside_its_folder(spark, ours, database, tmp_path):
+    ours.sql("CREATE TABLE t (n INT, p INT) STORED AS TEXTFILE PARTITIONED BY (p)")
+    for p in range(3):
+        ours.sql(f"ALTER TABLE t ADD PARTITION (p = {p}) LOCATION '{tmp_path}/{p}'")
+    ours.sql("INSERT INTO t SELECT id, id FROM range(3)")
+
+    ours.run("ALTER TABLE t DROP PARTITION (p = 0);\nTRUNCATE TABLE t PARTITION (p = 1)")
+    assert spark.rows("t") == [(2, 2)] and spark.sql("SHOW PARTITIONS t") == [("p=2",)]
+    ours.sql("DROP TABLE t")
+    assert {path.parent.name for path in data_files(tmp_path)} == {"0", "1"}
+
+
+def test_two_jobs_add_the_same_partitions_at_once(spark, ours, database, start_firesteel):
+    ours.sql("CREATE TABLE t (n INT, p INT) PARTITIONED BY (p)")
+
+    with start_firesteel(spark.python("uris")) as another, ThreadPoolExecutor() as threads:
+        another.sql(f"USE {database}")
+        for p in range(5):
+            inserts = [threads.submit(job.sql, f"INSERT INTO t VALUES (0, {p})") for job in [ours, another]]
+            assert [insert.result() for insert in inserts] == [[], []]
+
+    assert spark.rows("t") == sorted([(0, p) for p in range(5)] * 2)
+
+
 def test_replace_changes_the_columns_the_partitions_and_the_format(spark, ours, database):
     spark.sql("CREATE TABLE t STORED AS TEXTFILE PARTITIONED BY (p) AS SELECT 1 AS n, 1 AS p")
 
@@ -64,6 +90,9 @@ def test_a_table_that_spark_makes_again_is_read_anew(spark, ours, database):
     for number in range(3):
         spark.run(f"DROP TABLE IF EXISTS t;\nCREATE TABLE t USING json AS SELECT {number} AS n")
         assert ours.sql("SELECT * FROM t") == [(number,)]
+        # The metastore tells two like tables apart only by the second in which each was made.
+        made = spark.python(f"metastore.get_table('{database}', 't').getCreateTime()")
+        time.sleep(max(0, made + 1 - time.time()))
 
 
 @pytest.mark.parametrize("stored", ["USING csv OPTIONS (sep ';')", "ROW FORMAT DELIMITED FIELDS TERMINATED BY ','"])

@@ -44,6 +44,15 @@ def test_a_string_longer_than_its_type_is_kept_whole_though_spark_cuts_it(spark,
     assert (ours.rows("t"), spark.rows("t")) == ([("abcd", "efgh")], [("abc", "efg")])
 
 
+def test_a_null_partition_is_null_though_spark_gives_its_folders_name(spark, ours, database):
+    spark.sql("CREATE TABLE t STORED AS TEXTFILE PARTITIONED BY (p) AS VALUES (1, NULL), (2, 'a/b %') AS given(n, p)")
+
+    ours.sql("INSERT INTO t VALUES (3, NULL), (4, 'a/b %'), (5, 'c=d')")
+
+    assert ours.rows("t") == [(1, None), (2, "a/b %"), (3, None), (4, "a/b %"), (5, "c=d")]
+    assert spark.rows("t") == [(n, p or "__HIVE_DEFAULT_PARTITION__") for n, p in ours.rows("t")]
+
+
 def test_a_header_is_skipped_as_in_hive(spark, ours, database, tmp_path):
     (tmp_path / "000000_0").write_text("name\na\n")
     spark.sql(f"CREATE TABLE t (s STRING) {DELIMITED} LOCATION '{tmp_path}' TBLPROPERTIES (skip.header.line.count = 1)")

@@ -24,11 +24,11 @@ def of_types(stored, columns=ALL, values=ALL_VALUES, nulls=19):
         INSERT INTO t VALUES ({values}), ({", ".join(["NULL"] * nulls)})"""
 
 
-def partitioned(stored, day):
-    return f"""CREATE TABLE t (n INT, Kind STRING, day {day}) {stored} PARTITIONED BY (Kind, day);
-        INSERT INTO t SELECT col1, col2, {day}(col3) FROM VALUES {AWKWARD};
+def partitioned(stored):
+    return f"""CREATE TABLE t (n INT, Kind STRING, day DATE) {stored} PARTITIONED BY (Kind, day);
+        INSERT INTO t SELECT col1, col2, DATE(col3) FROM VALUES {AWKWARD};
         {HANDOVER}
-        INSERT INTO t SELECT col1 + 10, col2, {day}(col3) FROM VALUES {AWKWARD};
+        INSERT INTO t SELECT col1 + 10, col2, DATE(col3) FROM VALUES {AWKWARD};
         ALTER TABLE t DROP PARTITION (Kind = 'x/y=z:%20#'), PARTITION (Kind = 'Zoë', day = '2026-01-03');
         ALTER TABLE t ADD PARTITION (Kind = 'empty', day = '2026-02-01')"""
 
@@ -69,8 +69,8 @@ SCRIPTS = {
         {HANDOVER}
         ALTER TABLE t ADD COLUMNS (last STRING);
         INSERT INTO t (Column_with_a_long_name_119, last) VALUES (1, 'z')""",
-    "awkward_partitions_of_spark": partitioned("USING parquet", "DATE"),
-    "awkward_partitions_of_hive": partitioned("STORED AS TEXTFILE", "STRING"),
+    "awkward_partitions_of_spark": partitioned("USING parquet"),
+    "awkward_partitions_of_hive": partitioned("STORED AS PARQUET"),
     "typed_partitions": """CREATE TABLE t USING json PARTITIONED BY (at, ok, money, big)
         AS SELECT 1 AS n, TIMESTAMP'2026-07-01 12:00:00.5' AS at, true AS ok, 1.50 AS money, -5L AS big""",
     "overwrite_of_spark": overwritten("USING parquet"),
@@ -107,7 +107,7 @@ SCRIPTS = {
         CREATE VIEW first (Key, twice) AS SELECT id, id * 2 AS n FROM base;
         CREATE VIEW second AS SELECT 0 AS n;
         {HANDOVER}
-        CREATE OR REPLACE VIEW second AS SELECT *, array(key) FROM first JOIN base ON key = id;
+        CREATE OR REPLACE VIEW second AS SELECT *, array(key) AS keys FROM first JOIN base ON key = id;
         ALTER VIEW second SET TBLPROPERTIES (team = 'sales');
         ALTER VIEW second RENAME TO t;
         ALTER TABLE base ADD COLUMNS (unseen INT)""",

@@ -33,6 +33,7 @@ fn kerberos_and_tls_are_refused_by_name() {
 
         let ended = sandbox.run(&mut sandbox.submit(&flags, "spark.sql('SHOW TABLES').collect()"));
 
-        ended.assert_refused(&format!("{key} is not supported: a metastore is reached without Kerberos or TLS"));
+        let expected = format!("{key} is not supported: a metastore is reached without Kerberos or TLS");
+        assert!(ended.code == 1 && ended.out.contains(&expected), "{ended:?}");
     }
 }

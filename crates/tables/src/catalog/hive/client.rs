@@ -2,10 +2,11 @@
 
 use std::io::{self, BufReader, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use firesteel_types::{error, refuse};
 use parking_lot::Mutex;
+use thrift::TransportErrorKind;
 use thrift::protocol::{
     TBinaryInputProtocol, TBinaryOutputProtocol, TInputProtocol, TMessageIdentifier, TMessageType, TOutputProtocol,
 };
@@ -13,7 +14,10 @@ use thrift::protocol::{
 use super::wire::{Datum, Record};
 use crate::Result;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a metastore that is well may take to accept a connection, or to answer a simple call.
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A connection that has answered this recently is taken to be alive.
+const RECENT: Duration = Duration::from_secs(1);
 /// Hive's own default. Dropping a large table can take minutes.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 /// The field of an answer that holds the call's result. Each other one is an exception.
@@ -23,7 +27,13 @@ pub const RESULT: i16 = 0;
 pub struct Client {
     /// As `hive.metastore.uris` has them.
     pub uris: String,
-    connection: Mutex<Option<BufReader<TcpStream>>>,
+    connection: Mutex<Option<Connection>>,
+}
+
+#[derive(Debug)]
+struct Connection {
+    stream: BufReader<TcpStream>,
+    last_used: Instant,
 }
 
 /// The `HOST:PORT` of each URI in `hive.metastore.uris`, or what is wrong with one.
@@ -44,50 +54,63 @@ pub fn user() -> String {
         .unwrap_or_else(|| "firesteel".into())
 }
 
-fn exchange(connection: &mut BufReader<TcpStream>, method: &str, arguments: &Record) -> thrift::Result<Record> {
-    let mut request = Vec::new();
-    let mut output = TBinaryOutputProtocol::new(&mut request, true);
-    output.write_message_begin(&TMessageIdentifier::new(method, TMessageType::Call, 0))?;
-    arguments.write(&mut output)?;
-    connection.get_mut().write_all(&request)?;
-
-    let mut input = TBinaryInputProtocol::new(connection, true);
-    if input.read_message_begin()?.message_type == TMessageType::Exception {
-        return Err(thrift::Error::Application(thrift::Error::read_application_error_from_in_protocol(&mut input)?));
-    }
-    Record::read(&mut input)
-}
-
 /// The library's own text names only the kind of an error.
-fn described(error: &thrift::Error) -> String {
+fn described(error: thrift::Error) -> String {
     match error {
-        thrift::Error::Transport(error) => error.message.clone(),
-        thrift::Error::Protocol(error) => error.message.clone(),
-        thrift::Error::Application(error) => error.message.clone(),
+        thrift::Error::Transport(error) if error.kind == TransportErrorKind::EndOfFile => {
+            "it closed the connection".into()
+        }
+        thrift::Error::Transport(error) => error.message,
+        thrift::Error::Protocol(error) => error.message,
+        thrift::Error::Application(error) => error.message,
         thrift::Error::User(error) => error.to_string(),
     }
 }
 
-fn open(address: &str) -> io::Result<BufReader<TcpStream>> {
-    let mut outcome = Err(io::ErrorKind::NotFound.into());
-    for address in address.to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
+impl Connection {
+    /// Connects to `HOST:PORT`, and has one call answered, since something that is no metastore may accept too.
+    fn open(address: &str) -> io::Result<Self> {
+        let mut outcome = Err(io::ErrorKind::NotFound.into());
+        for address in address.to_socket_addrs()? {
+            outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, PROMPT_TIMEOUT));
+        }
+        let stream = outcome?;
+        stream.set_nodelay(true)?;
+        let mut connection = Self { stream: BufReader::new(stream), last_used: Instant::now() };
+        let identity = Record::default().with(1, user().as_str()).with(2, &[] as &[String]);
+        connection.call("set_ugi", &identity, PROMPT_TIMEOUT).map_err(|cause| {
+            io::Error::other(format!("{cause}; it must speak plain Thrift, without Kerberos, TLS or HTTP"))
+        })?;
+        Ok(connection)
     }
-    let stream = outcome?;
-    stream.set_nodelay(true)?;
-    stream.set_write_timeout(Some(ANSWER_TIMEOUT))?;
-    // Something that is no metastore may never answer.
-    stream.set_read_timeout(Some(3 * CONNECT_TIMEOUT))?;
-    let mut connection = BufReader::new(stream);
-    let identity = Record::default().with(1, user().as_str()).with(2, &[] as &[String]);
-    exchange(&mut connection, "set_ugi", &identity).map_err(|cause| {
-        let cause = described(&cause);
-        io::Error::other(format!(
-            "it does not answer in plain Thrift ({cause}); Kerberos, TLS and HTTP are not supported"
-        ))
-    })?;
-    connection.get_ref().set_read_timeout(Some(ANSWER_TIMEOUT))?;
-    Ok(connection)
+
+    /// The answer, or why there is none.
+    fn call(&mut self, method: &str, arguments: &Record, timeout: Duration) -> Result<Record, String> {
+        let start = Instant::now();
+        let answer = self.exchange(method, arguments, timeout);
+        self.last_used = Instant::now();
+        answer.map_err(|cause| match start.elapsed() >= timeout.mul_f64(0.99) {
+            true => format!("it gave no answer in {} seconds", timeout.as_secs()),
+            false => described(cause),
+        })
+    }
+
+    fn exchange(&mut self, method: &str, arguments: &Record, timeout: Duration) -> thrift::Result<Record> {
+        let mut request = Vec::new();
+        let mut output = TBinaryOutputProtocol::new(&mut request, true);
+        output.write_message_begin(&TMessageIdentifier::new(method, TMessageType::Call, 0))?;
+        arguments.write(&mut output)?;
+        let socket = self.stream.get_mut();
+        socket.set_write_timeout(Some(timeout))?;
+        socket.set_read_timeout(Some(timeout))?;
+        socket.write_all(&request)?;
+
+        let mut input = TBinaryInputProtocol::new(&mut self.stream, true);
+        if input.read_message_begin()?.message_type == TMessageType::Exception {
+            return Err(thrift::Error::read_application_error_from_in_protocol(&mut input)?.into());
+        }
+        Record::read(&mut input)
+    }
 }
 
 impl Client {
@@ -96,15 +119,35 @@ impl Client {
     }
 
     /// The first of the metastores that answers.
-    fn connect(&self) -> Result<BufReader<TcpStream>> {
+    fn connect(&self) -> Result<Connection> {
         let mut causes = Vec::new();
         for address in addresses(&self.uris).map_err(|cause| error!("{cause}"))? {
-            match open(address) {
+            match Connection::open(address) {
                 Ok(connection) => return Ok(connection),
                 Err(cause) => causes.push(format!("{address}: {cause}")),
             }
         }
         refuse!("cannot reach the Hive metastore at {}", causes.join("; or at "))
+    }
+
+    fn send(&self, method: &str, arguments: &Record) -> Result<Record> {
+        let mut slot = self.connection.lock();
+        let mut kept = slot.take();
+        // Only a read can safely be sent again. A new connection then tells a slow metastore from one that hangs.
+        if method.starts_with("get_")
+            && let Some(mut connection) = kept.take()
+            && let Ok(answer) = connection.call(method, arguments, PROMPT_TIMEOUT)
+        {
+            *slot = Some(connection);
+            return Ok(answer);
+        }
+        let mut connection =
+            kept.filter(|kept| kept.last_used.elapsed() < RECENT).map_or_else(|| self.connect(), Ok)?;
+        let answer = connection
+            .call(method, arguments, ANSWER_TIMEOUT)
+            .map_err(|cause| error!("the call {method} to the Hive metastore failed: {cause}"))?;
+        *slot = Some(connection);
+        Ok(answer)
     }
 
     /// Calls a method, whose arguments are numbered from 1. It is `None` if that throws its exception number `expected`.
@@ -114,25 +157,7 @@ impl Client {
         arguments: [Datum; N],
         expected: Option<i16>,
     ) -> Result<Option<Record>> {
-        let arguments = Record((1..).zip(arguments).collect());
-        let mut slot = self.connection.lock();
-        // A connection that has been idle may be dead, and only a read can safely be sent again.
-        let kept = slot.take().filter(|_| method.starts_with("get_"));
-        let (answer, connection) = match kept
-            .and_then(|mut kept| Some((exchange(&mut kept, method, &arguments).ok()?, kept)))
-        {
-            Some(answered) => answered,
-            None => {
-                let mut connection = self.connect()?;
-                let answer = exchange(&mut connection, method, &arguments);
-                (
-                    answer
-                        .map_err(|cause| error!("the Hive metastore did not answer {method}: {}", described(&cause)))?,
-                    connection,
-                )
-            }
-        };
-        *slot = Some(connection);
+        let answer = self.send(method, &Record((1..).zip(arguments).collect()))?;
         match answer.0.keys().find(|&&field| field != RESULT) {
             None => Ok(Some(answer)),
             Some(&exception) if Some(exception) == expected => Ok(None),

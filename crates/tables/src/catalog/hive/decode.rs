@@ -89,6 +89,19 @@ fn columns(record: &Record, parameters: &Texts) -> Result<Vec<Field>> {
     Ok(of_hive.iter().filter_map(|column| Some(own[position(&own, &column.name)?].clone())).collect())
 }
 
+/// Whether this is the only value that we support of one of Hive's options, which then need not be passed on.
+fn is_default(key: &str, value: &str) -> bool {
+    let default = match key {
+        "parquet.column.index.access"
+        | "hive.lazysimple.extended_boolean_literal"
+        | "serialization.last.column.takes.rest" => "false",
+        "serialization.encoding" => "UTF-8",
+        "skip.footer.line.count" => "0",
+        _ => return false,
+    };
+    value.eq_ignore_ascii_case(default)
+}
+
 /// The format and the options of a table of Hive's own.
 fn hive_format(stored: &Record, parameters: &Texts) -> Result<(&'static str, Texts)> {
     let classes =
@@ -110,6 +123,8 @@ fn hive_format(stored: &Record, parameters: &Texts) -> Result<(&'static str, Tex
             ("mapkey.delim", "mapkey.delim"),
             ("line.delim", "line.delim"),
             ("escape.delim", "escape.delim"),
+            ("serialization.escape.crlf", "serialization.escape.crlf"),
+            ("hive.lazysimple.extended_boolean_literal", "hive.lazysimple.extended_boolean_literal"),
             ("serialization.encoding", "serialization.encoding"),
             ("serialization.last.column.takes.rest", "serialization.last.column.takes.rest"),
             ("serialization.null.format", "serialization.null.format"),
@@ -126,9 +141,13 @@ fn hive_format(stored: &Record, parameters: &Texts) -> Result<(&'static str, Tex
         options.extend(
             given
                 .get(*stored)
-                .filter(|value| !["false", "UTF-8"].contains(&value.as_str()))
+                .filter(|value| !is_default(stored, value))
                 .map(|value| (option.to_string(), value.clone())),
         );
+    }
+    // This option is our own, so a property with its name and another value means something else.
+    if format == "textfile" && given.get("mode").is_some_and(|mode| mode.eq_ignore_ascii_case("FAILFAST")) {
+        options.insert("mode".into(), "FAILFAST".into());
     }
     // Spark overwrites a Hive table dynamically, whatever the session says.
     options.insert("partitionOverwriteMode".into(), "dynamic".into());
@@ -189,9 +208,11 @@ pub fn entry(record: &Record, client: &Arc<Client>, semantics: Semantics) -> Res
     let place = |name: &String| position(&columns, name).ok_or_else(|| error!("it has no column {name}"));
     let tracks_partitions =
         provider.is_none() || parameters.get(names::PARTITION_PROVIDER).is_some_and(|kind| kind == "catalog");
+    let partitioned_by: Vec<_> = partitioned_by.iter().map(place).collect::<Result<_>>()?;
     let metastore = MetastoreTable {
         client: Arc::clone(client),
         record: record.clone(),
+        partition_columns: partitioned_by.iter().map(|&at| columns[at].name.clone()).collect(),
         registers_partitions: tracks_partitions && !partitioned_by.is_empty(),
         is_bucketed: stored.number(storage::BUCKETS) > 0
             || parameters.contains_key(&format!("{}.numBuckets", names::SCHEMA)),
@@ -201,10 +222,28 @@ pub fn entry(record: &Record, client: &Arc<Client>, semantics: Semantics) -> Res
         path: location(record),
         format,
         table_type,
-        partitioned_by: partitioned_by.iter().map(place).collect::<Result<_>>()?,
+        partitioned_by,
         columns,
         properties: user_properties(&parameters),
         registry: Registry { metastore: Some(Arc::new(metastore)), ..Registry::default() },
+    })))
+}
+
+/// What is needed to list or to drop a table or a view that [`entry`] refuses. It has no columns and is never read.
+pub fn outline(record: &Record) -> Result<CatalogEntry> {
+    Ok(CatalogEntry::Table(Arc::new(TableDefinition {
+        id: record.number(table::CREATE_TIME).to_string(),
+        path: location(record),
+        format: TableFormat::named("parquet")?,
+        table_type: match record.text(table::TYPE) {
+            names::MANAGED => TableType::Managed,
+            names::VIEW => TableType::View,
+            _ => TableType::External,
+        },
+        partitioned_by: Vec::new(),
+        columns: Vec::new(),
+        properties: user_properties(&record.map(table::PARAMETERS)),
+        registry: Registry::default(),
     })))
 }
 

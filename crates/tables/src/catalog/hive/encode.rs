@@ -12,6 +12,8 @@ use crate::{CatalogEntry, Database, QualifiedName, Result, TableDefinition, Tabl
 
 /// Many metastores hold no longer a parameter.
 const MAX_PARAMETER_CHARS: usize = 4000;
+/// Nor a longer comment on a column. Spark's copy of the schema has all of it.
+const MAX_COMMENT_BYTES: usize = 256;
 /// The release whose way of storing things we follow.
 const SPARK_VERSION: &str = "4.0.0";
 
@@ -46,15 +48,19 @@ fn hive_can_describe(column: &Field) -> bool {
     is_plain(&column.name) && !column.ty.holds(&is_foreign)
 }
 
+fn hive_column(field: &Field) -> Record {
+    let ty = if field.ty == SparkType::TimestampNtz { &SparkType::Timestamp } else { &field.ty };
+    let record = Record::default()
+        .with(column::NAME, field.name.to_lowercase().as_str())
+        .with(column::TYPE, ty.to_string().as_str());
+    match &field.comment {
+        Some(comment) => record.with(column::COMMENT, &comment[..comment.floor_char_boundary(MAX_COMMENT_BYTES)]),
+        None => record,
+    }
+}
+
 fn hive_columns<'c>(columns: impl Iterator<Item = &'c Field>) -> Vec<Record> {
-    let stored = |field: &Field| {
-        let ty = if field.ty == SparkType::TimestampNtz { &SparkType::Timestamp } else { &field.ty };
-        let record = Record::default()
-            .with(column::NAME, field.name.to_lowercase().as_str())
-            .with(column::TYPE, ty.to_string().as_str());
-        field.comment.iter().fold(record, |record, comment| record.with(column::COMMENT, comment.as_str()))
-    };
-    columns.map(stored).collect()
+    columns.map(hive_column).collect()
 }
 
 /// The columns for Hive, or else the one column that Spark puts in their place.
@@ -79,6 +85,15 @@ fn set_schema(parameters: &mut Texts, columns: &[Field]) {
         .retain(|key, _| ![names::SCHEMA, &count].contains(&key.as_str()) && !key.starts_with(&format!("{part}.")));
     let json: Vec<_> = stored_schema::encode(columns).chars().collect();
     add_numbered(parameters, &count, &part, json.chunks(MAX_PARAMETER_CHARS).map(String::from_iter).collect());
+}
+
+/// Spark takes a table that has its schema, but not these names, for one with no partitions.
+fn set_table_schema(parameters: &mut Texts, table: &TableDefinition) {
+    set_schema(parameters, &table.columns);
+    if !table.partitioned_by.is_empty() {
+        let [count, key] = ["numPartCols", "partCol"].map(|name| format!("{}.{name}", names::SCHEMA));
+        add_numbered(parameters, &count, &key, table.partition_columns().map(|column| column.name.clone()).collect());
+    }
 }
 
 fn storage(classes: names::Classes, columns: Vec<Record>, options: &Texts) -> Record {
@@ -145,15 +160,15 @@ fn table(table: &TableDefinition, near: &str, parameters: &mut Texts) -> Result<
     };
     if classes == names::TEXT {
         options.remove("partitionOverwriteMode");
+        // Hive reads its other options from the SerDe's parameters too, but not this one.
+        parameters.extend(options.remove_entry("skip.header.line.count"));
         options.extend(options.get("collection.delim").cloned().map(|item| ("colelction.delim".into(), item)));
     } else {
         parameters.insert(names::PROVIDER.into(), given.format.clone());
         options.insert(names::PATH.into(), location.clone());
     }
-    set_schema(parameters, &table.columns);
+    set_table_schema(parameters, table);
     if !table.partitioned_by.is_empty() {
-        let [count, key] = ["numPartCols", "partCol"].map(|name| format!("{}.{name}", names::SCHEMA));
-        add_numbered(parameters, &count, &key, table.partition_columns().map(|column| column.name.clone()).collect());
         parameters.insert(names::PARTITION_PROVIDER.into(), "catalog".into());
     }
     let columns = columns_or_placeholder(data_columns(table), classes != names::PLACEHOLDER);
@@ -197,7 +212,7 @@ pub fn altered(record: &Record, before: &CatalogEntry, after: &CatalogEntry) -> 
     check_properties(after.properties())?;
     parameters.extend(after.properties().clone());
     let mut record = record.clone();
-    if let Some((table, _)) =
+    if let Some((table, earlier)) =
         after.table().zip(before.table()).filter(|(after, before)| after.columns != before.columns)
     {
         let stored = record.record(table::STORAGE);
@@ -206,10 +221,17 @@ pub fn altered(record: &Record, before: &CatalogEntry, after: &CatalogEntry) -> 
         if let Some(column) = data_columns(table).find(|column| !is_of_spark && !hive_can_describe(column)) {
             refuse!(Unsupported, "a Hive table cannot have the column {}", column.name);
         }
-        set_schema(&mut parameters, &table.columns);
+        set_table_schema(&mut parameters, table);
         if is_for_hive {
             let columns = data_columns(table).filter(|column| hive_can_describe(column));
-            record = record.with(table::STORAGE, stored.with(storage::COLUMNS, hive_columns(columns)));
+            let known = stored.records(storage::COLUMNS);
+            // A column that stays as it is keeps a comment that is longer than those that we store.
+            let kept_or_new = |field: &Field| {
+                let same = known.iter().find(|known| known.text(column::NAME).eq_ignore_ascii_case(&field.name));
+                same.filter(|_| earlier.columns.contains(field)).cloned().unwrap_or_else(|| hive_column(field))
+            };
+            let columns: Vec<_> = columns.map(kept_or_new).collect();
+            record = record.with(table::STORAGE, stored.with(storage::COLUMNS, columns));
         }
     }
     Ok(record.with(table::PARAMETERS, &parameters))

@@ -231,6 +231,10 @@ impl Catalog for HiveCatalog {
         Ok(Vec::new())
     }
 
+    fn load_outline(&self, name: &QualifiedName) -> Result<Option<CatalogEntry>> {
+        self.load(name).or_else(|_| Ok(self.fetch(name)?.as_ref().map(decode::outline).transpose()?))
+    }
+
     fn is_replaced_ahead(&self, _: &str) -> Result<bool> {
         Ok(false)
     }
@@ -251,8 +255,11 @@ impl Catalog for HiveCatalog {
                     changed => changed?,
                 },
                 Change::Entry(name, Some(entry)) => self.store(&name, &entry)?,
-                // The metastore deletes the files of no external table.
-                Change::Entry(name, None) => self.drop_entry(&name, true)?,
+                Change::Entry(name, None) => {
+                    // If it were asked to, Hive 3 would delete the files of a table with `external.table.purge` too.
+                    let is_managed = self.fetch(&name)?.is_some_and(|it| it.text(table::TYPE) == names::MANAGED);
+                    self.drop_entry(&name, is_managed)?;
+                }
             }
         }
         Ok(())

@@ -87,25 +87,21 @@ pub const VIEW_ZONE: &str = "view.sqlConfig.spark.sql.session.timeZone";
 pub const VIEW_ANSI: &str = "view.sqlConfig.spark.sql.ansi.enabled";
 /// The run that made a table, and a token, so that a retry can tell it from another job's.
 pub const MADE_BY: &str = "firesteel.madeBy";
-/// Hive answers some queries from its statistics for as long as this is there.
-pub const STATISTICS_ARE_ACCURATE: &str = "COLUMN_STATS_ACCURATE";
 /// The SerDe's parameter in which Spark keeps the folder of its own tables.
 pub const PATH: &str = "path";
 
+/// Whether a parameter of a table or a partition describes its rows. Hive and Spark plan by these, and Hive answers some
+/// queries from them alone.
+pub fn is_statistic(key: &str) -> bool {
+    const OF_HIVE: [&str; 6] =
+        ["COLUMN_STATS_ACCURATE", "numFiles", "numFilesErasureCoded", "numRows", "rawDataSize", "totalSize"];
+    OF_HIVE.contains(&key) || key.starts_with("spark.sql.statistics.")
+}
+
 /// Whether a table's parameter is no property of the user's.
 pub fn is_internal(key: &str) -> bool {
-    const OF_HIVE: [&str; 9] = [
-        "EXTERNAL",
-        "last_modified_by",
-        "last_modified_time",
-        "numFiles",
-        "numFilesErasureCoded",
-        "numRows",
-        "rawDataSize",
-        "totalSize",
-        "transient_lastDdlTime",
-    ];
+    const OF_HIVE: [&str; 4] = ["EXTERNAL", "last_modified_by", "last_modified_time", "transient_lastDdlTime"];
     ["spark.sql.", "view.", "firesteel."].iter().any(|start| key.starts_with(start))
-        || key == STATISTICS_ARE_ACCURATE
+        || is_statistic(key)
         || OF_HIVE.contains(&key)
 }

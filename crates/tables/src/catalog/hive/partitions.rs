@@ -2,22 +2,27 @@
 
 use std::sync::Arc;
 
+use firesteel_storage::files::{canonical, file_system, join};
 use firesteel_types::refuse;
 
 use super::client::{Client, RESULT};
-use super::names::{self, column, partition, serde, storage, table};
-use super::wire::{Datum, Record};
+use super::names::{self, partition, serde, storage, table};
+use super::wire::{Datum, Record, Texts};
 use super::{decode, encode};
 use crate::{Result, partitions};
 
 /// How many partitions one call is about.
 const BATCH: usize = 500;
+/// An empty file that readers pass over. In an object store, a folder exists only while something is in it.
+const FOLDER_MARKER: &str = "_FOLDER";
 
 /// A table as a Hive metastore has it.
 #[derive(Debug)]
 pub struct MetastoreTable {
     pub(super) client: Arc<Client>,
     pub(super) record: Record,
+    /// The metastore has these names only in lower case.
+    pub(super) partition_columns: Vec<String>,
     /// Whether it has partitions, and only those count that are registered.
     pub registers_partitions: bool,
     /// Whether its readers expect each row in the file that its hash chooses.
@@ -60,14 +65,14 @@ impl MetastoreTable {
     pub(crate) fn partitions(&self) -> Result<Vec<(String, String)>> {
         let names =
             self.client.call("get_partition_names", [self.database(), self.table(), Datum::I16(-1)])?.list(RESULT);
-        let keys = self.record.records(table::PARTITION_KEYS);
         let own = self.record.record(table::STORAGE);
         let is_of_hive = decode::provider(&self.record.map(table::PARAMETERS)).is_none();
         let mut found = Vec::new();
         for batch in names.chunks(BATCH) {
             for partition in self.fetch(batch)? {
-                let level = |(key, value): (&Record, String)| partitions::level_name(key.text(column::NAME), &value);
-                let name = keys.iter().zip(partition.list(partition::VALUES)).map(level).collect::<Vec<_>>().join("/");
+                let levels = self.partition_columns.iter().zip(partition.list(partition::VALUES));
+                let levels: Vec<_> = levels.map(|(column, value)| partitions::level_name(column, &value)).collect();
+                let name = levels.join("/");
                 let stored = partition.record(partition::STORAGE);
                 if is_of_hive && format_of(&stored) != format_of(&own) {
                     let table = self.record.text(table::NAME);
@@ -80,6 +85,17 @@ impl MetastoreTable {
             }
         }
         Ok(found)
+    }
+
+    /// Makes a partition's folder, unless it is there, in a way that Hadoop sees in an object store too.
+    pub fn make_folder(folder: &str) -> Result<()> {
+        let folder = canonical(folder)?;
+        let files = file_system(&folder)?;
+        files.make_folder(&folder)?;
+        if files.stat(&folder)?.is_none() {
+            files.put(&join(&folder, FOLDER_MARKER), &[])?;
+        }
+        Ok(())
     }
 
     /// Registers those of some partitions that are not there yet. Each has a name and a folder.
@@ -98,6 +114,9 @@ impl MetastoreTable {
         };
         for batch in partitions.chunks(BATCH) {
             let records = batch.iter().map(record).collect::<Result<Vec<_>>>()?;
+            // When two calls add one partition, the metastore undoes the loser by deleting the folder, with the winner's
+            // rows in it, unless that folder was there before.
+            batch.iter().try_for_each(|(_, folder)| Self::make_folder(folder))?;
             // The last two fields say `ifNotExists` and `needResult`.
             let request = Record::default()
                 .with(1, self.database())
@@ -122,21 +141,28 @@ impl MetastoreTable {
         Ok(())
     }
 
-    /// Keeps Hive from answering queries by the statistics of the table and of these partitions, which are about to change.
+    /// Removes the statistics of the table and of these partitions, whose rows are about to change.
     pub fn outdate_statistics(&self, partitions: &[String]) -> Result<()> {
         let outdated = |record: Record, field: i16| {
             let mut parameters = record.map(field);
-            parameters.remove(names::STATISTICS_ARE_ACCURATE).map(|_| record.with(field, &parameters))
+            let count = parameters.len();
+            parameters.retain(|key, _| !names::is_statistic(key));
+            (parameters.len() < count).then(|| record.with(field, &parameters))
+        };
+        // Otherwise the metastore would measure the old files again.
+        let hints = Texts::from([("DO_NOT_UPDATE_STATS".into(), "true".into())]);
+        let alter = |method: &str, changed: Datum| {
+            self.client.call(method, [self.database(), self.table(), changed, Record::default().with(1, &hints).into()])
         };
         let now = super::fetch_table(&self.client, self.record.text(table::DATABASE), self.record.text(table::NAME))?;
         if let Some(table) = now.and_then(|now| outdated(now, table::PARAMETERS)) {
-            self.client.call("alter_table", [self.database(), self.table(), table.into()])?;
+            alter("alter_table_with_environment_context", table.into())?;
         }
         for batch in partitions.iter().map(|name| stored_name(name)).collect::<Vec<_>>().chunks(BATCH) {
             let changed: Vec<_> =
                 self.fetch(batch)?.into_iter().filter_map(|record| outdated(record, partition::PARAMETERS)).collect();
             if !changed.is_empty() {
-                self.client.call("alter_partitions", [self.database(), self.table(), changed.into()])?;
+                alter("alter_partitions_with_environment_context", changed.into())?;
             }
         }
         Ok(())
