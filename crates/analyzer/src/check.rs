@@ -41,7 +41,9 @@ impl Resolver for NoTables {
 /// An error for each call in a command that could not run, whatever the tables are.
 pub fn check(command: &Command, semantics: Semantics, functions: &Registered) -> Vec<SparkError> {
     let check_node = |node: Node<'_>| match node {
-        Node::Expr(plan::Expr { kind: ExprKind::Call(call), origin }) if functions.get(&call.name).is_none() => {
+        Node::Expr(plan::Expr { kind: ExprKind::Call(call), origin })
+            if call.python.is_none() && functions.get(&call.name).is_none() =>
+        {
             check_call(call, semantics).map_err(|error| error.at(*origin))
         }
         Node::Expr(plan::Expr { kind: ExprKind::Binary(_, BinaryOperator::RegexMatch, pattern), origin }) => {
@@ -50,7 +52,7 @@ pub fn check(command: &Command, semantics: Semantics, functions: &Registered) ->
             check_call(&call, semantics).map_err(|error| error.at(*origin))
         }
         Node::Relation(Relation { kind: RelationKind::Generate(generate), origin })
-            if functions.table_function(&generate.call.name).is_none() =>
+            if generate.call.python.is_none() && functions.table_function(&generate.call.name).is_none() =>
         {
             check_call(&generate.call, semantics).map_err(|error| error.at(*origin))
         }
@@ -62,9 +64,10 @@ pub fn check(command: &Command, semantics: Semantics, functions: &Registered) ->
 /// The value that a `DEFAULT` gives to its column now.
 pub fn default_value(default: &plan::Expr, column: &Field, semantics: Semantics) -> Result<Value<'static>> {
     let mut analyzer = Analyzer::new(&NoTables, "", semantics);
-    let value = analyzer.expr(default, Scope::new(Clause::Other("DEFAULT"), &[]))?;
+    let not_constant = |error: SparkError| error.of_class(ErrorClass::DefaultNotConstant);
+    let value = analyzer.expr(default, Scope::new(Clause::Other("DEFAULT"), &[])).map_err(not_constant)?;
     let value = analyzer.stored(value, column, StorePolicy::Ansi)?.constant()?;
-    value.ok_or_else(|| SparkError::new("it is not a constant"))
+    value.ok_or_else(|| not_constant(SparkError::new("it is not a constant")))
 }
 
 fn unknown() -> plan::Expr {

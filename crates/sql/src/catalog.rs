@@ -139,13 +139,30 @@ impl SessionCatalog {
 
     /// The table or view that a name means. A temporary view hides a table of `database`.
     pub fn find_in(&self, name: &TableName, database: &str) -> Result<(EntryId, CatalogEntry)> {
-        let temporary = EntryId::Temporary(name.table.to_lowercase());
-        let is_temporary = name.database.is_none() && self.temporary.lock().contains_key(&temporary);
-        let id = if is_temporary { temporary } else { self.qualify(name, database)? };
+        let id = self.id_of(name, database)?;
         match self.load(&id)? {
             Some(entry) => Ok((id, entry)),
             None => Err(self.not_found(name).into()),
         }
+    }
+
+    fn id_of(&self, name: &TableName, database: &str) -> Result<EntryId> {
+        let temporary = EntryId::Temporary(name.table.to_lowercase());
+        let is_temporary = name.database.is_none() && self.temporary.lock().contains_key(&temporary);
+        if is_temporary { Ok(temporary) } else { self.qualify(name, database) }
+    }
+
+    /// As [`find_if`](Self::find_if), for a statement that only lists or drops, which a table of any format allows.
+    pub fn find_outline(&self, name: &TableName, if_exists: bool) -> Result<Option<(EntryId, CatalogEntry)>> {
+        let id = self.id_of(name, &self.current())?;
+        match self.load_outline(&id)? {
+            None if !if_exists => Err(self.not_found(name).into()),
+            found => Ok(found.map(|entry| (id, entry))),
+        }
+    }
+
+    pub fn load_outline(&self, id: &EntryId) -> Result<Option<CatalogEntry>> {
+        if let EntryId::InCatalog(name) = id { Ok(self.catalog().load_outline(name)?) } else { self.load(id) }
     }
 
     /// The table or view that a statement's own name means.

@@ -11,7 +11,7 @@ use firesteel_plan::{
     BinaryOperator, Expr, ExprKind, Named, Naming, Relation, RelationKind, Select, SelectItem, UnaryOperator,
 };
 use firesteel_storage::output::WriteTurn;
-use firesteel_tables::{ListedPartition, Registry, TableDefinition, TableType, WriteMode};
+use firesteel_tables::{ListedPartition, MetastoreTable, Registry, TableDefinition, TableType, WriteMode};
 use firesteel_types::column::Reader;
 use firesteel_types::{Value, refuse};
 use parking_lot::Mutex;
@@ -116,6 +116,11 @@ impl Session {
                 unlisted.extend(left_empty.map(|partition| partition.name.clone()));
             }
             metastore.remove(&unlisted)?;
+            // Spark cannot read a table of text if a partition has no folder.
+            let left_registered = listed.iter().filter(|it| is_emptied(it) && !unlisted.contains(&it.name));
+            for folder in left_registered.filter_map(|partition| partition.location.as_ref()) {
+                MetastoreTable::make_folder(folder)?;
+            }
         } else {
             let decide = || {
                 check()?;

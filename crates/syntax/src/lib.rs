@@ -19,6 +19,7 @@ mod statement;
 mod tokens;
 mod variables;
 
+pub use ddl::{DELIMITERS, is_text_option};
 pub use fragments::{parse_column_name, parse_expression, parse_query, parse_select_item, parse_table_name};
 pub use script::{Source, split};
 pub use secrets::{MASK, Secrecy, SecretName};

@@ -4,7 +4,7 @@ use firesteel_analyzer::default_value;
 use firesteel_plan::Expr;
 use firesteel_syntax::parse_expression;
 use firesteel_types::time::Zone;
-use firesteel_types::{Field, Semantics, SparkError, SparkType, Value, error, refuse, text};
+use firesteel_types::{ErrorClass, Field, Semantics, SparkError, SparkType, Value, error, refuse, text};
 
 use crate::Result;
 use crate::files::FileFormat;
@@ -15,7 +15,11 @@ pub fn of(column: &Field) -> Result<Option<Expr>, SparkError> {
 }
 
 fn unusable(column: &Field) -> impl Fn(SparkError) -> SparkError {
-    |cause| error!(InvalidDefault, "the default of the column {} cannot be used: {cause}", column.name)
+    |cause| {
+        let is_variable = cause.is(ErrorClass::DefaultNotConstant);
+        let class = if is_variable { ErrorClass::DefaultNotConstant } else { ErrorClass::DefaultOfWrongType };
+        error!("the default of the column {} cannot be used: {cause}", column.name).of_class(class)
+    }
 }
 
 /// Checks a column's default, and gives its value as of now.

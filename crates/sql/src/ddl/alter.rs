@@ -75,6 +75,19 @@ fn altered(
             return Ok(CatalogEntry::Table(Arc::new(TableDefinition { columns, ..TableDefinition::clone(earlier) })));
         }
     }
+    // A metastore's table gets its options from its properties each time that it is loaded.
+    if let Some(table) = entry.table().filter(|table| table.registry.metastore.is_none())
+        && table.format.as_given().0.format == "textfile"
+        && let Some(key) = properties
+            .keys()
+            .chain(table.properties.keys())
+            .find(|key| firesteel_syntax::is_text_option(key) && properties.get(*key) != table.properties.get(*key))
+    {
+        refuse!(
+            Unsupported,
+            "changing {key} is not supported, since it is an option of the table's files; make the table again"
+        );
+    }
     Ok(entry.with_properties(properties))
 }
 

@@ -313,7 +313,7 @@ impl Session {
         if_exists: bool,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
-        let Some((id, entry)) = self.catalog.find_if(name, if_exists)? else { return Ok(()) };
+        let Some((id, entry)) = self.catalog.find_outline(name, if_exists)? else { return Ok(()) };
         if must_be_view && !entry.is_view() {
             return Err(error!(WrongCommandForObject, "{name} is a table, and not a view")
                 .with("objectName", name)
@@ -323,7 +323,7 @@ impl Session {
         let managed = |entry: &CatalogEntry| entry.table().filter(|it| it.table_type == TableType::Managed).cloned();
         let place = |entry: &CatalogEntry| (entry.is_view(), managed(entry).map(|table| table.path.clone()));
         let decide = || {
-            if place(&self.catalog.find(&id.name())?.1) != place(&entry) {
+            if self.catalog.find_outline(&id.name(), false)?.map(|(_, now)| place(&now)) != Some(place(&entry)) {
                 refuse!("{name} was not dropped, because another job has just replaced it");
             }
             if let Some(table) = managed(&entry)

@@ -15,9 +15,9 @@ use crate::{Rows, Session};
 
 type Row = Vec<Value<'static>>;
 
-/// A path as Spark shows it.
+/// A path as Spark shows it. A metastore may have one in a store that we cannot use, such as HDFS.
 pub fn uri(path: &str) -> Result<String> {
-    let path = canonical(path)?;
+    let path = canonical(path).or_else(|error| if path.contains("://") { Ok(path.to_owned()) } else { Err(error) })?;
     Ok(if path.starts_with('/') { format!("file:{path}") } else { path })
 }
 
@@ -128,8 +128,8 @@ impl Session {
             }
             if is_extended && let Some(qualified) = stored_name(id, name) {
                 rows.extend(details(&qualified, &entry)?);
-                rows.extend(defaults(entry.table().map_or(&[], |table| &table.columns)));
             }
+            rows.extend(defaults(entry.table().map_or(&[], |table| &table.columns)));
         }
         description(rows)
     }

@@ -61,7 +61,7 @@ impl Session {
         let found = self.with_catalog(|context| match path_in(name) {
             Some(path) if if_exists && !DeltaFolder::open(path, &**context)?.has_table() => Ok(None),
             Some(_) => Ok(Some((self.catalog.qualify(name, "")?, self.find_current(name, context)?.1))),
-            None => Ok(self.catalog.find_if(name, if_exists)?.map(|(id, stored)| {
+            None => Ok(self.catalog.find_outline(name, if_exists)?.map(|(id, stored)| {
                 // A table whose log cannot be read exists all the same.
                 let current = stored
                     .table()
@@ -104,7 +104,7 @@ impl Session {
             }
             Show::Tables(filter) => self.show_names("tableName", filter, |_| Ok(true)),
             Show::Views(filter) => self.show_names("viewName", filter, |id| {
-                Ok(self.catalog.load(id)?.as_ref().is_some_and(CatalogEntry::is_view))
+                Ok(self.catalog.load_outline(id)?.as_ref().is_some_and(CatalogEntry::is_view))
             }),
             Show::Database { .. }
             | Show::Table(_, Aspect::ExtendedDescription | Aspect::CreateStatement | Aspect::Properties(_))

@@ -1,7 +1,8 @@
 //! `SHOW CREATE TABLE`.
 
 use firesteel_plan::COMMENT;
-use firesteel_tables::{CatalogEntry, QualifiedName, TableType};
+use firesteel_syntax::DELIMITERS;
+use firesteel_tables::{CatalogEntry, QualifiedName, TableDefinition, TableType};
 use firesteel_types::{Field, quoted_if_needed};
 
 use super::describe::{listed, uri};
@@ -30,6 +31,22 @@ fn column(field: &Field, has_type: bool) -> String {
     text + &field.comment.as_ref().map(|comment| format!(" COMMENT {}", string(comment))).unwrap_or_default()
 }
 
+/// A text table's format in Hive's words, if they and its properties can say all of it.
+fn row_format(table: &TableDefinition) -> Option<String> {
+    let (options, _) = table.format.as_given();
+    let is_said = |key: &str| {
+        key == "partitionOverwriteMode"
+            || table.properties.contains_key(key)
+            || DELIMITERS.iter().any(|(_, option)| *option == key)
+    };
+    let clause = |(words, option): &(&str, &str)| {
+        options.pairs.iter().find(|pair| pair.key == *option).map(|pair| format!("\n  {words} {}", string(&pair.value)))
+    };
+    (options.format == "textfile" && options.pairs.iter().all(|pair| is_said(&pair.key))).then(|| {
+        format!("ROW FORMAT DELIMITED{}\nSTORED AS TEXTFILE", DELIMITERS.iter().filter_map(clause).collect::<String>())
+    })
+}
+
 /// A statement that makes the same table or view again.
 pub fn create_statement(name: &QualifiedName, entry: &CatalogEntry, columns: &[Field]) -> Result<String> {
     let name_in_catalog = format!("{}.{}", quoted_if_needed(&name.database), quoted_if_needed(&name.table));
@@ -51,8 +68,8 @@ pub fn create_statement(name: &QualifiedName, entry: &CatalogEntry, columns: &[F
             let location = format!("LOCATION {}", string(&uri(&table.path)?));
             vec![
                 Some(format!("CREATE {kind} {}.{name_in_catalog} {columns}", name.catalog)),
-                Some(format!("USING {}", options.format)),
-                pairs("OPTIONS", sorted.into_iter()),
+                Some(row_format(table).unwrap_or_else(|| format!("USING {}", options.format))),
+                pairs("OPTIONS", sorted.into_iter()).filter(|_| row_format(table).is_none()),
                 (!partitions.is_empty()).then(|| format!("PARTITIONED BY ({})", partitions.join(", "))),
                 comment,
                 (table.table_type != TableType::Managed).then_some(location),

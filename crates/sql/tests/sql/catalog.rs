@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use firesteel_sql::Session;
-use tempfile::TempDir;
 
 use crate::harness::{Engine, assert_contains, error, run, text};
+use crate::warehouse::Warehouse;
 
 trials!(
     a_later_job_finds_every_kind_of_definition,
@@ -17,6 +17,8 @@ trials!(
     a_retry_from_any_statement_ends_as_one_run_would,
     a_retry_that_differs_is_refused,
     a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_remove,
+    a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_add,
+    a_later_job_finds_partitions_where_they_were_put,
     a_renamed_table_keeps_its_files_and_frees_its_name,
     dropping_deletes_only_the_files_of_managed_tables,
     a_partial_partition_clause_drops_all_that_match,
@@ -28,41 +30,7 @@ trials!(
     show_create_table_makes_the_same_table_again,
 );
 
-struct Warehouse(TempDir);
-
 impl Warehouse {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn path(&self, inside: &str) -> PathBuf {
-        self.0.path().join("warehouse").join(inside)
-    }
-
-    fn engine(&self, more: &[(&str, &str)]) -> Engine {
-        let warehouse = self.path("");
-        let conf = [
-            ("spark.sql.catalogImplementation", "hive"),
-            ("spark.sql.warehouse.dir", warehouse.to_str().unwrap()),
-            ("outside", self.0.path().to_str().unwrap()),
-        ];
-        Engine::start(&[&conf, more].concat())
-    }
-
-    #[track_caller]
-    fn job(&self, script: &str) -> String {
-        text(&mut self.engine(&[]).session(""), script)
-    }
-
-    #[track_caller]
-    fn failed_job(&self, script: &str) -> String {
-        error(&mut self.engine(&[]).session(""), script)
-    }
-
-    fn attempt(&self, script: &str) -> Result<(), String> {
-        run(&mut self.engine(&[("spark.firesteel.runId", "night-1")]).session(""), script).map(drop)
-    }
-
     fn entries(&self) -> Vec<PathBuf> {
         let found = fs::read_dir(self.path(".firesteel-catalog/log")).unwrap();
         let mut entries: Vec<_> = found.map(|entry| entry.unwrap().path()).collect();
@@ -267,6 +235,37 @@ fn a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_remove() {
     }
 }
 
+fn a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_add() {
+    let warehouse = Warehouse::new();
+    warehouse.job("CREATE TABLE events PARTITIONED BY (day) AS SELECT 1 AS n, 1 AS day");
+    let count = "SELECT count(*) FROM events";
+
+    for _ in 0..2 {
+        let engine = warehouse.engine(&[("spark.firesteel.runId", "night-1")]);
+        let mut session = engine.session("");
+        assert_eq!(text(&mut session, count), "1");
+        assert_eq!(text(&mut session, &format!("INSERT INTO events VALUES (2, 1), (3, 2); {count}")), "3");
+    }
+}
+
+fn a_later_job_finds_partitions_where_they_were_put() {
+    let warehouse = Warehouse::new();
+    warehouse.job(
+        "CREATE TABLE t (n INT, day INT) PARTITIONED BY (day) LOCATION '${outside}/t';
+         INSERT INTO t VALUES (1, 1), (2, 2);
+         INSERT OVERWRITE DIRECTORY '${outside}/archive' USING parquet SELECT 3 AS n;
+         ALTER TABLE t ADD PARTITION (day = 3) LOCATION '${outside}/archive';
+         ALTER TABLE t DROP PARTITION (day = 1)",
+    );
+    assert_eq!(warehouse.job("SELECT * FROM t ORDER BY n"), "2 2; 3 3");
+
+    warehouse.job("INSERT INTO t VALUES (4, 3), (5, 2); ALTER TABLE t DROP PARTITION (day = 3)");
+
+    assert_eq!(warehouse.job("SELECT n FROM parquet.`${outside}/archive` ORDER BY n"), "3; 4");
+    assert_eq!(warehouse.job("SHOW PARTITIONS t"), "day=2");
+    assert_eq!(warehouse.job("MSCK REPAIR TABLE t; SELECT n FROM t ORDER BY n"), "1; 2; 5");
+}
+
 fn a_renamed_table_keeps_its_files_and_frees_its_name() {
     let warehouse = Warehouse::new();
     warehouse.job("CREATE TABLE sales AS SELECT 0 AS night");
@@ -297,7 +296,7 @@ fn dropping_deletes_only_the_files_of_managed_tables() {
     }
     warehouse.job("DROP TABLE inside");
     assert_contains(&warehouse.failed_job("TRUNCATE TABLE d.theirs"), &["external table"]);
-    assert_contains(&warehouse.failed_job("ALTER TABLE d.theirs DROP PARTITION (day = 1)"), &["external table"]);
+    assert_eq!(warehouse.job("ALTER TABLE d.theirs DROP PARTITION (day = 1); SELECT count(*) FROM d.theirs"), "0");
     warehouse.job("ALTER TABLE d.theirs DROP IF EXISTS PARTITION (day = 2); DROP DATABASE d CASCADE");
 
     assert_eq!(warehouse.job("SHOW DATABASES"), "default");
@@ -388,7 +387,7 @@ fn the_catalog_can_be_turned_on_only_before_it_is_used() {
     assert_contains(&error(&mut engine.session("").guest(), turn_on), &["cannot change"]);
     let mut session = engine.session(&format!("{turn_on}; CREATE VIEW v AS SELECT 1"));
     assert_contains(&error(&mut session, "SET spark.sql.warehouse.dir = elsewhere"), &["cannot change"]);
-    assert_contains(&error(&mut session, "SET hive.metastore.uris = thrift://localhost:9083"), &["not supported"]);
+    assert_contains(&error(&mut session, "SET hive.metastore.uris = thrift://localhost:9083"), &["cannot change"]);
     assert_eq!(warehouse.job("SELECT * FROM v"), "1");
 }
 

@@ -102,7 +102,7 @@ fn a_typo_is_a_syntax_error_and_a_missing_feature_is_not() {
         ("INSERT INOT t SELECT 1", "PARSE_SYNTAX_ERROR", "did you mean INTO?"),
         ("LOAD DATA INPATH 'x' INTO TABLE t", "FIRESTEEL_UNSUPPORTED", "LOAD DATA ... is not supported"),
         ("ALTER TABLE t DROP COLUMN a", "FIRESTEEL_UNSUPPORTED", "ALTER ... DROP COLUMN ... is not supported"),
-        ("CREATE TABLE t (a INT DEFAULT 1)", "FIRESTEEL_UNSUPPORTED", "DEFAULT for a column is not supported"),
+        ("CREATE TABLE t (a INT GENERATED ALWAYS AS (1))", "FIRESTEEL_UNSUPPORTED", "GENERATED for a column"),
         ("CREATE TABLE t (a INT) CLUSTERED BY (a) INTO 2 BUCKETS", "FIRESTEEL_UNSUPPORTED", "CLUSTERED BY ..."),
     ] {
         let error = failure(&mut engine.session(""), script);

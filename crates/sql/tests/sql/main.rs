@@ -13,6 +13,7 @@ mod aggregates;
 mod caches;
 mod catalog;
 mod concurrency;
+mod delta;
 mod errors;
 mod files;
 mod formats;
@@ -31,6 +32,7 @@ mod spilling;
 mod tiny_budgets;
 mod tpch;
 mod values;
+mod warehouse;
 mod wide_data;
 
 fn main() {
@@ -46,6 +48,7 @@ fn main() {
         partitions::trials,
         caches::trials,
         catalog::trials,
+        delta::trials,
         plans::trials,
         errors::trials,
         concurrency::trials,

@@ -34,7 +34,7 @@ SELECT uper(a), CAST(b AS VARIANT), ${unset} FROM v;
 SELECT uper(a),
        CAST(b AS VARIANT)
 FROM v TABLESAMPLE (5)         JOIN orc.`/x`;
-MERGE INTO v USING w ON true WHEN MATCHED THEN DELETE;
+GRANT SELECT ON v TO analysts;
 SELECT 1 FROM (;
 SELECT 'fine' FROM unknown";
     let found = check(script, &Settings::new(BTreeMap::new(), false).unwrap());
@@ -48,7 +48,7 @@ SELECT 'fine' FROM unknown";
         "statement 4, line 5, column 13: the type VARIANT is not supported",
         "statement 4, line 6, column 6: TABLESAMPLE (5) is not supported",
         "statement 4, line 6, column 37: the format orc is not supported",
-        "statement 5, line 7, column 1: MERGE INTO ... is not supported",
+        "statement 5, line 7, column 1: GRANT SELECT ... is not supported",
         "statement 6, line 8, column 1: syntax error",
     ];
     assert!(

@@ -65,6 +65,9 @@ fn required_partition(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Resul
 fn new_columns(parser: &mut Parser, lowering: &mut Lowering<'_>) -> Result<Vec<Field>> {
     let mut typed_column = |parser: &mut Parser| {
         let (name, field) = column(parser, lowering)?;
+        if parser.peek_token_ref().token == Token::Period {
+            refuse!(Unsupported, "adding a field to the column {name} is not supported");
+        }
         if peek(parser, "FIRST|AFTER") {
             return Err(unsupported(parser, 1));
         }

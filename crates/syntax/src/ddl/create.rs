@@ -157,13 +157,12 @@ fn table_clauses(parser: &mut Parser, lowering: &mut Lowering<'_>, definition: &
             break;
         }
     }
-    let header_lines =
-        definition.properties.get_key_value("skip.header.line.count").filter(|_| options.format == "textfile");
-    options.pairs.extend(header_lines.map(|(key, count)| FormatOption {
-        key: key.clone(),
-        value: count.clone(),
-        origin: place(parser),
-    }));
+    if options.format == "textfile" {
+        for (key, value) in definition.properties.iter().filter(|(key, _)| is_text_option(key)) {
+            options.pairs.retain(|option| option.key != *key);
+            options.pairs.push(FormatOption { key: key.clone(), value: value.clone(), origin: place(parser) });
+        }
+    }
     // Spark overwrites a Hive table dynamically, whatever the table and the session say.
     if let Some(origin) = stored_as {
         options.pairs.retain(|option| !option.key.eq_ignore_ascii_case("partitionOverwriteMode"));
@@ -172,18 +171,26 @@ fn table_clauses(parser: &mut Parser, lowering: &mut Lowering<'_>, definition: &
     Ok(options)
 }
 
+/// The clauses of `ROW FORMAT DELIMITED` in their order, each with the option that Hive keeps it in.
+pub const DELIMITERS: [(&str, &str); 6] = [
+    ("FIELDS TERMINATED BY", "field.delim"),
+    ("ESCAPED BY", "escape.delim"),
+    ("COLLECTION ITEMS TERMINATED BY", "collection.delim"),
+    ("MAP KEYS TERMINATED BY", "mapkey.delim"),
+    ("LINES TERMINATED BY", "line.delim"),
+    ("NULL DEFINED AS", "serialization.null.format"),
+];
+
+/// Whether a property of a `TEXTFILE` table is an option of its files too, as it is to Hive.
+pub fn is_text_option(property: &str) -> bool {
+    DELIMITERS.iter().any(|(_, option)| *option == property)
+        || ["skip.header.line.count", "serialization.escape.crlf"].contains(&property)
+}
+
 /// What follows `ROW FORMAT DELIMITED`, as the options that Hive keeps it in.
 fn delimiters(parser: &mut Parser) -> Result<Vec<FormatOption>> {
-    let clauses = [
-        ("FIELDS TERMINATED BY", "field.delim"),
-        ("ESCAPED BY", "escape.delim"),
-        ("COLLECTION ITEMS TERMINATED BY", "collection.delim"),
-        ("MAP KEYS TERMINATED BY", "mapkey.delim"),
-        ("LINES TERMINATED BY", "line.delim"),
-        ("NULL DEFINED AS", "serialization.null.format"),
-    ];
     let mut options = Vec::new();
-    for (words, key) in clauses {
+    for (words, key) in DELIMITERS {
         let origin = place(parser);
         if take(parser, words) {
             options.push(FormatOption { key: key.into(), value: string(parser)?, origin });

@@ -6,6 +6,8 @@ mod create;
 mod maintenance;
 mod show;
 
+pub use create::{DELIMITERS, is_text_option};
+
 use std::sync::Arc;
 
 use firesteel_plan::{

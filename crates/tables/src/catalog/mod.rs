@@ -160,6 +160,11 @@ pub trait Catalog: Send + Sync {
     /// What a name stands for. The same definition gives an entry that [is](CatalogEntry::is) the same.
     fn load(&self, name: &QualifiedName) -> Result<Option<CatalogEntry>>;
 
+    /// As [`load`](Self::load), but a table that cannot be used gives enough to list it or to drop it.
+    fn load_outline(&self, name: &QualifiedName) -> Result<Option<CatalogEntry>> {
+        self.load(name)
+    }
+
     /// The managed table whose folder this is.
     fn managed_table_in(&self, folder: &str) -> Result<Option<QualifiedName>>;
 

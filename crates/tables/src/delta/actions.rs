@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use firesteel_storage::files::{canonical, join};
 use firesteel_types::{error, refuse};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use uuid::Uuid;
@@ -13,8 +13,25 @@ use super::protocol::Protocol;
 use crate::Result;
 use crate::files::deleted_rows::DeletedRows;
 
-/// What is escaped in a path.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.');
+/// What is escaped in a path. It is no more than other writers escape, since some readers match a `remove` to its `add`
+/// by the escaped text.
+const RESERVED: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'%')
+    .add(b':')
+    .add(b'<')
+    .add(b'>')
+    .add(b'?')
+    .add(b'[')
+    .add(b'\\')
+    .add(b']')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
 /// The length of a UUID in Z85.
 const ENCODED_UUID_CHARS: usize = 20;
 

@@ -133,7 +133,15 @@ impl Snapshot {
         let mut seen = HashSet::new();
         let mut offer = |action: Action, is_in_commit: bool| {
             let (key, action) = match (action.add, action.remove) {
-                (Some(add), _) => (add.key(table)?, FileAction::Add(add)),
+                (Some(mut add), _) => {
+                    // A NULL is lost on its way out of a checkpoint, and other programs need it in what we write.
+                    if add.partition_values.len() < self.layout.partitioned_by.len() {
+                        for &at in &self.layout.partitioned_by {
+                            add.partition_values.entry(self.layout.physical_names[at].clone()).or_default();
+                        }
+                    }
+                    (add.key(table)?, FileAction::Add(add))
+                }
                 (_, Some(remove)) => (remove.key(table)?, FileAction::Remove(remove)),
                 _ => return Ok(()),
             };

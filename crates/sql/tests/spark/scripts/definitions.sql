@@ -183,3 +183,70 @@ CREATE VIEW v AS SELECT current_database() AS in_view;
 CREATE DATABASE d;
 USE d;
 SELECT current_database(), current_schema(), current_catalog(), in_view FROM default.v;
+
+-- case: defaults_fill_what_is_left_out
+CREATE TABLE t (a INT, b STRING DEFAULT 'x' || 'y', c DECIMAL(5, 2) DEFAULT 1.5, d ARRAY<INT> DEFAULT array(1)) USING parquet;
+INSERT INTO t (a) VALUES (1);
+INSERT INTO t VALUES (2, DEFAULT, NULL, DEFAULT), (DEFAULT, 'b', DEFAULT, NULL);
+INSERT INTO t BY NAME SELECT 3 AS a, 2 AS c;
+SELECT * FROM t ORDER BY a
+
+-- case: old_rows_keep_the_default_that_a_column_was_added_with
+CREATE TABLE t (a INT) USING parquet;
+INSERT INTO t VALUES (1);
+ALTER TABLE t ADD COLUMNS (b INT DEFAULT 7);
+INSERT INTO t VALUES (2, NULL);
+ALTER TABLE t ALTER COLUMN b SET DEFAULT 8;
+INSERT INTO t (a) VALUES (3);
+ALTER TABLE t ALTER COLUMN b DROP DEFAULT;
+INSERT INTO t (a) VALUES (4);
+SELECT * FROM t ORDER BY a
+
+-- case: a_filter_sees_the_default_of_old_rows
+CREATE TABLE t (a INT) USING parquet;
+INSERT INTO t VALUES (1);
+ALTER TABLE t ADD COLUMNS (b STRING DEFAULT 'old', c DATE DEFAULT DATE'2020-01-02');
+INSERT INTO t VALUES (2, 'new', NULL);
+SELECT a, c FROM t WHERE b = 'old' AND c IS NOT NULL
+
+-- case: a_default_must_fit_its_column
+-- error: default
+CREATE TABLE t (a INT DEFAULT 'many') USING parquet
+
+-- case: a_default_cannot_read_a_column
+-- error: default
+CREATE TABLE t (a INT, b INT DEFAULT a + 1) USING parquet
+
+-- case: show_create_table_with_a_default
+CREATE TABLE t (a INT DEFAULT 1 + 2 COMMENT 'three') USING parquet;
+SHOW CREATE TABLE t
+
+-- case: a_partition_outside_the_table
+CREATE TABLE t (n INT, day INT) USING parquet PARTITIONED BY (day) LOCATION '${out}/t';
+INSERT INTO t VALUES (1, 1);
+INSERT OVERWRITE DIRECTORY '${out}/other' USING parquet SELECT 2 AS n;
+ALTER TABLE t ADD PARTITION (day = 2) LOCATION '${out}/other';
+INSERT INTO t VALUES (3, 2), (4, 3);
+SELECT *, (SELECT sum(n) FROM parquet.`${out}/other`) AS outside FROM t ORDER BY n
+
+-- case: an_outside_partition_is_overwritten
+CREATE TABLE t (n INT, day INT) USING parquet PARTITIONED BY (day) LOCATION '${out}/t';
+INSERT INTO t VALUES (1, 1);
+INSERT OVERWRITE DIRECTORY '${out}/other' USING parquet SELECT 2 AS n;
+ALTER TABLE t ADD PARTITION (day = 2) LOCATION '${out}/other';
+INSERT OVERWRITE t PARTITION (day = 2) VALUES (3);
+SELECT *, (SELECT sum(n) FROM parquet.`${out}/other`) AS outside FROM t ORDER BY n
+
+-- case: a_dropped_external_partition_keeps_its_files
+CREATE TABLE t (n INT, day INT) USING parquet PARTITIONED BY (day) LOCATION '${out}/t';
+INSERT INTO t VALUES (1, 1), (2, 2);
+ALTER TABLE t DROP PARTITION (day = 1);
+SELECT *, (SELECT sum(n) FROM parquet.`${out}/t`) AS files FROM t
+
+-- case: a_dropped_external_partition_comes_back
+CREATE TABLE t (n INT, day INT) USING parquet PARTITIONED BY (day) LOCATION '${out}/t';
+INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);
+ALTER TABLE t DROP PARTITION (day = 1), PARTITION (day = 2), PARTITION (day = 3);
+ALTER TABLE t ADD PARTITION (day = 1);
+INSERT INTO t VALUES (4, 2);
+SELECT * FROM t ORDER BY n
