@@ -10,6 +10,7 @@ use datafusion::arrow::array::RecordBatch;
 use firesteel_plan::{
     BinaryOperator, Expr, ExprKind, Named, Naming, Relation, RelationKind, Select, SelectItem, UnaryOperator,
 };
+use firesteel_storage::files::{canonical, relative};
 use firesteel_storage::output::WriteTurn;
 use firesteel_tables::{ListedPartition, MetastoreTable, Registry, TableDefinition, TableType, WriteMode};
 use firesteel_types::column::Reader;
@@ -80,6 +81,14 @@ impl Session {
         let is_emptied =
             |partition: &ListedPartition| emptied.iter().any(|picker| picker.picks(&partition.canonical_name));
         let SharedOut { in_table, elsewhere } = self.share_out(table, &listed, &mode, rows, context)?;
+        let folder = canonical(&table.path)?;
+        for (partition, _) in elsewhere.iter().filter(|_| !matches!(mode, WriteMode::Append)) {
+            let others = listed.iter().filter(|other| other.name != partition.name).flat_map(|other| &other.location);
+            let is_inside = |other: &&String| partition.location.iter().any(|own| relative(other, own).is_some());
+            if let Some(other) = others.chain([&folder]).find(is_inside) {
+                refuse!("the partition {} cannot be overwritten, because its folder holds {other} too", partition.name);
+            }
+        }
         let is_written_elsewhere =
             |partition: &ListedPartition| elsewhere.iter().any(|(written, _)| written.name == partition.name);
         let moved_out = listed.iter().filter(|it| it.is_elsewhere && is_emptied(it) && !is_written_elsewhere(it));

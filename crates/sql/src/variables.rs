@@ -71,6 +71,14 @@ impl SessionVariables {
                  server with --conf"
             );
         }
+        if let Command::Set(key, Some(_)) = command
+            && ["spark.databricks.delta.commitInfo.", "spark.databricks.delta.properties."]
+                .iter()
+                .any(|start| key.starts_with(start))
+            && statement.text.secrecy() != Secrecy::Public
+        {
+            refuse!("a secret cannot be a part of this setting, since a Delta table's log would store it");
+        }
         let redaction = self.secrets.admit(command, &statement.text, &self.conf, database);
         if matches!(command, Command::Set(..) | Command::Reset(_)) {
             let before = self.conf.clone();

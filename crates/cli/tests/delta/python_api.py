@@ -344,6 +344,12 @@ class Writing(Case):
         self.write(people(BOB), "overwrite", replaceWhere="id BETWEEN 2 AND 3")
         self.assert_rows(ANN, BOB, DEE)
 
+    def test_replace_where_is_not_passed_over_by_a_write_that_replaces_the_table(self) -> None:
+        people(*EVERYONE).write.format("delta").saveAsTable(self.name)
+        with self.assertRaisesRegex(PySparkException, "replaces the whole table"):
+            people(DEE).writeTo(self.name).using("delta").option("replaceWhere", "country = 'us'").createOrReplace()
+        self.assertEqual(rows_of(spark.table(self.name)), EVERYONE)
+
     def test_a_batch_is_written_once(self) -> None:
         for version in [1, 1, 0, 2]:
             self.write(people(DEE), "append", txnAppId="loader", txnVersion=version)

@@ -164,7 +164,7 @@ impl Session {
         partition: &PartitionSpec,
         context: &Arc<QueryContext>,
     ) -> Result<()> {
-        match self.delta_definition(name)? {
+        match self.delta_definition(name)?.filter(|table| table.table_type != TableType::View) {
             Some(table) if partition.is_empty() => return self.truncate_delta(&table, context),
             Some(_) => refuse!(Unsupported, "a partition of the Delta table {name} cannot be truncated; use DELETE"),
             None => {}

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use firesteel_plan::{PartitionSpec, TableName};
-use firesteel_storage::files::canonical;
+use firesteel_storage::files::{canonical, relative};
 use firesteel_tables::{CatalogEntry, Change, PartitionValues, Registry, TableDefinition, TableType, WriteMode};
 use firesteel_types::refuse;
 
@@ -44,6 +44,17 @@ impl Session {
         let mut table = TableDefinition::clone(&table);
         let mut exceptions = table.registry.exceptions.clone();
         edit(&table, &mut exceptions)?;
+        let folder = canonical(&table.path)?;
+        for (partition, location) in
+            table.registry.exceptions.iter().filter(|(name, was)| exceptions.get(*name) != Some(was))
+        {
+            if let Some(location) = location.as_ref().filter(|location| relative(location, &folder).is_some()) {
+                refuse!(
+                    Unsupported,
+                    "the partition {partition} cannot be dropped, because its files in {location} would still be in the table's folder"
+                );
+            }
+        }
         table.registry.exceptions = exceptions;
         Ok(vec![Change::Entry(name.clone(), Some(CatalogEntry::Table(Arc::new(table))))])
     }

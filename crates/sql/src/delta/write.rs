@@ -144,6 +144,9 @@ impl Session {
             let values = vec![None; table.as_ref().map_or(0, |table| table.definition().partitioned_by.len())];
             let replaced = match is_append {
                 true => Replaced::Nothing,
+                false if replaces_table && (options.replace_where.is_some() || options.overwrites_dynamically == Some(true)) => {
+                    refuse!(Unsupported, "this write replaces the whole table, so it takes neither replaceWhere nor a dynamic partitionOverwriteMode; use overwrite or overwritePartitions")
+                }
                 false if replaces_table => Replaced::All,
                 false => as_configured(&options, values, context)?,
             };

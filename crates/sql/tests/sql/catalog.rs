@@ -19,6 +19,7 @@ trials!(
     a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_remove,
     a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_add,
     a_later_job_finds_partitions_where_they_were_put,
+    a_partitions_location_costs_no_other_its_files,
     a_renamed_table_keeps_its_files_and_frees_its_name,
     dropping_deletes_only_the_files_of_managed_tables,
     a_partial_partition_clause_drops_all_that_match,
@@ -264,6 +265,27 @@ fn a_later_job_finds_partitions_where_they_were_put() {
     assert_eq!(warehouse.job("SELECT n FROM parquet.`${outside}/archive` ORDER BY n"), "3; 4");
     assert_eq!(warehouse.job("SHOW PARTITIONS t"), "day=2");
     assert_eq!(warehouse.job("MSCK REPAIR TABLE t; SELECT n FROM t ORDER BY n"), "1; 2; 5");
+}
+
+fn a_partitions_location_costs_no_other_its_files() {
+    let warehouse = Warehouse::new();
+    warehouse.job(&format!(
+        "CREATE TABLE managed AS SELECT 2 AS n;
+         CREATE TABLE t (n INT, day INT) PARTITIONED BY (day) LOCATION '${{outside}}/t';
+         ALTER TABLE t ADD PARTITION (day = 2) LOCATION '{}' PARTITION (day = 3) LOCATION '${{outside}}/t/old';
+         INSERT INTO t VALUES (1, 1), (3, 3);
+         ALTER TABLE t ADD PARTITION (day = 4) LOCATION '${{outside}}/t'",
+        warehouse.path("managed").display()
+    ));
+
+    for (statement, cause) in [
+        ("DROP TABLE managed", "holds the files of the external table"),
+        ("ALTER TABLE t DROP PARTITION (day = 3)", "would still be in the table's folder"),
+        ("INSERT OVERWRITE t PARTITION (day = 4) VALUES (4)", "cannot be overwritten"),
+    ] {
+        assert_contains(&warehouse.failed_job(statement), &[cause]);
+    }
+    assert_eq!(warehouse.job("SELECT * FROM t WHERE day < 4 ORDER BY n"), "1 1; 2 2; 3 3");
 }
 
 fn a_renamed_table_keeps_its_files_and_frees_its_name() {

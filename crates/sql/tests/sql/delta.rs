@@ -22,7 +22,11 @@ trials!(
     a_merge_reads_a_random_source_once,
     writers_conflict_or_both_commit,
     a_retry_from_any_statement_commits_each_once,
+    a_retry_tells_the_turns_of_a_loop_apart,
     a_row_that_breaks_a_rule_fails_the_whole_write,
+    a_statement_removes_no_rows_but_those_that_it_names,
+    no_secret_reaches_the_log,
+    a_longer_vacuum_keeps_files_that_a_checkpoint_has_forgotten,
     a_feature_that_we_lack_is_refused_by_name,
     rows_in_a_deletion_vector_are_gone_for_good,
     mapped_columns_are_found_by_their_stored_names,
@@ -303,7 +307,7 @@ fn a_row_that_breaks_a_rule_fails_the_whole_write() {
             "MERGE INTO t USING (SELECT 12 AS id) s ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id)",
             "small",
         ),
-        ("INSERT INTO t REPLACE WHERE id = 1 SELECT 2, 'b', NULL", "id = 1"),
+        ("INSERT INTO t REPLACE WHERE id = 1 SELECT 2, 'b', NULL", "condition of the overwrite"),
     ] {
         let refusal = error(&mut session, statement);
         assert_contains(refusal.lines().next().unwrap(), &[cause]);
@@ -486,4 +490,65 @@ fn other_formats_keep_out_of_a_delta_table() {
         assert_contains(&warehouse.failed_job(&statement), &[cause]);
     }
     assert_eq!(warehouse.job("SELECT count(*), max(v), (SELECT id FROM plain) FROM t"), "4 new 1");
+}
+
+fn a_retry_tells_the_turns_of_a_loop_apart() {
+    let warehouse = Warehouse::new();
+    warehouse.job("CREATE TABLE t USING delta AS SELECT 1 AS k, 0 AS n");
+
+    for _ in 0..2 {
+        let engine = warehouse.engine(&[("spark.firesteel.runId", "night-1")]);
+        let mut session = engine.session("");
+        // Only the second turn and the last commit.
+        for key in [0, 1, 2, 1] {
+            text(&mut session, &format!("CREATE OR REPLACE TEMPORARY VIEW s AS SELECT {key} AS k"));
+            text(&mut session, "MERGE INTO t USING s ON t.k = s.k WHEN MATCHED THEN UPDATE SET n = n + 1");
+        }
+        assert_eq!(text(&mut session, "SELECT n FROM t"), "2");
+    }
+}
+
+fn a_statement_removes_no_rows_but_those_that_it_names() {
+    let warehouse = Warehouse::new();
+    warehouse.job(
+        "CREATE TABLE t (n INT, p STRING) USING delta PARTITIONED BY (p);
+         INSERT INTO t VALUES (1, NULL); INSERT INTO t VALUES (2, '__HIVE_DEFAULT_PARTITION__');
+         INSERT OVERWRITE t PARTITION (p = NULL) VALUES (3)",
+    );
+    let view = format!("CREATE TEMPORARY VIEW v USING delta OPTIONS (path '{}')", warehouse.path("t").display());
+
+    assert_contains(&warehouse.failed_job(&format!("{view}; TRUNCATE TABLE v")), &["view"]);
+    assert_eq!(warehouse.job("SELECT * FROM t ORDER BY n"), "2 __HIVE_DEFAULT_PARTITION__; 3 NULL");
+
+    fs::create_dir(warehouse.path("exports")).unwrap();
+    fs::write(warehouse.path("exports/export-fs.csv"), "1").unwrap();
+    let create = format!("CREATE TABLE e (a INT) USING delta LOCATION '{}'", warehouse.path("exports").display());
+    assert_contains(&warehouse.failed_job(&create), &["holds other files"]);
+}
+
+fn no_secret_reaches_the_log() {
+    let warehouse = Warehouse::new();
+    let engine = warehouse.engine(&[("db.password", "hunter2")]);
+    for statement in [
+        "SET spark.databricks.delta.commitInfo.userMetadata = ${db.password}",
+        "CREATE TABLE t USING delta AS SELECT named_struct('${db.password}', 1) AS s",
+    ] {
+        assert_contains(&error(&mut engine.session(""), statement), &["a secret cannot be a part of"]);
+    }
+}
+
+fn a_longer_vacuum_keeps_files_that_a_checkpoint_has_forgotten() {
+    let warehouse = Warehouse::new();
+    warehouse.job(
+        "CREATE TABLE t USING delta
+         TBLPROPERTIES (delta.checkpointInterval = 1, delta.deletedFileRetentionDuration = 'interval 0 hours') AS SELECT 1 AS n;
+         DELETE FROM t; INSERT INTO t VALUES (2)",
+    );
+    for file in warehouse.data_files() {
+        fs::File::open(file).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+
+    assert_eq!(warehouse.job("VACUUM t RETAIN 1 HOURS; SELECT n FROM t VERSION AS OF 0"), "1");
+    warehouse.job("VACUUM t");
+    assert_eq!(warehouse.data_files().len(), 1);
 }

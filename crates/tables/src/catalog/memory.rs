@@ -60,10 +60,15 @@ impl Catalog for MemoryCatalog {
 
     fn external_tables(&self) -> Result<Vec<(QualifiedName, String)>> {
         let external = |(name, entry): (&QualifiedName, &CatalogEntry)| {
-            let table = entry.table().filter(|table| table.table_type == TableType::External)?;
-            Some((name.clone(), canonical(&table.path).ok()?))
+            let table = entry.table()?;
+            let folders = super::external_folders(
+                canonical(&table.path).ok()?,
+                table.table_type,
+                table.registry.exceptions.values().flatten().cloned(),
+            );
+            Some(folders.into_iter().map(|folder| (name.clone(), folder)).collect::<Vec<_>>())
         };
-        Ok(self.entries.lock().iter().filter_map(external).collect())
+        Ok(self.entries.lock().iter().filter_map(external).flatten().collect())
     }
 
     fn is_replaced_ahead(&self, _: &str) -> Result<bool> {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use firesteel_analyzer::View;
 use firesteel_plan::{COMMENT, Properties};
+use firesteel_storage::files::relative;
 use firesteel_storage::output::WriteTurn;
 
 use crate::{Engine, Result, TableDefinition, TableType};
@@ -168,7 +169,7 @@ pub trait Catalog: Send + Sync {
     /// The managed table whose folder this is.
     fn managed_table_in(&self, folder: &str) -> Result<Option<QualifiedName>>;
 
-    /// Each external table's name and canonical path.
+    /// Each external table's name and canonical path, and likewise each partition that is outside its table's folder.
     fn external_tables(&self) -> Result<Vec<(QualifiedName, String)>>;
 
     /// Whether an earlier attempt at the program deleted or replaced a table's rows in this folder, at a point that
@@ -183,4 +184,11 @@ pub trait Catalog: Send + Sync {
 
     /// Follows [`propose`](Self::propose) once the write has been published.
     fn confirm(&self, decide: Decide<'_>, engine: &dyn Engine) -> Result<()>;
+}
+
+/// A table's folder if it is external, and the locations of its partitions that are not in that folder.
+fn external_folders(folder: String, table_type: TableType, locations: impl Iterator<Item = String>) -> Vec<String> {
+    let mut found: Vec<_> = locations.filter(|location| relative(location, &folder).is_none()).collect();
+    found.extend((table_type == TableType::External).then_some(folder));
+    found
 }

@@ -18,6 +18,8 @@ use crate::Result;
 
 /// The field of `commitInfo` that names the statement, in the same way in every attempt at a program.
 pub(super) const STATEMENT: &str = "firesteelStatement";
+/// The field that tells one turn of a loop from another, since some turns may commit nothing.
+pub(super) const TURN: &str = "firesteelTurn";
 /// The longest wait before another try at a version.
 const MAX_PAUSE_MILLIS: u64 = 200;
 
@@ -86,6 +88,14 @@ impl Transaction<'_> {
             return Ok(operation.metrics);
         }
         if let Some(earlier) = &self.folder.ahead {
+            if earlier.info[STATEMENT] == self.engine.identity() && earlier.info[TURN].as_u64() > Some(self.turn) {
+                // A program that repeats a statement after a conflict must come to the turn that went through.
+                refuse!(
+                    DeltaConcurrentAppend,
+                    "nothing was written to {}: an earlier attempt of this run committed this statement only at a later try",
+                    self.folder.path()
+                );
+            }
             return Err(self.folder.out_of_turn(earlier).into());
         }
         if !self.removes.is_empty() {
@@ -244,6 +254,7 @@ impl Transaction<'_> {
             "engineInfo": concat!("Firesteel/", env!("CARGO_PKG_VERSION")),
             "txnId": id.to_string(),
             STATEMENT: self.engine.identity(),
+            TURN: self.turn,
         });
         info.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         Ok(info)

@@ -162,7 +162,9 @@ impl DeltaFolder {
     pub(super) fn check_is_unused(&self) -> Result<()> {
         let is_foreign = |path: &&String| {
             let is_visible = relative(path, self.path()).is_some_and(|inside| !inside.split('/').any(is_hidden));
-            is_visible && !name(path).contains(&format!("{NAME_MARK}."))
+            let name = name(path);
+            is_visible
+                && !(name.starts_with("part-") && name.contains(&format!("{NAME_MARK}.")) && name.ends_with(".parquet"))
         };
         match self.log.files.list_all(self.path())?.iter().find(is_foreign) {
             Some(file) => refuse!(
@@ -172,6 +174,18 @@ impl DeltaFolder {
             ),
             None => Ok(()),
         }
+    }
+
+    /// Counts the times that an attempt which may be retried has begun this statement here. The first is 0.
+    pub(super) fn next_turn(&self, engine: &dyn Engine) -> u64 {
+        if engine.driver().retried_run().is_none() {
+            return 0;
+        }
+        let (tokens, folder) = (engine.driver().own_tokens(), resolved(self.path()));
+        let token = |turn: u64| format!("turn {turn} of {} in {folder}", engine.identity());
+        let turn = (0..u64::MAX).take_while(|&turn| tokens.contains(&token(turn))).count() as u64;
+        tokens.add(&token(turn));
+        turn
     }
 
     pub(super) fn out_of_turn(&self, earlier: &EarlierCommit) -> SparkError {

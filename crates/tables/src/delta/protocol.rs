@@ -108,7 +108,9 @@ impl Protocol {
 
     /// The least protocol that has all that this one has, these features too, and at least these versions.
     pub fn raised(&self, wanted: &BTreeSet<String>, reader: u32, writer: u32) -> Self {
-        let missing: Vec<_> = wanted.difference(&self.features()).cloned().collect();
+        // Reader version 2 implies column mapping, whatever the writer's version does.
+        let of_writer = Self { min_reader_version: 1, ..self.clone() }.features();
+        let missing: Vec<_> = wanted.difference(&of_writer).cloned().collect();
         if missing.is_empty() && reader <= self.min_reader_version && writer <= self.min_writer_version {
             return self.clone();
         }
@@ -147,6 +149,7 @@ mod tests {
         let mapped = raised(&Protocol::default(), COLUMN_MAPPING);
         assert_eq!(serde_json::to_string(&mapped).unwrap(), r#"{"minReaderVersion":2,"minWriterVersion":5}"#);
         assert_eq!(raised(&mapped, "checkConstraints"), mapped);
+        assert_eq!(raised(&Protocol { min_reader_version: 2, ..Protocol::default() }, COLUMN_MAPPING), mapped);
 
         let listed = raised(&mapped, "timestampNtz");
         assert_eq!((listed.min_reader_version, listed.min_writer_version), (3, 7));

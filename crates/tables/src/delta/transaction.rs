@@ -11,8 +11,8 @@ use firesteel_types::{Field, refuse};
 use roaring::RoaringTreemap;
 
 use super::actions::{Add, Metadata, Remove, whole_path};
-use super::commit::{Metrics, STATEMENT, metrics_in};
-use super::folder::DeltaFolder;
+use super::commit::{Metrics, STATEMENT, TURN, metrics_in};
+use super::folder::{DeltaFolder, EarlierCommit};
 use super::properties::{APPEND_ONLY, CHANGE_FEED, CONSTRAINT, INDEXED_COLUMNS};
 use super::protocol::Protocol;
 use super::schema::{Layout, all_fields};
@@ -38,6 +38,8 @@ pub enum Begun<'a> {
 pub struct Transaction<'a> {
     pub(super) folder: Arc<DeltaFolder>,
     pub(super) engine: &'a dyn Engine,
+    /// How often its statement has been begun before, as in a loop.
+    pub(super) turn: u64,
     pub(super) options: DeltaOptions,
     /// `None` for a new table, until it is defined.
     pub(super) definition: Option<(Protocol, Metadata, Layout)>,
@@ -75,7 +77,9 @@ impl DeltaFolder {
         if options.travels() {
             refuse!(Unsupported, "an earlier version of {path} cannot be written to");
         }
-        if let Some(earlier) = self.ahead.as_ref().filter(|earlier| earlier.info[STATEMENT] == identity) {
+        let turn = self.next_turn(engine);
+        let is_this = |earlier: &&EarlierCommit| earlier.info[STATEMENT] == identity && earlier.info[TURN] == turn;
+        if let Some(earlier) = self.ahead.as_ref().filter(is_this) {
             tracing::warn!("{identity}: an earlier attempt made this write to {path}, so it is not made again");
             engine.driver().own_tokens().add(&earlier.token);
             self.close(engine);
@@ -103,6 +107,7 @@ impl DeltaFolder {
         Ok(Begun::New(Box::new(Transaction {
             folder: Arc::clone(self),
             engine,
+            turn,
             options: options.clone(),
             definition: self.snapshot.as_ref().map(|it| (it.protocol.clone(), it.metadata.clone(), it.layout.clone())),
             adds: Vec::new(),
@@ -303,7 +308,15 @@ impl Transaction<'_> {
         let semantics = self.engine.table_settings()?.semantics;
         let selection = Selection::new(table.definition(), values, &semantics)?;
         let layout = table.snapshot.layout.clone();
-        self.remove_files(move |add| Ok(selection.includes(&partition_names(add, &layout, &semantics)?)))
+        // The text `__HIVE_DEFAULT_PARTITION__` has the folder of NULL, and is another value all the same.
+        let are_null: Vec<_> = values.iter().map(|value| value.as_ref().map(|value| value.is_null())).collect();
+        self.remove_files(move |add| {
+            let agrees = |(&at, is_null): (&usize, &Option<bool>)| {
+                is_null.is_none_or(|is_null| is_null == add.partition_value(&layout.physical_names[at]).is_none())
+            };
+            Ok(layout.partitioned_by.iter().zip(&are_null).all(agrees)
+                && selection.includes(&partition_names(add, &layout, &semantics)?))
+        })
     }
 
     /// Removes the old files of the partitions that have been given new ones.

@@ -8,7 +8,7 @@ use firesteel_types::refuse;
 
 use super::DeltaFolder;
 use super::actions::whole_path;
-use super::log::LOG_FOLDER;
+use super::log::{LOG_FOLDER, Wanted};
 use super::properties::{self, FILE_RETENTION, HOUR_MILLIS};
 use super::snapshot::{FileAction, Replay};
 use crate::{Engine, Result};
@@ -39,7 +39,7 @@ impl DeltaFolder {
         let mut unused = self.files_older_than(cutoff)?;
         // The log is read after the listing, so that a file which was committed meanwhile stays.
         self.close(engine);
-        let needed = Self::open(table, engine)?.files_needed_since(cutoff)?;
+        let needed = Self::open(table, engine)?.files_needed_since(cutoff, retention > usual)?;
         unused.retain(|file| !needed.contains(&resolved(&file.path)));
         let mut paths: Vec<_> = unused.into_iter().map(|file| file.path).collect();
         paths.sort();
@@ -52,10 +52,11 @@ impl DeltaFolder {
         Ok(paths)
     }
 
-    /// The real paths of the table's files, and of those that have left it since `cutoff`.
-    fn files_needed_since(&self, cutoff: i64) -> Result<HashSet<String>> {
+    /// The real paths of the table's files, and of those that have left it since `cutoff`. `is_longer` says that
+    /// this is longer ago than the table keeps files for.
+    fn files_needed_since(&self, cutoff: i64, is_longer: bool) -> Result<HashSet<String>> {
         let mut needed = HashSet::new();
-        self.latest()?.replay(Replay::Everything, |action| {
+        let mut note = |action| {
             let (uri, vector) = match action {
                 FileAction::Add(add) => (add.path, add.deletion_vector),
                 FileAction::Remove(remove) if remove.deletion_timestamp > Some(cutoff) => {
@@ -68,7 +69,18 @@ impl DeltaFolder {
                 vector.map(|vector| vector.file(self.path())).transpose()?.flatten().map(|path| resolved(&path)),
             );
             Ok(())
-        })?;
+        };
+        let snapshot = self.latest()?;
+        snapshot.replay(Replay::Everything, &mut note)?;
+        // A checkpoint has forgotten the files that left before the table's own retention, but their commits have not.
+        if is_longer {
+            for (&version, _) in self.listed.commits.iter().filter(|(_, file)| file.modified_millis > cutoff) {
+                let commit = self.log.commits(&self.listed, version..=version)?.remove(0);
+                self.log.read_all(&commit, Wanted::All, |action| {
+                    action.remove.map_or(Ok(()), |remove| note(FileAction::Remove(remove)))
+                })?;
+            }
+        }
         Ok(needed)
     }
 

@@ -59,14 +59,14 @@ print(spark.catalog.listTables())";
 
 #[test]
 #[ignore = "needs pyspark"]
-fn the_examples_in_the_catalogs_docstrings_hold_but_for_four() {
+fn the_examples_in_the_catalogs_docstrings_hold_but_for_two() {
     let sandbox = Sandbox::new();
     let script = format!("{ROOT}/crates/python/tests/docstrings.py");
 
     let output = sandbox.run(&mut sandbox.firesteel(&["python", &script, "catalog"])).success();
 
-    // These need a Java function, a partition that is hidden until it is registered, and a cache that outlasts its files.
-    let expected = "catalog: 31 of 35 pass getFunction recoverPartitions refreshByPath refreshTable";
+    // These need a Java function, and a partition that is hidden until it is registered.
+    let expected = "catalog: 33 of 35 pass getFunction recoverPartitions";
     assert_eq!(output.split_whitespace().collect::<Vec<_>>().join(" "), expected);
 }
 

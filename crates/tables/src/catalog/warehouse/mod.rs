@@ -216,9 +216,10 @@ impl Catalog for WarehouseCatalog {
     fn external_tables(&self) -> Result<Vec<(QualifiedName, String)>> {
         let (_, state) = self.latest()?;
         let external = |(key, object): (&Key, &Arc<Object>)| {
-            Some((name_of(key)?, whole_path(object.stored.folder_if(TableType::External)?, &self.warehouse)))
+            let name = name_of(key)?;
+            Some(object.stored.external_folders(&self.warehouse).into_iter().map(move |folder| (name.clone(), folder)))
         };
-        Ok(state.all().filter_map(external).collect())
+        Ok(state.all().filter_map(external).flatten().collect())
     }
 
     fn is_replaced_ahead(&self, folder: &str) -> Result<bool> {

@@ -183,6 +183,13 @@ impl StoredObject {
         if let Self::Table(table) = self { Some(&table.location) } else { None }
     }
 
+    /// The canonical paths of the folders whose files are a table's, and yet are not its to delete.
+    pub fn external_folders(&self, warehouse: &str) -> Vec<String> {
+        let Self::Table(table) = self else { return Vec::new() };
+        let locations = table.partitions.values().flatten().map(|location| whole_path(location, warehouse));
+        crate::catalog::external_folders(whole_path(&table.location, warehouse), table.table_type, locations)
+    }
+
     /// The stored path of a table of this type.
     pub fn folder_if(&self, table_type: TableType) -> Option<&str> {
         match self {
