@@ -5,6 +5,7 @@ SELECT * FROM shop.orders ORDER BY id;
 SELECT * FROM shop.lenient ORDER BY key;
 SELECT * FROM shop.files ORDER BY value;
 SELECT * FROM shop.notes, shop.renamed, last;
+SELECT * FROM shop.days, shop.plain, shop.logged ORDER BY day;
 CREATE TABLE shop.draft AS SELECT 5 AS n;
 DROP TABLE last;
 SHOW TABLES;

@@ -53,10 +53,7 @@ impl Session {
         properties: &Properties,
         context: &QueryContext,
     ) -> Result<()> {
-        if firesteel_tables::delta::schema::all_fields(columns)
-            .iter()
-            .any(|column| context.secret_names.hide_column(&column.name) != column.name)
-        {
+        if columns.iter().any(|column| context.secret_names.hide_column(&column.name) != column.name) {
             refuse!(
                 "a secret cannot be a part of a definition, since the table's log would store it; rename the column"
             );

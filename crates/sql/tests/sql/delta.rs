@@ -531,7 +531,7 @@ fn no_secret_reaches_the_log() {
     let engine = warehouse.engine(&[("db.password", "hunter2")]);
     for statement in [
         "SET spark.databricks.delta.commitInfo.userMetadata = ${db.password}",
-        "CREATE TABLE t USING delta AS SELECT named_struct('${db.password}', 1) AS s",
+        "CREATE TABLE t USING delta AS SELECT 1 AS `${db.password}`",
     ] {
         assert_contains(&error(&mut engine.session(""), statement), &["a secret cannot be a part of"]);
     }

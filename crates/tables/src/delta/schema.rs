@@ -65,7 +65,7 @@ pub(super) fn map_fields(field: &Field, change: &mut dyn FnMut(&mut Field)) -> F
 }
 
 /// The columns, and all the fields inside them.
-pub fn all_fields(columns: &[Field]) -> Vec<Field> {
+pub(super) fn all_fields(columns: &[Field]) -> Vec<Field> {
     let mut fields = Vec::new();
     for column in columns {
         map_fields(column, &mut |field| fields.push(field.clone()));
