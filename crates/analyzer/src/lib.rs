@@ -17,6 +17,7 @@ mod file_names;
 mod grouping;
 mod insert;
 mod joins;
+mod key_range;
 mod layout;
 mod literals;
 mod marks;
@@ -63,6 +64,10 @@ pub trait Resolver {
     /// A table as it was at a moment.
     fn resolve_at(&self, name: &TableName, _database: &str, _moment: Moment) -> Result<Source> {
         refuse!(TableNotFound, "there is no table {name}")
+    }
+    /// Whether a table that this resolver gave is Parquet files, so that one column is cheap to read and always the same.
+    fn is_parquet(&self, _table: &Arc<dyn TableSource>) -> bool {
+        false
     }
     /// The functions that the session has registered.
     fn functions(&self) -> Registered {

@@ -9,7 +9,7 @@
 //!         source, with a flag
 //! ```
 //!
-//! The source is read once, so it need not be the same twice. The rows that stay as they are never pass through here:
+//! The source is computed once, so it need not be the same twice. The rows that stay as they are never pass through here:
 //! the table copies them afterwards, knowing the ids of those that go.
 
 use datafusion::logical_expr::{Case, Expr, JoinType, lit};
@@ -152,6 +152,8 @@ impl Analyzer<'_> {
             return Ok((self.filter(target, condition.expr)?, lit(true)));
         };
         let condition = self.condition(&merge.condition, Scope::new(Clause::On, &sides.both))?;
+        let needs_all = merge.clauses_for(When::NotMatchedBySource).next().is_some();
+        let target = if needs_all { target } else { self.within_key_range(target, &source, &condition.expr)? };
         let flag = self.scratch_column("source");
         let source = self.extend(source, vec![(flag.clone(), lit(true))])?;
         let kind =

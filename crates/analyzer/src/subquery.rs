@@ -114,7 +114,7 @@ impl Analyzer<'_> {
     }
 
     /// The value of an aggregate over all of a subquery's rows.
-    fn summary(&mut self, rows: Rows, mut value: Typed) -> Result<Typed> {
+    pub(crate) fn summary(&mut self, rows: Rows, mut value: Typed) -> Result<Typed> {
         let rows = self.group(rows, Default::default(), None, &mut [&mut value.expr], &[])?;
         let ty = value.ty.clone();
         Ok(Typed::new(Expr::ScalarSubquery(subquery(self.select_new(rows, [("value", value)])?.plan)), ty))

@@ -41,6 +41,7 @@ pub struct Resolver<'a> {
     /// The inputs of observations. Their rows are kept for the statement, so the metrics are of the rows that it reads.
     observed: RefCell<HashMap<Mark, Arc<Cache>>>,
     reads: RefCell<Reads>,
+    parquet_tables: RefCell<Vec<Arc<dyn TableSource>>>,
     /// The failed or cancelled job that kept a table from being read. The analyzer can pass on only a [`SparkError`].
     failed_job: RefCell<Option<ExecError>>,
 }
@@ -60,6 +61,7 @@ impl<'a> Resolver<'a> {
             paths: RefCell::default(),
             observed: RefCell::default(),
             reads: RefCell::default(),
+            parquet_tables: RefCell::default(),
             failed_job: RefCell::default(),
         }
     }
@@ -192,11 +194,12 @@ impl<'a> Resolver<'a> {
         reads.listings.push(table.listing()?);
         reads.logged_tables.extend(table.definition().format.is_delta().then(|| Arc::clone(&table)));
         let are_rows_gone = self.catalog.catalog().is_replaced_ahead(&table.definition().path)?;
-        Ok(Source {
-            columns: table.columns(),
-            metadata_columns: table.metadata_columns(),
-            table: provider_as_source(Arc::new(TableScan::new(table, are_rows_gone, Arc::clone(self.context)))),
-        })
+        let format = &table.definition().format;
+        let is_parquet = format.is_delta() || format.as_given().0.format.eq_ignore_ascii_case("parquet");
+        let (columns, metadata_columns) = (table.columns(), table.metadata_columns());
+        let table = provider_as_source(Arc::new(TableScan::new(table, are_rows_gone, Arc::clone(self.context))));
+        self.parquet_tables.borrow_mut().extend(is_parquet.then(|| Arc::clone(&table)));
+        Ok(Source { columns, metadata_columns, table })
     }
 
     fn table_as_of(&self, name: &TableName, database: &str, moment: Moment) -> Result<Source> {
@@ -322,6 +325,10 @@ impl firesteel_analyzer::Resolver for Resolver<'_> {
 
     fn resolve_at(&self, name: &TableName, database: &str, moment: Moment) -> Result<Source, SparkError> {
         self.for_analyzer(self.table_as_of(name, database, moment))
+    }
+
+    fn is_parquet(&self, table: &Arc<dyn TableSource>) -> bool {
+        self.parquet_tables.borrow().iter().any(|known| Arc::ptr_eq(known, table))
     }
 
     fn functions(&self) -> Registered {

@@ -17,6 +17,7 @@ use crate::warehouse::Warehouse;
 trials!(
     merge_takes_the_first_clause_that_holds,
     a_change_rewrites_only_the_files_that_it_touches,
+    a_merge_reads_only_the_files_in_the_range_of_its_keys,
     a_row_that_matches_twice_changes_nothing,
     a_merge_holds_when_executors_are_lost_at_any_stage,
     a_merge_reads_a_random_source_once,
@@ -158,6 +159,49 @@ fn a_change_rewrites_only_the_files_that_it_touches() {
     assert_eq!(warehouse.job("DELETE FROM t WHERE k = 1000 OR NULL"), "0");
     assert_eq!(warehouse.versions(), versions);
     assert_eq!(warehouse.job("SELECT count(*), min(k), max(id) FROM t"), "309 -1 309");
+}
+
+fn a_merge_reads_only_the_files_in_the_range_of_its_keys() {
+    let warehouse = Warehouse::new();
+    warehouse.job(
+        "CREATE TABLE t USING delta AS SELECT id, 0 AS n FROM range(0, 400, 1, 4);
+         CREATE TABLE changes USING parquet
+         AS SELECT * FROM VALUES (5L, 1), (199L, 2), (300L, 2), (300L, 3), (500L, 2), (NULL, 2) AS v(id, day)",
+    );
+    let first =
+        warehouse.actions(0, "add").into_iter().find(|add| add["path"].as_str().unwrap().starts_with("part-00000"));
+    let (first, aside) = (warehouse.path("t").join(first.unwrap()["path"].as_str().unwrap()), warehouse.path("aside"));
+    let merge = |source: &str, more: &str| {
+        format!(
+            "MERGE INTO t USING ({source}) s ON s.id = t.id WHEN MATCHED THEN UPDATE SET n = n + 1
+             WHEN NOT MATCHED THEN INSERT (id, n) VALUES (s.id, 0) {more}"
+        )
+    };
+    let plain = "SELECT * FROM changes WHERE day = 2";
+    fs::rename(&first, &aside).unwrap();
+
+    for (source, counts) in [
+        (plain, "4 2 0 2"),
+        ("SELECT id FROM changes WHERE day > 1 GROUP BY id", "4 3 0 1"),
+        (
+            "SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY day) r FROM changes WHERE day > 1) WHERE r = 1",
+            "4 3 0 1",
+        ),
+        ("SELECT * FROM changes WHERE day = 9", "0 0 0 0"),
+    ] {
+        assert_eq!(warehouse.job(&merge(source, "")), counts, "{source}");
+    }
+    for (source, more) in [
+        (plain, "WHEN NOT MATCHED BY SOURCE THEN DELETE"),
+        ("SELECT id - 190 AS id FROM changes WHERE day = 2", ""),
+        ("SELECT * FROM changes WHERE day = 2 AND rand() * id < 250", ""),
+        ("SELECT * FROM changes WHERE day = 2 AND rand(1) * id < 250", ""),
+        ("SELECT * FROM (SELECT *, monotonically_increasing_id() AS m FROM changes WHERE day = 2) WHERE m > 0", ""),
+    ] {
+        assert_contains(&warehouse.failed_job(&merge(source, more)), &["part-00000"]);
+    }
+    fs::rename(aside, first).unwrap();
+    assert_eq!(warehouse.job("SELECT count(*), sum(n) FROM t"), "404 8");
 }
 
 fn a_row_that_matches_twice_changes_nothing() {
