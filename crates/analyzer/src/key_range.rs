@@ -21,6 +21,20 @@ fn is_repeatable(expr: &Expr) -> bool {
     !expr.is_volatile() && !has_subquery(expr) && !any(expr, |part| pickle_and_arguments(part).is_some())
 }
 
+/// Whether a column is the result of a window or an aggregate, so that no filter on it can move down to a scan.
+fn is_summary(plan: &LogicalPlan, column: &Column) -> bool {
+    let Some(at) = plan.schema().maybe_index_of_column(column) else { return false };
+    match plan {
+        LogicalPlan::Window(window) => at >= window.input.schema().fields().len(),
+        LogicalPlan::Aggregate(aggregate) => at >= aggregate.group_expr.len(),
+        LogicalPlan::Filter(filter) => is_summary(&filter.input, column),
+        LogicalPlan::Projection(projection) => {
+            projection.expr[at].column_refs().into_iter().any(|column| is_summary(&projection.input, column))
+        }
+        _ => false,
+    }
+}
+
 /// Whether a file's statistics bound values of this type.
 fn has_bounds(ty: &SparkType) -> bool {
     !ty.is_nested() && !matches!(ty, SparkType::Float | SparkType::Double | SparkType::Void)
@@ -29,6 +43,13 @@ fn has_bounds(ty: &SparkType) -> bool {
 impl Analyzer<'_> {
     /// The target without some of the rows for which `condition` cannot hold.
     pub(crate) fn within_key_range(&mut self, target: Rows, source: &Rows, condition: &Expr) -> Result<Rows> {
+        // Such a part filters the source's scan, and the range would be taken from rows that are not to be read.
+        let filters_source = |part: &&Expr| {
+            part.any_column_refs() && part.column_refs().iter().all(|column| source.plan.schema().has_column(column))
+        };
+        if split_conjunction(condition).iter().any(filters_source) {
+            return Ok(target);
+        }
         let mut bounds = Vec::new();
         for part in split_conjunction(condition) {
             let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = part else { continue };
@@ -65,6 +86,10 @@ impl Analyzer<'_> {
         let input = plan.inputs()[0];
         let found = self.stored_keys(input, &in_input)?;
         match plan {
+            LogicalPlan::Filter(filter) if !std::ptr::eq(found.0, input) => {
+                let stays = |part: &&Expr| part.column_refs().into_iter().any(|column| is_summary(input, column));
+                split_conjunction(&filter.predicate).iter().all(stays).then_some(found)
+            }
             _ if !std::ptr::eq(found.0, input) => Some(found),
             LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) => Some(found),
             _ if plan.expressions().iter().all(is_repeatable) => Some((plan, column.clone())),

@@ -31,6 +31,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// A retry came with another write than the one that its run made next.
+    #[error("{0}")]
+    OutOfTurn(String),
     /// Stored bytes are not what was written.
     #[error("a stored block is corrupt: {0}")]
     Corrupt(&'static str),

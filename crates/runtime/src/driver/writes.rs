@@ -132,7 +132,13 @@ impl Driver {
         // It counts as failed until it has succeeded.
         made.failed.push(id.ordinal);
         self.run.begun.lock().insert(resolved(&folder), id.ordinal + 1);
+        let ordinal = id.ordinal;
         let begun = file_system(&folder).and_then(|files| Publication::begin(&files, destination, id));
+        // A program that goes on from this refusal may yet come to the write with this number, and must not make it again.
+        if matches!(begun, Err(firesteel_storage::Error::OutOfTurn(_))) {
+            made.failed.pop();
+            self.run.begun.lock().insert(resolved(&folder), ordinal);
+        }
         match begun.map_err(|error| Error::of_write(source, &error))? {
             Some(write) => {
                 // A task that is still running would leave its file behind.

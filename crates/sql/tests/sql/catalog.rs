@@ -16,6 +16,7 @@ trials!(
     a_statement_that_is_killed_has_changed_rows_and_definition_or_neither,
     a_retry_from_any_statement_ends_as_one_run_would,
     a_retry_that_differs_is_refused,
+    a_retry_that_goes_on_from_a_refused_write_makes_none_twice,
     a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_remove,
     a_retry_does_not_read_rows_that_its_first_attempt_went_on_to_add,
     a_later_job_finds_partitions_where_they_were_put,
@@ -207,6 +208,19 @@ fn a_retry_from_any_statement_ends_as_one_run_would() {
         assert_eq!(warehouse.job(all), "106 [more, new] 2", "after {done}");
         assert_eq!(warehouse.job("SHOW TABLES").split("; ").count(), 5, "after {done}");
     }
+}
+
+fn a_retry_that_goes_on_from_a_refused_write_makes_none_twice() {
+    let warehouse = Warehouse::new();
+    warehouse.job("CREATE TABLE t (day INT)");
+    warehouse.attempt("INSERT INTO t VALUES (2)").unwrap();
+    let engine = warehouse.engine(&[("spark.firesteel.runId", "night-1")]);
+    let mut session = engine.session("");
+
+    assert_contains(&error(&mut session, "INSERT INTO t VALUES (1)"), &["was made by"]);
+    text(&mut session, "INSERT INTO t VALUES (2)");
+
+    assert_eq!(warehouse.job("SELECT * FROM t"), "2");
 }
 
 fn a_retry_that_differs_is_refused() {

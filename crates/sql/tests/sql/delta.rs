@@ -18,6 +18,7 @@ trials!(
     merge_takes_the_first_clause_that_holds,
     a_change_rewrites_only_the_files_that_it_touches,
     a_merge_reads_only_the_files_in_the_range_of_its_keys,
+    a_merge_reads_no_partition_of_its_source_that_it_rules_out,
     a_row_that_matches_twice_changes_nothing,
     a_merge_holds_when_executors_are_lost_at_any_stage,
     a_merge_reads_a_random_source_once,
@@ -202,6 +203,25 @@ fn a_merge_reads_only_the_files_in_the_range_of_its_keys() {
     }
     fs::rename(aside, first).unwrap();
     assert_eq!(warehouse.job("SELECT count(*), sum(n) FROM t"), "404 8");
+}
+
+fn a_merge_reads_no_partition_of_its_source_that_it_rules_out() {
+    let warehouse = Warehouse::new();
+    warehouse.job(
+        "CREATE TABLE t USING delta AS SELECT id, 0 AS n FROM range(4);
+         CREATE TABLE raw (id BIGINT, x STRING, kind STRING) PARTITIONED BY (kind);
+         INSERT INTO raw VALUES (1, '5', 'number'), (2, 'abc', 'word');
+         CREATE VIEW v AS SELECT * FROM raw WHERE int(x) > 0",
+    );
+    for source in [
+        "v s ON t.id = s.id AND s.kind = 'number'",
+        "(SELECT * FROM (SELECT id, kind FROM v GROUP BY id, kind) WHERE kind = 'number') s ON t.id = s.id",
+    ] {
+        assert_eq!(
+            warehouse.job(&format!("MERGE INTO t USING {source} WHEN MATCHED THEN UPDATE SET n = 1")),
+            "1 1 0 0"
+        );
+    }
 }
 
 fn a_row_that_matches_twice_changes_nothing() {

@@ -271,7 +271,7 @@ impl Publication {
         }
         if last.ordinal == id.ordinal && ![&id.source, version_1::without_checksum(&id.source)].contains(&&*last.source)
         {
-            return Err(Error::Refused(format!(
+            return Err(Error::OutOfTurn(format!(
                 "cannot write to {folder}: this run's write number {} there was made by {}; \
                  a different program needs a different spark.firesteel.runId",
                 last.ordinal, last.source
