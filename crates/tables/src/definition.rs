@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_plan::{Options, Properties};
+use firesteel_storage::files::unique_name;
 use firesteel_types::{Field, SparkError, TimeParser, refuse};
 
 use crate::delta::{DeltaOptions, DeltaTable};
@@ -93,6 +94,20 @@ pub struct TableSpec {
 }
 
 impl TableSpec {
+    /// A new definition at this path and in this format, with no properties.
+    pub(crate) fn definition_with(&self, columns: Vec<Field>, partitioned_by: Vec<usize>) -> TableDefinition {
+        TableDefinition {
+            id: unique_name(),
+            path: self.path.clone(),
+            format: self.format.clone(),
+            table_type: self.table_type,
+            columns,
+            partitioned_by,
+            properties: Properties::new(),
+            registry: Registry::default(),
+        }
+    }
+
     /// A table that is about to be written, so that the statement has given all its columns.
     pub fn declare(self) -> Result<Arc<dyn Table>> {
         match &self.format {

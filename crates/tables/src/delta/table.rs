@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::Expr;
 use firesteel_analyzer::Moment;
-use firesteel_plan::Properties;
-use firesteel_storage::files::{FileInfo, unique_name};
+use firesteel_storage::files::FileInfo;
 use firesteel_storage::input::{Listing, Split};
 use firesteel_types::{Field, Semantics, SparkType, error, position, refuse, text};
 
@@ -110,18 +109,7 @@ impl DeltaTable {
 
     /// A definition that has only a path and options. The table need not exist.
     pub fn definition_at(spec: &TableSpec) -> TableDefinition {
-        let TableSpec { path, format, table_type, .. } = spec.clone();
-        let (columns, partitioned_by) = Default::default();
-        TableDefinition {
-            id: unique_name(),
-            path,
-            format,
-            table_type,
-            columns,
-            partitioned_by,
-            properties: Properties::new(),
-            registry: Default::default(),
-        }
+        spec.definition_with(Vec::new(), Vec::new())
     }
 
     /// The table at a path. Any columns that are given must be its own.

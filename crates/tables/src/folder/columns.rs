@@ -3,13 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use firesteel_plan::Properties;
-use firesteel_storage::files::unique_name;
 use firesteel_types::{Field, SparkType, error, position, refuse};
 
 use super::{DataFile, FolderOptions, FolderTable, Snapshot, exists};
 use crate::files::{FileFormat, inference, plain};
-use crate::{Engine, Registry, Result, TableDefinition, TableSpec, TableType, defaults, partitions};
+use crate::{Engine, Result, TableSpec, TableType, defaults, partitions};
 
 /// A table whose columns are all given. Its partition columns move to the end.
 pub fn declare(spec: &TableSpec, options: &FolderOptions) -> Result<FolderTable> {
@@ -113,16 +111,5 @@ fn checked(
         let stored = columns.iter().enumerate().filter(|(at, _)| !partitioned_by.contains(at));
         plain::check_columns(&stored.map(|(_, column)| column).collect::<Vec<_>>())?;
     }
-    let TableSpec { path, format, table_type, .. } = spec.clone();
-    let definition = TableDefinition {
-        id: unique_name(),
-        path,
-        format,
-        table_type,
-        columns,
-        partitioned_by,
-        properties: Properties::new(),
-        registry: Registry::default(),
-    };
-    Ok(FolderTable::new(definition, options.clone()))
+    Ok(FolderTable::new(spec.definition_with(columns, partitioned_by), options.clone()))
 }
