@@ -2,6 +2,7 @@
 
 import bz2
 import random
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
@@ -87,3 +88,21 @@ def test_orc_with_many_columns_and_with_large_values(spark: SparkSession, tmp_pa
 
     assert spark.read.orc(str(tmp_path / "wide")).first() == tuple(range(2000))
     assert spark.read.orc(str(tmp_path / "large")).selectExpr("sum(length(s))").collect() == [(45_000_000,)]
+
+
+def test_old_dates_in_orc_from_pyarrow_are_read_as_written(spark: SparkSession, tmp_path: Path) -> None:
+    days = [date(1, 1, 1), date(1000, 3, 1), date(1582, 10, 10), date(2026, 1, 31)]
+    orc.write_table(pa.table({"day": days}), tmp_path / "f")
+
+    frame = spark.read.orc(str(tmp_path / "f"))
+
+    assert [row.day for row in frame.collect()] == days
+    assert frame.where("day = DATE'0001-01-01'").count() == 1
+
+
+def test_orc_with_a_string_that_is_not_utf8_is_not_skipped_as_corrupt(spark: SparkSession, tmp_path: Path) -> None:
+    latin1 = pa.array(["café".encode("latin1")]).view(pa.string())
+    orc.write_table(pa.table({"s": latin1}), tmp_path / "f")
+
+    with pytest.raises(Exception, match="cannot read .* as ORC"):
+        spark.read.option("ignoreCorruptFiles", True).orc(str(tmp_path / "f")).collect()

@@ -24,7 +24,7 @@ SELECT * FROM orc.`${data}/orc/zones/los.orc` ORDER BY n;
 SELECT * FROM orc.`${data}/orc/zones/gmt.orc` ORDER BY n;
 
 -- case: written_by_pyarrow
-SELECT * FROM orc.`${data}/orc/pyarrow.orc` ORDER BY n;
+SELECT n, at, money FROM orc.`${data}/orc/pyarrow.orc` ORDER BY n;
 
 -- case: char_and_varchar
 SELECT concat(fixed, '|'), concat(short, '|') FROM orc.`${data}/orc/lengths.orc`;

@@ -75,9 +75,14 @@ impl Tail {
         &self.footer.types[0]
     }
 
-    /// As in Spark, a file that does not name its calendar is in the Julian one.
+    /// Only the Java library, which Spark and Hive use, writes the Julian calendar without saying so. Spark assumes it
+    /// of every writer, and so moves the old dates of pyarrow's and Trino's files by some days.
     pub fn is_julian(&self) -> bool {
-        self.footer.calendar() != CalendarKind::ProlepticGregorian
+        const JAVA_WRITER: u32 = 0;
+        match self.footer.calendar() {
+            CalendarKind::UnknownCalendar => self.footer.writer() == JAVA_WRITER,
+            named => named == CalendarKind::JulianGregorian,
+        }
     }
 
     /// The statistics of the stripes, unless they are too large to be worth it.
