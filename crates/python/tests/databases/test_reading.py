@@ -37,6 +37,16 @@ def test_filters_are_pushed_only_where_they_cannot_lose_a_row(ours, server, tabl
         assert (pushed in scan and "s<" not in scan) if pushed else "WHERE" not in scan, f"{condition}: {scan}"
 
 
+def test_a_decimal_of_more_than_38_digits_is_rounded_only_to_a_type_that_was_chosen(ours, server, table):
+    server.sql(f"CREATE TABLE {table} (n int, m decimal(50,10)); INSERT INTO {table} VALUES (1, 2), (2, 1.25)")
+    options = server.options(dbtable=table)
+
+    assert "DECIMAL(38,0), would round" in ours.refusal("rows(read(o))", o=options).replace("decimal", "DECIMAL")
+    assert ours("rows(read(o).where('n = 1'))", o=options) == [(1, 2)]
+    assert ours("rows(read(o))", o=options | {"customSchema": "m decimal(38,10)"}) == [(1, 2), (2, 1.25)]
+    assert ours("rows(read(o))", o=options | {"customSchema": "m decimal(38,0)"}) == [(1, 2), (2, 1)]
+
+
 def test_the_server_computes_only_the_rows_and_columns_that_are_needed(ours, postgres):
     o = postgres.options(query="SELECT n, 6 / n AS share FROM generate_series(0, 2) n")
     assert "division by zero" in ours.refusal("rows(read(o))", o=o)

@@ -3,6 +3,8 @@
 use firesteel_types::time::{DAY, HOUR, Zone};
 use firesteel_types::{SparkType, Value, decimal, text};
 
+use super::columns::ROUNDED_PLACES;
+
 #[derive(Clone, Debug)]
 pub enum Cell {
     Null,
@@ -37,6 +39,19 @@ impl Cell {
             Self::Bytes(bytes) => bytes.len() + 4,
             Self::List(items) => items.iter().map(Self::bytes).sum::<usize>() + 4,
             _ => 8,
+        }
+    }
+
+    /// Whether it is a decimal, or has one, that `ty` would round to fewer than [`ROUNDED_PLACES`].
+    pub fn loses_digits_as(&self, ty: &SparkType) -> bool {
+        match (self, ty) {
+            (Self::Text(text), &SparkType::Decimal(_, scale)) if scale < ROUNDED_PLACES => {
+                text.split_once('.').is_some_and(|(_, places)| places.trim_end_matches('0').len() > scale.into())
+            }
+            (Self::List(items), SparkType::Array { element, .. }) => {
+                items.iter().any(|item| item.loses_digits_as(element))
+            }
+            _ => false,
         }
     }
 

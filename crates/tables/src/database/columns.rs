@@ -48,7 +48,10 @@ impl Column {
     }
 }
 
-/// Spark's type for a decimal. One of more than 38 digits loses those after the point first, and is then rounded.
+/// The places that Spark gives a `numeric` with no precision. We round no value to fewer, unless we are asked to.
+pub const ROUNDED_PLACES: u8 = 18;
+
+/// Spark's type for a decimal. One of more than 38 digits loses those after the point first.
 pub fn decimal(precision: i32, scale: i32) -> (SparkType, Tests) {
     let precision = (precision - scale.min(0)).max(scale);
     let lost = (precision - 38).max(0);

@@ -219,7 +219,7 @@ fn spark_type(ty: &Type, modifier: i32, prefers_ntz: bool) -> (SparkType, Tests)
         Type::OID => (SparkType::Decimal(20, 0), Tests::Nulls),
         Type::FLOAT4 => (SparkType::Float, Tests::Order),
         Type::FLOAT8 => (SparkType::Double, Tests::Order),
-        Type::NUMERIC if size < 0 => (SparkType::Decimal(38, 18), Tests::Nulls),
+        Type::NUMERIC if size < 0 => (SparkType::Decimal(38, columns::ROUNDED_PLACES), Tests::Nulls),
         // The scale has 11 bits and a sign.
         Type::NUMERIC => columns::decimal(size >> 16, ((size & 0x7ff) ^ 0x400) - 0x400),
         Type::VARCHAR if size > 0 => (SparkType::Varchar(size as u32), Tests::Equality),

@@ -30,6 +30,8 @@ pub struct DatabaseScan {
     server: Server,
     session_statement: Option<String>,
     columns: Vec<Field>,
+    /// For each column, whether the user chose its type, and so any rounding.
+    are_types_chosen: Vec<bool>,
     /// What all partitions ask, up to and with the filters.
     shared: Query,
     /// What each partition adds to that.
@@ -92,8 +94,13 @@ impl DatabaseOptions {
         let limit = limit.filter(|&rows| !self.keeps_limits && i64::try_from(rows).is_ok());
         let mut label = self.label() + &shared.sql[sql.len()..].replacen(" AND ", " WHERE ", 1);
         label.extend(limit.map(|rows| format!(" LIMIT {rows}")));
+        let is_type_chosen = |field: &Field| {
+            position(&self.custom_schema, &field.name).is_some()
+                || !described.iter().any(|column| column.name == field.name && column.ty == field.ty)
+        };
         Ok(DatabaseScan {
             label,
+            are_types_chosen: wanted.iter().map(is_type_chosen).collect(),
             session_statement: self.session_statement.clone(),
             columns: wanted,
             shared,
@@ -160,7 +167,14 @@ impl DatabaseScan {
             if row.len() < builders.len() {
                 refuse!("{} gave fewer columns than were asked for", self.label);
             }
-            for ((cell, Field { name, ty, .. }), builder) in row.into_iter().zip(&self.columns).zip(&mut builders) {
+            for (at, (cell, builder)) in row.into_iter().zip(&mut builders).enumerate() {
+                let Field { name, ty, .. } = &self.columns[at];
+                if !self.are_types_chosen[at] && cell.loses_digits_as(ty) {
+                    refuse!(
+                        "the column {name} has more than 38 digits, and Spark's type for it, {ty}, would round one of its \
+                         values; choose its type with customSchema"
+                    )
+                }
                 let Some(value) = cell.into_value(ty, self.server.zone()) else {
                     refuse!("a value in the column {name} does not fit {ty}; choose another type with customSchema")
                 };
