@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import pickle
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from engine_process import EngineProcess
 from servers import ACCOUNT, MariaDb, Postgres, make_certificates
 
 PROGRAM = str(Path(__file__).with_name("engine.py"))
@@ -18,41 +18,6 @@ SMALL_SPARK = f"""--master local[1] --driver-class-path {DRIVERS} --conf spark.u
     --conf spark.ui.showConsoleProgress=false --conf spark.driver.host=127.0.0.1 --conf spark.sql.codegen.wholeStage=false
     --driver-java-options '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' pyspark-shell"""
 TABLE_NUMBERS = itertools.count()
-
-
-class Refused(Exception):
-    pass
-
-
-class Engine:
-    def __init__(self, command, folder, **more):
-        settings = {"TZ": "Europe/Berlin", "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable} | more
-        self.process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | settings, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.stdin.close()
-        try:
-            self.process.wait(30)
-        finally:
-            self.process.kill()
-
-    def __call__(self, expression, **names):
-        pickle.dump((expression, names), self.process.stdin)
-        self.process.stdin.flush()
-        value, error = pickle.load(self.process.stdout)
-        if error is not None:
-            raise Refused(error)
-        return value
-
-    def refusal(self, expression, **names):
-        with pytest.raises(Refused) as raised:
-            self(expression, **names)
-        return str(raised.value)
 
 
 @pytest.fixture(scope="session")
@@ -90,7 +55,7 @@ def table():
 
 @pytest.fixture(scope="session")
 def spark(folder):
-    with Engine([sys.executable, PROGRAM], folder, PYSPARK_SUBMIT_ARGS=SMALL_SPARK) as engine:
+    with EngineProcess([sys.executable, PROGRAM], folder, PYSPARK_SUBMIT_ARGS=SMALL_SPARK) as engine:
         yield engine
 
 
@@ -103,7 +68,7 @@ def ours(folder):
         "org.postgresql:postgresql:42.7.4,com.mysql:mysql-connector-j:9.1.0",
     ]
     flags += ["--jars", "/usr/share/java/mariadb-java-client.jar"]
-    with Engine([os.environ["FIRESTEEL"], "spark-submit", *flags, PROGRAM], folder) as engine:
+    with EngineProcess([os.environ["FIRESTEEL"], "spark-submit", *flags, PROGRAM], folder) as engine:
         yield engine
 
 

@@ -1,9 +1,8 @@
 """A session, of Spark or of Firesteel, that evaluates the pickled expressions on its input and pickles the outcomes."""
 
 import os
-import pickle
-import sys
 
+import engine_process
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -42,11 +41,4 @@ def partitions(frame, column):
     return sorted((tuple(pair) for pair in pairs), key=repr)
 
 
-while sys.stdin.buffer.peek(1):
-    try:
-        expression, names = pickle.load(sys.stdin.buffer)
-        outcome = eval(expression, globals() | names), None
-    except Exception as error:  # noqa: BLE001
-        outcome = None, str(error)[:3000]
-    pickle.dump(outcome, answers)
-    answers.flush()
+engine_process.serve(globals(), answers)

@@ -4,7 +4,8 @@ import os
 import subprocess
 
 import pytest
-from conftest import Refused, run_sql, sql_options
+from conftest import run_sql, sql_options
+from engine_process import Refused
 from pyspark.sql.connect.session import SparkSession
 from servers import PASSWORD
 

@@ -2,45 +2,19 @@
 
 import itertools
 import os
-import pickle
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from engine_process import EngineProcess, Refused
 
 PROGRAM = str(Path(__file__).with_name("engine.py"))
 DATABASE_NUMBERS = itertools.count()
 
 
-class Refused(Exception):
-    pass
-
-
-class Engine:
-    def __init__(self, command, folder):
-        settings = {"TZ": "Europe/Berlin", "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-        self.process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | settings, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.stdin.close()
-        try:
-            self.process.wait(30)
-        finally:
-            self.process.kill()
-
+class Engine(EngineProcess):
     def python(self, expression):
-        pickle.dump(expression, self.process.stdin)
-        self.process.stdin.flush()
-        value, error = pickle.load(self.process.stdout)
-        if error is not None:
-            raise Refused(f"{error}\nin {expression[:300]}")
-        return value
+        return self(expression)
 
     def sql(self, statement):
         return self.python(f"[tuple(row) for row in spark.sql({statement!r}).collect()]")
@@ -63,7 +37,7 @@ class Engine:
     def refusal(self, statement):
         with pytest.raises(Refused) as raised:
             self.run(statement)
-        return str(raised.value).rpartition("\nin ")[0]
+        return raised.value.args[0]
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,11 @@ firesteel python engine.py URIS    is Firesteel, as a client of that
 """
 
 import os
-import pickle
 import sys
 import threading
 from pprint import saferepr
 
+import engine_process
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
@@ -77,10 +77,4 @@ else:
     context._jsc.hadoopConfiguration().set("hive.metastore.uris", uris)
 spark = builder.getOrCreate()
 
-while sys.stdin.buffer.peek(1):
-    try:
-        outcome = eval(pickle.load(sys.stdin.buffer)), None
-    except Exception as error:  # noqa: BLE001
-        outcome = None, str(error)[:2000]
-    pickle.dump(outcome, answers)
-    answers.flush()
+engine_process.serve(globals(), answers)

@@ -15,6 +15,7 @@ fn real_servers_are_read_and_written_as_spark_does() {
     let mut pytest = Command::new("timeout");
     pytest.args(["900", PYTHON.as_str(), "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "--basetemp"]);
     pytest.arg(folder.path().join("tests")).arg(format!("{ROOT}/crates/python/tests/databases"));
+    pytest.env("PYTHONPATH", format!("{ROOT}/crates/python/tests"));
     pytest.env("FIRESTEEL", env!("CARGO_BIN_EXE_firesteel")).env("PYTHONDONTWRITEBYTECODE", "1");
 
     let output = pytest.env("TMPDIR", folder.path()).output().unwrap();

@@ -13,6 +13,7 @@ fn spark_and_firesteel_share_a_real_metastore() {
     let mut pytest = Command::new("timeout");
     pytest.args(["1200", PYTHON.as_str(), "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "--basetemp"]);
     pytest.arg(folder.path().join("tests")).arg(format!("{ROOT}/crates/python/tests/hive"));
+    pytest.env("PYTHONPATH", format!("{ROOT}/crates/python/tests"));
     pytest.env("FIRESTEEL", env!("CARGO_BIN_EXE_firesteel")).env("PYTHONDONTWRITEBYTECODE", "1");
 
     let output = pytest.env("TMPDIR", folder.path()).output().unwrap();
