@@ -20,6 +20,11 @@ use crate::write::NewRows;
 /// For each column of a table, the value that a `PARTITION` clause gives it.
 pub type FixedValues = Vec<Option<Value<'static>>>;
 
+/// Where Delta finds a column by its name, it does the same for the fields of a struct.
+pub fn by_shape(fills: Vec<Fill>) -> Vec<Fill> {
+    fills.into_iter().map(|fill| if let Fill::Named(at) = fill { Fill::Reshaped(at) } else { fill }).collect()
+}
+
 impl Session {
     pub(crate) fn insert(&self, insert: &Insert, context: &Arc<QueryContext>) -> Result<()> {
         let name = match &insert.target {
@@ -87,7 +92,9 @@ impl Session {
         let columns = &table.columns;
         let fixed = self.fixed_values(name, table, partition, context)?;
         let fills = |given: &[&str]| {
-            fills(columns, &fixed, listed, given, *by_name).map_err(|error| error.with("tableName", name))
+            let fills =
+                fills(columns, &fixed, listed, given, *by_name).map_err(|error| error.with("tableName", name))?;
+            Ok(if table.format.is_delta() { by_shape(fills) } else { fills })
         };
         let defaults = columns.iter().map(defaults::of).collect::<Result<_, _>>()?;
         let rules = RowRules { defaults, ..RowRules::plain(columns, context.settings.store_assignment) };

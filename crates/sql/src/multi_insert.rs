@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use firesteel_plan::{Command, Insert, InsertTarget};
 use firesteel_storage::files::canonical;
-use firesteel_tables::TableDefinition;
+use firesteel_tables::delta::DeltaTable;
+use firesteel_tables::{Table, TableDefinition};
 use firesteel_types::refuse;
 
 use crate::Session;
@@ -69,10 +70,14 @@ impl Session {
             let folder = table.format.database().is_none().then(|| canonical(&table.path)).transpose()?;
             Ok(Target { label: name.to_string(), entry, folder })
         };
-        // Which columns a Delta table takes is decided in its transaction.
-        if let Some(table) = self.delta_definition(name)? {
-            let (_, reads) = resolver.analyze(|analyzer| analyzer.analyze(&insert.query))?;
-            return Ok((target(None, &table)?, reads));
+        if let Some(stored) = self.delta_definition(name)? {
+            // A table that takes new columns has them decided in its transaction.
+            let reads = if context.settings.delta.merges_schemas {
+                resolver.analyze(|analyzer| analyzer.analyze(&insert.query))?.1
+            } else {
+                self.rows_to_insert(insert, DeltaTable::open(&stored, &**context)?.definition(), resolver, context)?.1
+            };
+            return Ok((target(None, &stored)?, reads));
         }
         let (id, table) = self.table_to_write(name)?;
         let (_, reads, _) = self.rows_to_insert(insert, &table, resolver, context)?;

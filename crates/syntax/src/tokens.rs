@@ -65,7 +65,7 @@ pub fn tokenize(text: &str, start: firesteel_types::Location) -> Result<Vec<Toke
     }
     read_bars_as_pipes(&mut tokens);
     check_size(&tokens)?;
-    refuse_collations(&tokens)?;
+    remove_collations(&mut tokens)?;
     read_all_as_a_name(&mut tokens);
     put_windows_in_one_form(&mut tokens);
     Ok(tokens)
@@ -247,13 +247,19 @@ fn read_bars_as_pipes(tokens: &mut [TokenWithSpan]) {
     }
 }
 
-/// A collation can follow a value, a type or a table, and none is supported.
-fn refuse_collations(tokens: &[TokenWithSpan]) -> Result<()> {
-    for [before, word, name] in tokens.array_windows() {
+/// A collation can follow a value or a type. Only the type `STRING COLLATE UTF8_BINARY` is supported, which is how
+/// Spark's `SHOW CREATE TABLE` writes a plain string.
+fn remove_collations(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
+    let mut at = 1;
+    while let Some([before, word, name]) = tokens.get(at - 1..at + 2) {
         let is_column = matches!(before.token, Token::LParen | Token::Comma | Token::Period | Token::Lt)
             || is_word(&before.token, "AS|BY|SELECT");
         let is_named = matches!(name.token, Token::Word(_)) && !is_word(&name.token, "AS|FROM");
-        if keyword(word) == Keyword::COLLATE && is_named && !is_column {
+        if keyword(word) != Keyword::COLLATE || !is_named || is_column {
+            at += 1;
+        } else if is_word(&before.token, "STRING") && is_word(&name.token, "UTF8_BINARY") {
+            tokens.drain(at..at + 2);
+        } else {
             return Err(SparkError::unsupported("a collation, which COLLATE gives,").at(origin(word.span.start)));
         }
     }

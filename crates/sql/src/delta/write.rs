@@ -17,7 +17,7 @@ use super::{Check, at_path, fills_by_name, partition_names, rules, run};
 use crate::Session;
 use crate::ddl::format;
 use crate::exec_error::Result;
-use crate::insert::{fills, with_defaults};
+use crate::insert::{by_shape, fills, with_defaults};
 use crate::resolver::Resolver;
 use crate::stage::QueryContext;
 
@@ -103,10 +103,8 @@ impl Session {
                 Overwrite::Where(condition) => Replaced::Where(Expr::clone(condition)),
             };
             let fills = |columns: &[Field], given: &[&str]| {
-                let by_shape = |fill| if let Fill::Named(at) = fill { Fill::Reshaped(at) } else { fill };
-                let fills =
-                    fills(columns, &fixed, listed, given, *by_name).map_err(|error| error.with("tableName", name))?;
-                Ok(fills.into_iter().map(by_shape).collect())
+                let fills = fills(columns, &fixed, listed, given, *by_name);
+                fills.map(by_shape).map_err(|error| error.with("tableName", name))
             };
             let mode = if insert.overwrite == Overwrite::Nothing { "Append" } else { "Overwrite" };
             let operation = write_operation("WRITE", mode, &[]);

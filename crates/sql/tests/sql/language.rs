@@ -239,7 +239,7 @@ fn no_insert_is_published_if_a_later_one_is_refused() {
     for format in ["parquet", "delta"] {
         let warehouse = Warehouse::new();
         warehouse.job(&format!(
-            "CREATE TABLE t USING {format} AS SELECT * FROM range(1, 3); CREATE TABLE u (id BIGINT) USING parquet"
+            "CREATE TABLE t USING {format} AS SELECT * FROM range(1, 3); CREATE TABLE u (id BIGINT) USING {format}"
         ));
         let engine = warehouse.engine(&[]);
         let mut session = engine.session("CREATE TEMP VIEW v AS SELECT * FROM t");
