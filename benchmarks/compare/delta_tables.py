@@ -9,11 +9,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import tpch
-from measuring import Bench, Command, Measurement, check, print_table
+from measuring import ROOT, Bench, Command, Measurement, check, print_table
 from memory import LIMIT_MIB, MASTER
 
-PEER = tpch.ROOT / "benchmarks/peers/delta_peer.py"
+PEER = ROOT / "benchmarks/peers/delta_peer.py"
 SOURCES = {"spread": "Spread over all 40 files", "clustered": "Clustered in one file"}
 MERGE = (
     "MERGE INTO delta.`{table}` t USING parquet.`{source}` s ON t.id = s.id "

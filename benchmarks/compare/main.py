@@ -7,26 +7,31 @@ from collections.abc import Callable
 from pathlib import Path
 
 import delta_tables
+import etl
 import memory
 import pages
 import python_jobs
 import rdd
+import tpcds
 import tpch
 import udfs
-from measuring import Bench
+from measuring import ROOT, Bench
+from sql_engines import PEERS
 
 SECTIONS: dict[str, Callable[[Bench], object]] = {
     "rdd": rdd.compare,
     "growth": rdd.growth,
     "tpch-1": lambda bench: tpch.compare(bench, 1),
     "tpch-10": lambda bench: tpch.compare(bench, 10),
+    "tpcds": tpcds.compare,
+    "etl": etl.compare,
     "pyspark": python_jobs.compare,
     "udfs": udfs.compare,
     "memory": memory.measure,
     "delta-merge": delta_tables.merge,
     "delta-planning": delta_tables.planning,
     "pages": pages.measure,
-    "start": lambda bench: subprocess.run([tpch.ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
+    "start": lambda bench: subprocess.run([ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
 }
 TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "udfs", "memory", "delta-merge", "delta-planning", "pages"]
 
@@ -37,12 +42,12 @@ def main() -> None:
     parser.add_argument("--tiny", action="store_true", help="one pass of the debug build over little data")
     parser.add_argument("--passes", type=int, default=3, help="how many passes the median is taken of")
     parser.add_argument("--warm-ups", type=int, default=1, help="how many passes come before those")
-    parser.add_argument("--peers", default=",".join(tpch.PEERS), help="which to run, as in the default: %(default)s")
+    parser.add_argument("--peers", default=",".join(PEERS), help="which to run, as in the default: %(default)s")
     for folder in ("programs", "tools", "data"):
         parser.add_argument(f"--{folder}", type=Path, required=True, help=argparse.SUPPRESS)
     given = parser.parse_args()
     peers = given.peers.replace(",", " ").split()
-    for unknown in (set(given.sections) - set(SECTIONS)) | (set(peers) - set(tpch.PEERS)):
+    for unknown in (set(given.sections) - set(SECTIONS)) | (set(peers) - set(PEERS)):
         parser.error(f"there is no section or peer called {unknown}")
     # Some peers take every core that they see.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+ROOT = Path(__file__).parents[2]
 Command = list[str | Path]
 
 
@@ -25,6 +26,9 @@ class Measurement:
     """The seconds of each request in each timed pass, in order."""
     driver_mib: int = 0
     """The peak of the process that started the others."""
+
+    def median_of(self, request: int) -> float:
+        return statistics.median(self.each[request :: len(self.answers)])
 
     def __str__(self) -> str:
         return f"{self.seconds:.3g} s, {self.mib:,} MiB"
@@ -74,6 +78,9 @@ class Bench:
         timed = [reply["seconds"] for replies in passes[self.warm_ups :] for reply in replies]
         return Measurement(seconds, mib, last, max(peaks) // 1024, timed, peaks[0] // 1024)
 
+    def python(self, environment: str) -> Path:
+        return self.tools / environment / "bin/python"
+
     def firesteel(self, program: str, master: str = "local-cluster[2,1,1024]") -> Command:
         return [self.programs / program, "--master", master]
 
@@ -116,6 +123,15 @@ def agree(ours: Any, theirs: Any) -> bool:
 def check(what: str, ours: Any, theirs: Any) -> None:
     if not agree(plain(ours), plain(theirs)):
         raise SystemExit(f"the answers differ for {what}:\n{str(ours)[:600]}\n{str(theirs)[:600]}")
+
+
+def check_each(names: list[str], results: dict[str, Measurement | None]) -> None:
+    """Compares each engine's answers with those of the first."""
+    (_, ours), *others = results.items()
+    assert ours
+    for engine, theirs in others:
+        for name, *answers in zip(names, ours.answers, theirs.answers, strict=True) if theirs else []:
+            check(f"{name} and {engine}", *answers)
 
 
 def print_table(header: list[str], rows: list[list[Any]]) -> None:

@@ -10,9 +10,9 @@ import time
 from typing import Any
 
 import tpch
-from measuring import Bench, Command, Failure, check, print_table, status
+from measuring import ROOT, Bench, Command, Failure, check, print_table, status
 
-PEERS = tpch.ROOT / "benchmarks/peers"
+PEERS = ROOT / "benchmarks/peers"
 # One run of the query is short enough for noise to hide a tenth.
 QUERY_RUNS = 3
 

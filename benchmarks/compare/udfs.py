@@ -5,10 +5,9 @@ import statistics
 import subprocess
 from pathlib import Path
 
-import tpch
-from measuring import Bench, Command, check, print_table
+from measuring import ROOT, Bench, Command, check, print_table
 
-JOB = tpch.ROOT / "benchmarks/peers/udf_job.py"
+JOB = ROOT / "benchmarks/peers/udf_job.py"
 LOOP = "A bare loop"
 TITLES = {"plain": "A plain UDF", "pandas": "A pandas UDF", "words": "Word count with an RDD"}
 

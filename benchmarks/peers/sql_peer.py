@@ -18,6 +18,10 @@ Engine = Callable[[str], Iterable[Any]]
 def through_spark(session: Any, tables: list[Path]) -> Engine:
     for table in tables:
         session.read.parquet(str(table)).createTempView(table.stem)
+    for listing in tables[0].parent.glob("text_tables.json"):
+        for name, text in json.loads(listing.read_text()).items():
+            reader = session.read.format(text["format"]).schema(text["columns"]).options(**text["options"])
+            reader.load(str(listing.with_name(f"{name}.{text['format']}"))).createTempView(name)
     return lambda sql: list(session.sql(sql).collect())
 
 
