@@ -2,13 +2,14 @@
 //! with no grouping keys would bring them all to one task. Exact percentiles and `mode` take the same steps, to learn
 //! how often each value occurs.
 //!
-//! Each row is repeated once for each such argument, and once for all the other aggregates. The first step groups by
-//! the arguments too, and computes those others. The second sees each value once.
+//! Each row is repeated once for each such argument, and once more if another aggregate cannot be
+//! [split](crate::partials). The first step groups by the arguments too, and computes those others. The second sees each
+//! value once.
 //!
 //! ```text
-//! Aggregate by k: count(DISTINCT a), sum(b)   ->   Aggregate by k: count(value) FILTER (copy = 0),
+//! Aggregate by k: count(DISTINCT a), var(b)   ->   Aggregate by k: count(value) FILTER (copy = 0),
 //!                                                                  max(partial) FILTER (copy = 1)
-//!                                                    Aggregate by k, copy, value: partial = sum(b) FILTER (copy = 1)
+//!                                                    Aggregate by k, copy, value: partial = var(b) FILTER (copy = 1)
 //!                                                      Projection: value = CASE copy WHEN 0 THEN a END
 //!                                                        Generate: copy in [0, 1]
 //! ```
@@ -23,6 +24,7 @@ use firesteel_functions::aggregates::{Counted, from_counts, list_of, needs_count
 use firesteel_types::{Result, SparkType, Value};
 
 use crate::Analyzer;
+use crate::partials::{Steps, can_split};
 use crate::rows::{Attribute, Generator, Rows};
 
 /// The arguments by which the first step must group for this call.
@@ -87,8 +89,10 @@ impl Analyzer<'_> {
         if argument_lists.is_empty() {
             return self.aggregate(rows, keys, calls);
         }
+        let mut others = calls.iter().map(|(_, call)| call).filter(|call| grouped_arguments(call).is_none());
+        let are_others_split = others.all(|call| can_split(call, rows.plan.schema()));
         let plain_copy = argument_lists.len();
-        let copy_count = plain_copy + usize::from(calls.iter().any(|(_, call)| grouped_arguments(call).is_none()));
+        let copy_count = plain_copy + usize::from(!are_others_split);
         let copies = Copies { number: (copy_count > 1).then(|| self.attribute("copy", SparkType::Int)) };
         if let Some(number) = &copies.number {
             let array = Typed::literal((0..copy_count).collect::<Value<'_>>(), SparkType::array(SparkType::Int, true))?;
@@ -103,19 +107,23 @@ impl Analyzer<'_> {
         }
         let keys_and_copy: Vec<_> = keys.iter().chain(&copies.number).cloned().collect();
 
-        let mut first_calls = Vec::new();
-        let mut second_calls = Vec::new();
+        let mut steps = Steps::default();
         let mut outputs: Vec<_> = keys.iter().map(|key| (key.clone(), key.expr())).collect();
         for (column, written) in &calls {
             let Expr::AggregateFunction(mut call) = written.clone() else { continue };
             let result = self.scratch_column("result");
             let mut output = result.expr();
             let copy = argument_lists.iter().position(|&arguments| Some(arguments) == grouped_arguments(written));
+            if copy.is_none() && are_others_split {
+                let Expr::AggregateFunction(call) = copies.restrict(call, 0) else { continue };
+                outputs.push((column.clone(), self.split(&call, rows.plan.schema(), &mut steps)?));
+                continue;
+            }
             let second = match copy {
                 Some(copy) if needs_counts(&call) => {
                     let count = match call.params.distinct {
                         true => lit(1i64),
-                        false => self.as_column(count_udaf().call(vec![lit(1)]), &mut first_calls),
+                        false => self.as_column(count_udaf().call(vec![lit(1)]), &mut steps.partials),
                     };
                     let group = keys_and_copy.iter().map(Attribute::expr).collect();
                     let ty = SparkType::from_storage(&call.params.args[0].get_type(rows.plan.schema())?)?;
@@ -133,7 +141,7 @@ impl Analyzer<'_> {
                         output = when(result.expr().is_null(), lit(0i64)).otherwise(output)?;
                     }
                     let partial = self.scratch_column("partial");
-                    first_calls.push((partial.clone(), copies.restrict(call, plain_copy)));
+                    steps.partials.push((partial.clone(), copies.restrict(call, plain_copy)));
                     if ty.is_nested() {
                         output = self
                             .context
@@ -148,17 +156,17 @@ impl Analyzer<'_> {
                     }
                 }
             };
-            second_calls.push((result, copies.restrict(second, copy.unwrap_or(plain_copy))));
+            steps.merges.push((result, copies.restrict(second, copy.unwrap_or(plain_copy))));
             outputs.push((column.clone(), output));
         }
 
         let definitions = values.iter().map(|value| (value.column.clone(), value.definition(&copies))).collect();
         let first_keys = keys_and_copy.into_iter().chain(values.into_iter().map(|value| value.column)).collect();
         let rows = self.extend(rows, definitions)?;
-        let rows = self.aggregate(rows, first_keys, first_calls)?;
+        let rows = self.aggregate(rows, first_keys, steps.partials)?;
         let rows =
-            self.compute_windows(rows, &mut second_calls.iter_mut().map(|(_, call)| call).collect::<Vec<_>>())?;
-        let rows = self.aggregate(rows, keys, second_calls)?;
+            self.compute_windows(rows, &mut steps.merges.iter_mut().map(|(_, call)| call).collect::<Vec<_>>())?;
+        let rows = self.aggregate(rows, keys, steps.merges)?;
         self.project(rows, outputs)
     }
 

@@ -12,8 +12,10 @@ use firesteel_types::{ErrorClass, Result, SparkType, Value, error, refuse};
 
 use crate::Analyzer;
 use crate::equivalence::are_equivalent;
+use crate::grouping_sets::Sets;
 use crate::layout::ordinal;
-use crate::rows::{Attribute, Generator, Rows};
+use crate::partials::can_split;
+use crate::rows::{Attribute, Rows};
 use crate::scope::Scope;
 
 const MAX_SETS: usize = 4096;
@@ -149,7 +151,12 @@ impl Analyzer<'_> {
             return Ok(rows);
         }
         self.check_no_sessions(grouping.keys.iter().map(|key| key.expr.clone()))?;
-        let (rows, keys, set) = self.key_columns(rows, &grouping)?;
+        let values = grouping.keys.iter().map(|key| self.key_value(key)).collect::<Result<Vec<_>>>()?;
+        // A lone empty set is an aggregate without keys, which gives a row even where there are none to group.
+        let sets = grouping.sets.as_deref().filter(|sets| sets.len() > 1 || !grouping.keys.is_empty());
+        let set = sets.map(|_| self.attribute("grouping set", SparkType::Int));
+        let mut computed = Vec::new();
+        let keys = self.key_columns(&rows, &values, set.is_some(), &mut computed);
         let mut calls = Vec::new();
         let mut more = Vec::new();
         for expr in exprs.iter_mut().map(|expr| &mut **expr).chain(having) {
@@ -196,51 +203,49 @@ impl Analyzer<'_> {
         if calls.is_empty() && keys.is_empty() {
             self.as_column(self.context.apply("count", [Typed::int(1)])?.expr, &mut calls);
         }
+        let Some((set, sets)) = set.zip(sets) else {
+            let rows = self.extend(rows, computed)?;
+            let rows = self.extend(rows, more)?;
+            return self.aggregate_distinct(rows, keys, calls);
+        };
         let rows = self.extend(rows, more)?;
-        self.aggregate_distinct(rows, keys.into_iter().chain(set).collect(), calls)
+        let sets = Sets { sets, number: set, keys };
+        // With no keys, the finest grouping would give a row even where there are none.
+        if sets.sets.len() > 1
+            && !values.is_empty()
+            && calls.iter().all(|(_, call)| can_split(call, rows.plan.schema()))
+        {
+            return self.roll_up(rows, &sets, &values, calls);
+        }
+        let rows = self.repeat_for_sets(rows, &sets, values)?;
+        self.aggregate_distinct(rows, sets.columns(), calls)
     }
 
-    /// Makes the keys columns. With grouping sets each row is repeated for each set, with the set's number and with
-    /// NULL for the keys that the set lacks.
-    fn key_columns(
+    /// Two maps with the same entries are one key, whatever their order.
+    fn key_value(&self, key: &Typed) -> Result<Typed> {
+        match key.ty.holds_map() {
+            true => self.context.apply("_to_sortable", [self.context.apply("_sorted_maps", [key.clone()])?]),
+            false => Ok(key.clone()),
+        }
+    }
+
+    /// A column for each key. The new ones are added to `computed`. With grouping sets all are new.
+    pub(crate) fn key_columns(
         &mut self,
-        mut rows: Rows,
-        grouping: &Grouping,
-    ) -> Result<(Rows, Vec<Attribute>, Option<Attribute>)> {
-        // A lone empty set is an aggregate without keys, which gives a row even where there are none to group.
-        let sets = grouping.sets.as_ref().filter(|sets| sets.len() > 1 || !grouping.keys.is_empty());
-        let set = sets.map(|_| self.attribute("grouping set", SparkType::Int));
-        if let (Some(set), Some(sets)) = (&set, sets) {
-            let array = Typed::literal((0..sets.len()).collect::<Value<'_>>(), SparkType::array(SparkType::Int, true))?;
-            rows = self
-                .generate(rows, Generator { array, columns: vec![set.clone()], is_spread: false, is_outer: false })?;
-        }
-        let mut keys = Vec::new();
-        let mut more = Vec::new();
-        for (at, key) in grouping.keys.iter().enumerate() {
-            // Two maps with the same entries are one key, whatever their order.
-            let key = &match key.ty.holds_map() {
-                true => self.context.apply("_to_sortable", [self.context.apply("_sorted_maps", [key.clone()])?])?,
-                false => key.clone(),
-            };
-            let having_it = (0..)
-                .zip(grouping.sets.iter().flatten())
-                .filter(|(_, keys)| keys.contains(&at))
-                .map(|(number, _)| Typed::int(number).expr);
-            let value = match (&set, rows.columns.iter().find(|column| column.expr() == key.expr)) {
-                (None, Some(column)) => {
-                    keys.push(column.clone());
-                    continue;
-                }
-                (None, None) => key.clone(),
-                (Some(set), _) => {
-                    key.clone().only_if(set.expr().in_list(having_it.chain([Typed::int(-1).expr]).collect(), false))?
-                }
-            };
-            keys.push(self.attribute(key.name.as_deref().unwrap_or("key"), value.ty));
-            more.push((keys[at].clone(), value.expr));
-        }
-        Ok((self.extend(rows, more)?, keys, set))
+        rows: &Rows,
+        values: &[Typed],
+        has_sets: bool,
+        computed: &mut Vec<(Attribute, Expr)>,
+    ) -> Vec<Attribute> {
+        let column_for = |value: &Typed| {
+            let known = rows.columns.iter().find(|column| !has_sets && column.expr() == value.expr);
+            known.cloned().unwrap_or_else(|| {
+                let column = self.attribute(value.name.as_deref().unwrap_or("key"), value.ty.clone());
+                computed.push((column.clone(), value.expr.clone()));
+                column
+            })
+        };
+        values.iter().map(column_for).collect()
     }
 
     /// `grouping(key)`, or else `grouping_id(keys)`.
