@@ -91,8 +91,19 @@ impl Planner<'_> {
         constants: &RefCell<Constants>,
     ) -> Result<Fragment> {
         let resolved = self.resolve_subqueries(plan, rules, constants).await?;
-        let operators = operators(&optimizer::optimize(resolved, rules)?).await?;
-        self.plan_stages(&operators).await
+        let simple = match rules {
+            Rules::All => self.simplify_and_reuse(resolved).await?,
+            Rules::Essential => optimizer::simplify(resolved, rules)?,
+        };
+        self.plan_simplified(simple, rules).await
+    }
+
+    /// As [`plan_query`](Self::plan_query), for a plan that the optimizer's rules have been applied to.
+    pub async fn plan_simplified(&self, mut plan: LogicalPlan, rules: Rules) -> Result<Fragment> {
+        if rules == Rules::All {
+            plan = optimizer::order_joins(plan, self.hinted)?.data;
+        }
+        self.plan_stages(&operators(&optimizer::finish(plan)?).await?).await
     }
 
     /// The whole query as one task, with the operators that DataFusion itself chooses.

@@ -16,6 +16,7 @@ mod files;
 mod folder;
 mod partitions;
 mod registry;
+mod statistics;
 mod stored_schema;
 mod table;
 
@@ -34,4 +35,5 @@ pub use files::{
 };
 pub use folder::{FormatSummary, file_formats};
 pub use registry::{ListedPartition, PartitionPicker, Registry};
+pub use statistics::{Bounds, ColumnStatistics, Statistics};
 pub use table::{AtTurn, PartitionValues, ScanPlan, ScanTask, Table, Write, WriteJob, WriteMode};

@@ -1,8 +1,13 @@
 //! DataFusion's optimizer, with what Spark's semantics need around it.
 
 mod aggregate_inputs;
+mod estimates;
 mod fences;
+mod join_order;
 mod pushdown;
+pub(crate) mod repeats;
+mod selectivity;
+mod shapes;
 
 use std::sync::{Arc, LazyLock};
 
@@ -19,7 +24,10 @@ use firesteel_functions::constants::{Constants, MAX_LITERAL_BYTES};
 use firesteel_functions::evaluation::{Rewritten, any, guard};
 use firesteel_types::{Result, SparkType, refuse, size_limit};
 
+pub(crate) use estimates::estimate;
+pub(crate) use join_order::order_joins;
 use pushdown::SafePushDownFilter;
+pub(crate) use shapes::Shapes;
 
 /// The function that stands for a subquery's value in a plan that is only to be shown.
 const UNKNOWN_VALUE: &str = "_subquery";
@@ -55,6 +63,11 @@ impl Rules {
 
 /// The plan to run. Its scalar subqueries must be correlated ones: the others have been replaced by their values.
 pub fn optimize(plan: LogicalPlan, rules: Rules) -> Result<LogicalPlan> {
+    finish(simplify(plan, rules)?)
+}
+
+/// Applies the rules, after which no subquery is left.
+pub(crate) fn simplify(plan: LogicalPlan, rules: Rules) -> Result<LogicalPlan> {
     static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(|| {
         let mut options = ConfigOptions::default();
         options.optimizer.enable_leaf_expression_pushdown = false;
@@ -75,6 +88,11 @@ pub fn optimize(plan: LogicalPlan, rules: Rules) -> Result<LogicalPlan> {
     if plan.exists(|node| Ok(node.expressions().iter().any(|expr| any(expr, is_subquery))))? {
         refuse!(Unsupported, "a subquery cannot stand here; write it as a join");
     }
+    Ok(plan)
+}
+
+/// Gets a simplified plan ready to run.
+pub(crate) fn finish(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut written = Constants::default();
     let plan = rewrite(plan, |expr| guard(expr)?.transform_data(|expr| written.write_out(expr)))?;
     Ok(plan.transform_up(aggregate_inputs::project_wide_inputs)?.data)

@@ -4,10 +4,12 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 use firesteel_analyzer::Analyzed;
 use firesteel_runtime::Lease;
 use firesteel_scheduler::{DatasetId, Location};
+use firesteel_tables::Statistics;
 use firesteel_types::Field;
 use parking_lot::Mutex;
 
@@ -15,14 +17,16 @@ use super::fragment::columns;
 use super::{PhysicalPlan, Planner};
 use crate::exec_error::Result;
 use crate::optimizer::Rules;
-use crate::stage::{
-    Accumulator, Holders, LeafTable, Origin, Partitioning, QueryContext, ShuffleSlice, SkewSplit, SourceExec,
-    schema_by_position,
-};
+use crate::stage::{Accumulator, Holders, LeafTable, Origin, QueryContext, SourceExec, schema_by_position};
 
-/// A reader is told of every output for its reducer, and the driver keeps a size for each reducer of each output. With
-/// this many reducers, neither grows with the square of the partitions.
-const MAX_REDUCERS: u32 = 256;
+/// Some of a leaf's columns.
+pub fn only_columns(source: SourceExec, wanted: &[usize]) -> Result<PhysicalPlan> {
+    let all: Vec<_> = columns(&source.schema()).collect();
+    if wanted.iter().copied().eq(0..all.len()) {
+        return Ok(Arc::new(source));
+    }
+    Ok(Arc::new(ProjectionExec::try_new(wanted.iter().map(|&at| all[at].clone()), Arc::new(source))?))
+}
 
 pub struct CachedRows {
     pub columns: Vec<Field>,
@@ -54,15 +58,9 @@ impl CachedRows {
         let planner = Planner::new(context, &query.broadcast);
         let rows = planner.prepare(query.plan, Rules::All)?;
         let count = rows.tasks() as u32;
-        let reducers = count.min(MAX_REDUCERS);
         let holders = Accumulator::new(driver);
         let title = format!("cache {name}");
-        let shuffled = context.wait(planner.shuffle(&rows, &[], Partitioning::Own(holders.id), reducers, &title))?;
-
-        let slice = |index| {
-            let reducer = index % reducers;
-            ShuffleSlice { split: SkewSplit { index, count }, ..ShuffleSlice::whole(reducer..reducer + 1) }
-        };
+        let shuffled = context.wait(planner.keep_partitions(&rows, &holders, &title))?;
         let schema = schema_by_position(&query.fields);
         let origin = Origin {
             label: format!("Read the cache of {name}"),
@@ -70,7 +68,7 @@ impl CachedRows {
             is_small: rows.is_small() && shuffled.sizes.total.bytes <= Origin::SMALL_BYTES,
             ..Origin::default()
         };
-        let source = shuffled.source(Arc::clone(&schema), (0..count).map(slice).collect(), origin);
+        let source = shuffled.read_partitions(Arc::clone(&schema), origin);
         let dataset = driver.new_dataset();
         driver.announce_cache(dataset, shuffled.name(), count);
         let cached = Self {
@@ -116,10 +114,10 @@ impl LeafTable for CachedRows {
     fn plan(&self, wanted: Vec<usize>) -> Result<PhysicalPlan> {
         let mut source = self.source.clone();
         Arc::make_mut(&mut source.origin).hints = self.locate()?;
-        let all: Vec<_> = columns(&self.schema).collect();
-        if wanted.iter().copied().eq(0..all.len()) {
-            return Ok(Arc::new(source));
-        }
-        Ok(Arc::new(ProjectionExec::try_new(wanted.iter().map(|&at| all[at].clone()), Arc::new(source))?))
+        only_columns(source, &wanted)
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        Some(Statistics { rows: self.count as f64, columns: vec![None; self.columns.len()] })
     }
 }

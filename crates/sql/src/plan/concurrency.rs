@@ -34,13 +34,23 @@ impl Planner<'_> {
         Self { runner: self.runner.branch(), ..*self }
     }
 
-    /// Does a step for both sides of a join at once. The left side's stages are listed first.
+    /// Does two steps at once. The first one's stages are listed first.
+    pub(super) async fn two_at_once<A, B>(
+        &self,
+        first: impl AsyncFnOnce(&Self) -> Result<A>,
+        second: impl AsyncFnOnce(&Self) -> Result<B>,
+    ) -> Result<(A, B)> {
+        let branches = [self.branch(), self.branch()];
+        let results = try_join(first(&branches[0]), second(&branches[1])).await?;
+        branches.iter().for_each(|branch| self.runner.adopt(&branch.runner));
+        Ok(results)
+    }
+
+    /// Does a step for both sides of a join at once.
     pub(super) async fn both_at_once<R>(&self, step: impl AsyncFn(&Self, Side) -> Result<R>) -> Result<Sides<R>> {
-        let branches = Sides::from_fn(|_| self.branch());
-        let (left, right) = try_join(step(&branches.left, Side::Left), step(&branches.right, Side::Right)).await?;
-        self.runner.adopt(&branches.left.runner);
-        self.runner.adopt(&branches.right.runner);
-        Ok(Sides::new(left, right))
+        let left = async |planner: &Self| step(planner, Side::Left).await;
+        let right = async |planner: &Self| step(planner, Side::Right).await;
+        self.two_at_once(left, right).await.map(|(left, right)| Sides::new(left, right))
     }
 
     /// Does a step for all the items at once. The results and the stages are in the order of the items.

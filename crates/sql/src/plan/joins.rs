@@ -11,7 +11,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::JoinType;
+use datafusion::common::{JoinType, NullEquality};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::aggregates::AggregateExec;
@@ -22,6 +22,7 @@ use recursive::recursive;
 
 use super::choices::{self, Estimate, JoinFacts, JoinStart, JoinStrategy};
 use super::fragment::{contains, position};
+use super::pending_filters::{self, PendingFilter};
 use super::shuffled::Shuffled;
 use super::sides::{Side, Sides, can_broadcast, gives_both};
 use super::{Fragment, KeyExpr, PhysicalPlan, Planner, runtime_filters, with_inputs};
@@ -39,6 +40,7 @@ struct JoinNode<'p> {
 struct EquiJoin<'p> {
     join: JoinNode<'p>,
     keys: Sides<Vec<KeyExpr>>,
+    nulls_match: bool,
     facts: JoinFacts,
 }
 
@@ -106,8 +108,8 @@ impl Planner<'_> {
             return Err(SparkError::unsupported("a null-aware join").into());
         }
         let join = self.equijoin(node, exec);
-        let mut result = match self.tuning.runtime_filter_source(&join.facts) {
-            Some(source) => self.join_filter_side_first(&join, source).await?,
+        let mut result = match self.tuning.early_side(&join.facts) {
+            Some(side) => self.join_to_early_side(&join, side).await?,
             None => self.join_by_size(&join).await?,
         };
         if exec.contains_projection() {
@@ -133,7 +135,7 @@ impl Planner<'_> {
             scanned_bytes: inputs.map(scanned_bytes),
             has_volatile_keys: keys.left.iter().chain(&keys.right).any(is_volatile),
         };
-        EquiJoin { join, keys, facts }
+        EquiJoin { join, keys, nulls_match: exec.null_equality == NullEquality::NullEqualsNull, facts }
     }
 
     async fn plan_both_sides(&self, join: JoinNode<'_>) -> Result<Sides<Fragment>> {
@@ -144,25 +146,43 @@ impl Planner<'_> {
         self.shuffle_by(rows, &join.keys[side], reducers, "a join").await
     }
 
-    /// Runs all of the side `source` before any of the other, and pushes a Bloom filter of its keys down that other.
-    async fn join_filter_side_first(&self, join: &EquiJoin<'_>, source: Side) -> Result<Fragment> {
-        let inputs = join.join.inputs();
-        let other = source.other();
-        let source_rows = self.plan_stages(inputs[source]).await?.merged_if_small()?;
-        let other_guess =
-            Estimate { bytes: join.facts.scanned_bytes[other], size_is_reliable: true, ..source_rows.estimate() };
-        let reducers = self.tuning.reducers(&[source_rows.estimate(), other_guess]);
-        let measured = self.shuffle_side(join, source, &source_rows, reducers).await?;
+    /// Shuffles a side that may turn out small.
+    async fn measure_side(&self, join: &EquiJoin<'_>, side: Side, rows: &Fragment, reducers: u32) -> Result<Shuffled> {
+        let max_copied_bytes = self.tuning.max_copied_bytes(&join.facts, side);
+        self.shuffle_and_copy(rows, &join.keys[side], reducers, max_copied_bytes).await
+    }
 
-        let other_plan = match self.bloom_filter(&measured, &join.keys[source]).await? {
-            Some(filter) => runtime_filters::push_down(inputs[other], &join.keys[other], &filter)?,
-            None => Arc::clone(inputs[other]),
+    /// Measures one side while the other's earlier stages run. Those that its keys are to filter wait for them.
+    async fn join_to_early_side(&self, join: &EquiJoin<'_>, early: Side) -> Result<Fragment> {
+        let inputs = join.join.inputs();
+        let other = early.other();
+        let (sender, pending) = PendingFilter::new();
+        let is_filtering = self.tuning.filters_early(&join.facts, early);
+        let other_plan = match is_filtering {
+            true => runtime_filters::push_down(inputs[other], &join.keys[other], &pending)?,
+            false => Arc::clone(inputs[other]),
         };
-        let other_rows = self.plan_stages(&other_plan).await?.merged_if_small()?;
-        if self.tuning.broadcasts(&join.facts, source, measured.sizes.total.bytes) {
-            join.join.holding(source, &self.broadcast(&measured).await?, &other_rows)
-        } else {
-            self.shuffle_other_side(join, source, &measured, &other_rows).await
+        let run_early_side = async |planner: &Self| {
+            let rows = planner.plan_stages(inputs[early]).await?.merged_if_small()?;
+            let other_guess =
+                Estimate { bytes: join.facts.scanned_bytes[other], size_is_reliable: true, ..rows.estimate() };
+            let reducers = self.tuning.reducers(&[rows.estimate(), other_guess]);
+            let mut measured = planner.measure_side(join, early, &rows, reducers).await?;
+            let is_broadcast = self.tuning.broadcasts(&join.facts, early, measured.sizes.total.bytes);
+            let held = if is_broadcast { Some(planner.broadcast(&mut measured).await?) } else { None };
+            let filter = match is_filtering {
+                true => planner.runtime_filter(&measured, &join.keys[early], join.nulls_match).await?,
+                false => None,
+            };
+            // With no filter the sender is dropped, which also ends the wait.
+            drop(filter.map(move |filter| sender.send(filter)));
+            Ok((measured, held))
+        };
+        let plan_other_side = async |planner: &Self| planner.plan_stages(&other_plan).await?.merged_if_small();
+        let ((measured, held), other_rows) = self.two_at_once(run_early_side, plan_other_side).await?;
+        match held {
+            Some(held) => join.join.holding(early, &held, &other_rows),
+            None => self.shuffle_other_side(join, early, &measured, &other_rows).await,
         }
     }
 
@@ -179,8 +199,8 @@ impl Planner<'_> {
                 self.shuffled_join(join, self.both_at_once(shuffle).await?.as_ref())
             }
             JoinStart::Measure(first) => {
-                let measured = self.shuffle_side(join, first, &sides[first], reducers).await?;
-                self.join_to_measured(join, first, &measured, sides[first.other()].clone()).await
+                let measured = self.measure_side(join, first, &sides[first], reducers).await?;
+                self.join_to_measured(join, first, measured, sides[first.other()].clone()).await
             }
         }
     }
@@ -189,19 +209,19 @@ impl Planner<'_> {
         &self,
         join: &EquiJoin<'_>,
         side: Side,
-        measured: &Shuffled,
+        mut measured: Shuffled,
         mut other_rows: Fragment,
     ) -> Result<Fragment> {
         match self.tuning.join_strategy(&join.facts, side, measured.sizes.total, other_rows.estimate()) {
-            JoinStrategy::Broadcast => join.join.holding(side, &self.broadcast(measured).await?, &other_rows),
+            JoinStrategy::Broadcast => join.join.holding(side, &self.broadcast(&mut measured).await?, &other_rows),
             JoinStrategy::FilterAndShuffle => {
-                if let Some(filter) = self.bloom_filter(measured, &join.keys[side]).await? {
+                if let Some(filter) = self.runtime_filter(&measured, &join.keys[side], join.nulls_match).await? {
                     let keys = &join.keys[side.other()];
-                    other_rows = other_rows.map(|plan| runtime_filters::filtered(plan, keys, &filter))?;
+                    other_rows = other_rows.map(|plan| pending_filters::filtered(plan, keys, &filter))?;
                 }
-                self.shuffle_other_side(join, side, measured, &other_rows).await
+                self.shuffle_other_side(join, side, &measured, &other_rows).await
             }
-            JoinStrategy::Shuffle => self.shuffle_other_side(join, side, measured, &other_rows).await,
+            JoinStrategy::Shuffle => self.shuffle_other_side(join, side, &measured, &other_rows).await,
         }
     }
 
@@ -268,9 +288,9 @@ impl Planner<'_> {
 
     /// A leaf that gives every task all of some rows: from a broadcast if they are few, or else from a shuffle.
     async fn whole_for_each_task(&self, rows: &Fragment) -> Result<Fragment> {
-        let shuffled = self.shuffle(rows, &[], Partitioning::RoundRobin, 1, "gather for a join").await?;
+        let mut shuffled = self.shuffle(rows, &[], Partitioning::RoundRobin, 1, "gather for a join").await?;
         if self.tuning.fits_broadcast(shuffled.sizes.total.bytes, false) {
-            self.broadcast(&shuffled).await
+            self.broadcast(&mut shuffled).await
         } else {
             Ok(shuffled.read(vec![ShuffleSlice::whole(0..1)]))
         }

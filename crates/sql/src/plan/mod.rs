@@ -18,11 +18,14 @@ mod coalescing;
 mod concurrency;
 mod fragment;
 mod joins;
+mod key_sets;
 mod layout;
 mod limits;
 mod ordering;
+mod pending_filters;
 mod python;
 mod rerun;
+mod reuse;
 mod runtime_filters;
 mod shuffled;
 mod sides;
@@ -58,6 +61,7 @@ pub use fragment::Fragment;
 use layout::LayoutExec;
 pub use layout::LayoutPlanner;
 pub use ordering::sorted_by;
+use pending_filters::PendingFilter;
 pub use python::{PythonExec, PythonPlanner};
 pub use rerun::rerun;
 pub use sides::gives_both;
@@ -75,14 +79,17 @@ pub fn with_inputs<const N: usize>(node: &PhysicalPlan, inputs: [PhysicalPlan; N
     Ok(Arc::clone(node).replace_children(inputs.into(), options)?)
 }
 
+/// The earlier terms of a condition, if it is the `CASE` that guards a term which can fail.
+fn guarded_part(condition: &KeyExpr) -> Option<&KeyExpr> {
+    let case = condition.downcast_ref::<CaseExpr>()?;
+    let (when, then) = case.when_then_expr().first()?;
+    let no = lit(false);
+    case.expr().filter(|_| when.eq(&no) && then.eq(&no))
+}
+
 /// What must hold for a condition to be true, without the `CASE` that guards the terms which can fail.
 pub fn unguarded(mut condition: &KeyExpr) -> KeyExpr {
-    let no = lit(false);
-    while let Some(case) = condition.downcast_ref::<CaseExpr>()
-        && let (Some(earlier), Some((when, then))) = (case.expr(), case.when_then_expr().first())
-        && when.eq(&no)
-        && then.eq(&no)
-    {
+    while let Some(earlier) = guarded_part(condition) {
         condition = earlier;
     }
     Arc::clone(condition)
@@ -93,7 +100,7 @@ pub struct Planner<'a> {
     runner: StageRunner<'a>,
     tuning: Tuning,
     /// The columns of the relations that have a broadcast hint.
-    hinted: &'a HashSet<String>,
+    pub hinted: &'a HashSet<String>,
     /// Whether to run nothing and take guesses for measured sizes, as `EXPLAIN` does.
     is_dry: bool,
 }
@@ -126,6 +133,8 @@ impl<'a> Planner<'a> {
             Ok(Fragment::new(Arc::clone(node), 1, GUESSED_LITERAL_ROWS * row_bytes(&node.schema())))
         } else if node.is::<ProjectionExec>() || node.is::<LocalLimitExec>() || node.is::<UnnestExec>() {
             input().await?.narrow(node)
+        } else if let Some((pending, keys)) = PendingFilter::of(node) {
+            pending.apply(input().await?, keys).await
         } else if let Some(filter) = node.downcast_ref::<FilterExec>() {
             self.filter(node, filter).await
         } else if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {

@@ -1,4 +1,4 @@
-//! Filters one side of a join by a Bloom filter of the other's keys, before it is aggregated, joined or shuffled.
+//! Filters one side of a join by the set of the other's keys, before it is aggregated, joined or shuffled.
 //!
 //! ```text
 //! Join: a.k = b.k                 Join: a.k = b.k
@@ -16,42 +16,21 @@ use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::ProjectionExec;
-use firesteel_runtime::codec;
+use datafusion::physical_plan::union::UnionExec;
 use recursive::recursive;
 
-use super::fragment::{columns, key_columns, position};
+use super::fragment::{columns, position};
+use super::pending_filters::PendingFilter;
 use super::rerun::{is_positional, is_unseeded};
-use super::shuffled::Shuffled;
 use super::sides::{Side, Sides, can_broadcast, can_drop_unmatched, gives_both};
-use super::{KeyExpr, PhysicalPlan, Planner, with_inputs};
+use super::{KeyExpr, PhysicalPlan, with_inputs};
 use crate::exec_error::Result;
-use crate::stage::{BloomFilter, Sink, SourceExec};
-
-impl Planner<'_> {
-    /// The filter of a measured side's keys, unless the side has too many, or might have others if it ran again.
-    pub(super) async fn bloom_filter(&self, measured: &Shuffled, keys: &[KeyExpr]) -> Result<Option<BloomFilter>> {
-        if !self.tuning.fits_bloom_filter(measured.sizes.total.rows) || measured.is_indeterminate() {
-            return Ok(None);
-        }
-        let only_keys = self
-            .read_coalesced(measured)
-            .map(|plan| Ok(Arc::new(ProjectionExec::try_new(key_columns(keys), plan)?)))?;
-        let reports = self.run_into("collect keys for a Bloom filter", &only_keys.branches, Sink::BloomFilter).await?;
-        let (words, lease) = self.context().driver.new_broadcast(codec::encode(&BloomFilter::build(&reports))?);
-        self.context().keep(lease);
-        Ok(Some(BloomFilter::new(words)))
-    }
-}
-
-/// The plan with the filter on top.
-pub fn filtered(plan: PhysicalPlan, keys: &[KeyExpr], filter: &BloomFilter) -> Result<PhysicalPlan> {
-    Ok(Arc::new(FilterExec::try_new(filter.condition(keys.to_vec()), plan)?))
-}
+use crate::stage::SourceExec;
 
 /// The plan with the filter as near its tables as it can be. All the rows of a key are still kept or dropped together,
 /// so no operator on the way sees a part of a group.
 #[recursive]
-pub fn push_down(plan: &PhysicalPlan, keys: &[KeyExpr], filter: &BloomFilter) -> Result<PhysicalPlan> {
+pub fn push_down(plan: &PhysicalPlan, keys: &[KeyExpr], filter: &PendingFilter) -> Result<PhysicalPlan> {
     let key_positions: Option<Vec<usize>> = keys.iter().map(position).collect();
     let pushed = match key_positions {
         Some(positions) if !is_unseeded(plan) && !is_positional(plan) && plan.fetch().is_none() => {
@@ -59,7 +38,7 @@ pub fn push_down(plan: &PhysicalPlan, keys: &[KeyExpr], filter: &BloomFilter) ->
         }
         _ => None,
     };
-    pushed.map_or_else(|| filtered(Arc::clone(plan), keys, filter), Ok)
+    pushed.map_or_else(|| filter.above(Arc::clone(plan), keys), Ok)
 }
 
 /// The expressions at these positions, if all are there and give the same value each time.
@@ -71,8 +50,15 @@ fn output_columns(plan: &PhysicalPlan) -> Vec<KeyExpr> {
     columns(&plan.schema()).map(|(column, _)| column).collect()
 }
 
+fn is_filtered_leaf(mut plan: &PhysicalPlan) -> bool {
+    while let Some(filter) = plan.downcast_ref::<FilterExec>() {
+        plan = filter.input();
+    }
+    plan.is::<SourceExec>()
+}
+
 /// Moves a filter on an operator's output columns, at `positions`, to its input. `None` if that would change the rows.
-fn push_through(node: &PhysicalPlan, positions: &[usize], filter: &BloomFilter) -> Result<Option<PhysicalPlan>> {
+fn push_through(node: &PhysicalPlan, positions: &[usize], filter: &PendingFilter) -> Result<Option<PhysicalPlan>> {
     let beneath = |node: &PhysicalPlan, keys: Option<Vec<KeyExpr>>| {
         keys.map(|keys| with_inputs(node, [push_down(node.children()[0], &keys, filter)?])).transpose()
     };
@@ -81,8 +67,14 @@ fn push_through(node: &PhysicalPlan, positions: &[usize], filter: &BloomFilter) 
         beneath(node, pick(&outputs, positions))
     } else if let Some(other_filter) = node.downcast_ref::<FilterExec>() {
         // A scan skips row groups by the filter that is right above it, so nothing may come between them.
-        let can_pass = other_filter.projection().is_none() && !other_filter.input().is::<SourceExec>();
+        let can_pass = other_filter.projection().is_none() && !is_filtered_leaf(node);
         beneath(node, pick(&output_columns(node), positions).filter(|_| can_pass))
+    } else if node.is::<UnionExec>() {
+        let in_arm = |arm: &PhysicalPlan| {
+            let keys = pick(&output_columns(arm), positions);
+            keys.map_or_else(|| Ok(Arc::clone(arm)), |keys| push_down(arm, &keys, filter))
+        };
+        Ok(Some(UnionExec::try_new(node.children().into_iter().map(in_arm).collect::<Result<_>>()?)?))
     } else if let Some(last) = node.downcast_ref::<AggregateExec>() {
         let Some(first) = last.input().downcast_ref::<AggregateExec>() else { return Ok(None) };
         let groups = first.group_expr();
@@ -100,7 +92,7 @@ fn push_through_join(
     node: &PhysicalPlan,
     join: &HashJoinExec,
     positions: &[usize],
-    filter: &BloomFilter,
+    filter: &PendingFilter,
 ) -> Result<Option<PhysicalPlan>> {
     let kind = *join.join_type();
     let mut inputs = Sides::new(join.left(), join.right()).map(Arc::clone);

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::optimizer;
-use crate::optimizer::Rules;
+use crate::optimizer::{Rules, Shapes};
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
@@ -52,6 +52,21 @@ fn outermost_subqueries(plan: &LogicalPlan) -> Result<Vec<Arc<LogicalPlan>>> {
     Ok(found)
 }
 
+/// The subqueries that differ from all before them, and for each of `all` the place among those that has its value.
+fn without_repeats(all: &[Arc<LogicalPlan>]) -> (Vec<&Arc<LogicalPlan>>, Vec<usize>) {
+    let mut shapes = Shapes::default();
+    let mut known = HashMap::new();
+    let mut distinct = Vec::new();
+    let mut places = Vec::new();
+    for query in all {
+        let next = distinct.len();
+        let place = shapes.add(query, &mut |_, _| {}).map_or(next, |shape| *known.entry(shape).or_insert(next));
+        distinct.extend((place == next).then_some(query));
+        places.push(place);
+    }
+    (distinct, places)
+}
+
 /// Puts each value in the place of its subquery, and keeps the names of the plan's columns.
 fn with_values(plan: LogicalPlan, values: &HashMap<SubqueryId, Expr>) -> Result<LogicalPlan> {
     let replace = |part: Expr| match uncorrelated(&part).and_then(|query| values.get(&Arc::as_ptr(query))) {
@@ -84,8 +99,12 @@ impl Planner<'_> {
         let run = async |planner: &Self, query: &Arc<LogicalPlan>| {
             recursive_future(planner.value_of(LogicalPlan::clone(query), rules, constants)).await
         };
-        let values = self.all_at_once(subqueries.iter().collect(), run).await?;
-        with_values(plan, &subqueries.iter().map(Arc::as_ptr).zip(values).collect())
+        let (distinct, places) = without_repeats(&subqueries);
+        let values = self.all_at_once(distinct, run).await?;
+        with_values(
+            plan,
+            &subqueries.iter().map(Arc::as_ptr).zip(places.iter().map(|&at| values[at].clone())).collect(),
+        )
     }
 
     async fn value_of(&self, subquery: LogicalPlan, rules: Rules, constants: &RefCell<Constants>) -> Result<Expr> {

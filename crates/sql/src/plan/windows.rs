@@ -27,6 +27,7 @@ use firesteel_types::SparkError;
 use super::concurrency::recursive_future;
 use super::fragment::{columns, position};
 use super::ordering::MAX_TOP_ROWS;
+use super::pending_filters::PendingFilter;
 use super::{Fragment, KeyExpr, PhysicalPlan, Planner, unguarded, with_inputs};
 use crate::exec::{Ranking, ranking_of, window_calls};
 use crate::exec_error::Result;
@@ -82,6 +83,8 @@ impl Planner<'_> {
             };
             let bounds: Vec<_> = bounds.iter().filter_map(moved).collect();
             recursive_future(self.plan_below_filter(projection.input(), &bounds)).await?.narrow(node)
+        } else if let Some((pending, keys)) = PendingFilter::of(node) {
+            pending.apply(recursive_future(self.plan_below_filter(node.children()[0], bounds)).await?, keys).await
         } else if let Some(calls) = window_calls(node) {
             self.window(node, calls, bounds).await
         } else {

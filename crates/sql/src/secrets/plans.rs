@@ -25,11 +25,12 @@ use super::Mask;
 use crate::stage::SourceExec;
 
 /// How the titles start that have nothing of the statement in them.
-const FIXED_TITLES: [&str; 10] = [
+const FIXED_TITLES: [&str; 11] = [
     "broadcast",
     "collect keys for a Bloom filter",
     "finding the columns",
     "gather for ",
+    "keep for reuse",
     "reading the result",
     "result",
     "sample for ",

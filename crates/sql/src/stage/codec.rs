@@ -19,7 +19,7 @@ use firesteel_types::{SparkError, error};
 use parking_lot::Mutex;
 use prost::Message;
 
-use super::{BloomFilter, Origin, Source, SourceExec};
+use super::{MayMatch, Origin, Source, SourceExec};
 use crate::plan::PythonExec;
 
 pub(super) fn encode_schema(schema: &Schema) -> Result<Vec<u8>> {
@@ -87,15 +87,15 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
-        match function.inner().downcast_ref::<BloomFilter>() {
-            Some(filter) => Ok(codec::encode_into(bytes, &filter.words).map_err(SparkError::new)?),
+        match function.inner().downcast_ref::<MayMatch>() {
+            Some(filter) => Ok(codec::encode_into(bytes, &filter.set).map_err(SparkError::new)?),
             None => self.functions.try_encode_udf(function, bytes),
         }
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
         match name {
-            BloomFilter::NAME => Ok(Arc::new(BloomFilter::new(codec::decode(bytes).map_err(SparkError::new)?).into())),
+            MayMatch::NAME => Ok(Arc::new(MayMatch::new(codec::decode(bytes).map_err(SparkError::new)?).into())),
             _ => self.functions.try_decode_udf(name, bytes),
         }
     }

@@ -8,7 +8,9 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, TableSource, TableType};
+use firesteel_tables::Statistics;
 
+use super::TableIdentity;
 use crate::exec_error::Result;
 use crate::plan::PhysicalPlan;
 
@@ -18,13 +20,22 @@ pub trait LeafTable: Debug + Send + Sync + 'static {
 
     /// A plan that gives the columns at these positions.
     fn plan(&self, columns: Vec<usize>) -> Result<PhysicalPlan>;
+
+    /// A guess at the rows, with all their columns.
+    fn statistics(&self) -> Option<Statistics> {
+        None
+    }
+
+    fn identity(&self) -> TableIdentity {
+        TableIdentity::Address(std::ptr::from_ref(self).cast())
+    }
 }
 
 pub fn table_source(table: Arc<dyn LeafTable>) -> Arc<dyn TableSource> {
     provider_as_source(Arc::new(Provider(table)))
 }
 
-struct Provider(Arc<dyn LeafTable>);
+pub(super) struct Provider(pub Arc<dyn LeafTable>);
 
 impl Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

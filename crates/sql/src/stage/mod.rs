@@ -4,23 +4,25 @@
 //! which know each task's share of the input, and its rows go to a [`Sink`].
 
 mod accumulator;
-mod bloom_filter;
 mod codec;
 mod context;
 mod database;
 mod explain;
 pub mod ipc;
+mod key_set;
 mod leaf_table;
 mod lineage;
 mod local;
 mod narrowing;
 mod pages;
+mod partition_pruning;
 mod plans;
 mod runner;
 mod scan;
 mod shuffle;
 mod sink;
 mod source;
+mod table_facts;
 mod tables;
 mod task;
 mod work;
@@ -34,11 +36,11 @@ use firesteel_types::Field;
 
 use crate::exec_error::Result;
 pub use accumulator::Accumulator;
-pub use bloom_filter::BloomFilter;
 pub use context::QueryContext;
 pub use database::DatabaseTable;
 pub use firesteel_types::size::{self, BATCH_BYTES, BATCH_ROWS, MIN_BATCH_BYTES};
 pub use ipc::decode_all;
+pub use key_set::{KeySet, MayMatch};
 pub use leaf_table::{LeafTable, table_source};
 pub use lineage::{Branch, Exchange, PreparedStage};
 pub use local::{LocalRows, LocalTable};
@@ -47,10 +49,11 @@ pub use plans::{EncodedPlans, Nested};
 pub use runner::StageRunner;
 pub use scan::TableScan;
 pub use shuffle::{
-    Holders, KeyOrder, Partitioning, Sample, ShuffleSlice, ShuffleStats, SkewSplit, bucket, by_target, hashes,
+    Copies, Holders, KeyOrder, Partitioning, Sample, ShuffleSlice, ShuffleStats, SkewSplit, bucket, by_target, hashes,
 };
 pub use sink::Sink;
 pub use source::{Origin, RangeTable, Source, SourceExec, properties_of};
+pub use table_facts::{TableIdentity, identity, statistics};
 pub use task::{session_config, task_context, value_bytes};
 pub use work::Work;
 

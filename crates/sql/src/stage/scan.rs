@@ -10,11 +10,11 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use firesteel_functions::python::needs_task;
 use firesteel_runtime::{BlobId, BroadcastSource, Task, TaskError, codec};
-use firesteel_tables::{FileScan, FileTask, ScanTask, Table};
+use firesteel_tables::{FileScan, FileTask, ScanTask, Statistics, Table};
 use firesteel_types::{Field, refuse};
 use serde::{Deserialize, Serialize};
 
-use super::{Batches, Origin, QueryContext, Source, SourceExec, chain, row_bytes};
+use super::{Batches, Origin, QueryContext, Source, SourceExec, TableIdentity, chain, partition_pruning, row_bytes};
 use crate::exec_error::Result;
 
 /// A stage's code goes to every executor. Up to this many files go with it, which spares each task a request.
@@ -34,6 +34,15 @@ impl TableScan {
         let metadata_columns = table.metadata_columns();
         let fields: Vec<_> = table.definition().columns.iter().chain(&metadata_columns).map(Field::storage).collect();
         Self { table, are_rows_gone, schema: Arc::new(Schema::new(fields)), context }
+    }
+
+    pub(super) fn identity(&self) -> TableIdentity {
+        TableIdentity::Address(Arc::as_ptr(&self.table).cast())
+    }
+
+    /// Whatever fails here fails again, and is reported, when the scan is planned.
+    pub(super) fn statistics(&self, columns: &[&str], filters: &[Expr]) -> Option<Statistics> {
+        self.table.plan_scan(filters, &*self.context).ok()?.statistics(self.table.definition(), columns)
     }
 
     fn plan(&self, projection: Option<&[usize]>, filters: &[Expr]) -> Result<SourceExec> {
@@ -153,6 +162,7 @@ impl Files {
                 BroadcastSource::current().ok_or(TaskError::Killed)?.get::<Vec<FileTask>>(*blob)?.to_vec()
             }
         };
+        let files = partition_pruning::prune(&self.scan, files, &schema, filter.as_ref())?;
         let scan = Arc::clone(&self.scan);
         let read = move |file: FileTask| Ok(scan.read(&file, &schema, filter.as_ref(), &task)?.map(|batch| Ok(batch?)));
         Ok(Box::new(chain(files.into_iter().map(read))))

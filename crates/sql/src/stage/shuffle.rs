@@ -15,7 +15,7 @@ use datafusion::common::float_semantics::normalize_floats;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use firesteel_functions::random::{RandomBits, XorShift};
 use firesteel_runtime::event::CachedBlock;
-use firesteel_runtime::{AccumulatorId, ShuffleReader, ShuffleWriter, Task};
+use firesteel_runtime::{AccumulatorId, ShuffleReader, Task};
 use firesteel_scheduler::{ExecutorId, ShuffleId};
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +83,16 @@ impl AddAssign for Holders {
     }
 }
 
+/// The encoded rows of the map tasks that had few, by their partitions. A broadcast of them needs no job.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Copies(pub BTreeMap<u32, Bytes>);
+
+impl AddAssign for Copies {
+    fn add_assign(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
 /// Keys in a form in which their bytes compare as they do.
 fn comparable(keys: &[ArrayRef], orders: &[KeyOrder]) -> Result<Rows> {
     let field = |(key, &KeyOrder { descending, nulls_first }): (&ArrayRef, _)| {
@@ -131,12 +141,13 @@ impl Partitioning {
         })
     }
 
+    /// Gives `write` each reducer's rows, a few encoded batches at a time.
     pub fn write(
         &self,
         schema: &SchemaRef,
         mut batches: Batches,
         reducers: u32,
-        writer: &mut ShuffleWriter,
+        write: &mut dyn FnMut(u32, &[u8]) -> Result<()>,
         task: &Task,
     ) -> Result<ShuffleStats> {
         let width = schema.fields().len() - self.keys();
@@ -171,7 +182,7 @@ impl Partitioning {
                 for piece in size::slices(&rows, batch_bytes(task)) {
                     let encoded = encoder.encode(&piece)?;
                     stats += ShuffleStats { rows: piece.num_rows() as u64, bytes: encoded.len() as u64 };
-                    writer.write_encoded(reducer as usize, encoded)?;
+                    write(reducer, encoded)?;
                 }
             }
         }

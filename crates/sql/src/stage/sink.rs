@@ -9,7 +9,7 @@ use firesteel_tables::delta::DataWriter;
 use serde::{Deserialize, Serialize};
 
 use super::ipc::Encoder;
-use super::{Batches, BloomFilter, Holders, KeyOrder, Partitioning, Sample, pages};
+use super::{Batches, Copies, Holders, KeyOrder, KeySet, Partitioning, Sample, pages};
 use crate::exec_error::Result;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub enum Sink {
         reducers: u32,
         partitioning: Partitioning,
         stats: AccumulatorId,
+        /// A task with no more than so many bytes of rows adds them to these [`Copies`] too.
+        copies: Option<(AccumulatorId, usize)>,
     },
     /// To the driver, which has made sure that they are few.
     Collect,
@@ -27,7 +29,7 @@ pub enum Sink {
         orders: Vec<KeyOrder>,
         max_keys: usize,
     },
-    /// Nowhere, but for their hashes, of which the driver builds a [`BloomFilter`].
+    /// Nowhere, but for their hashes, of which the driver builds a Bloom filter.
     BloomFilter,
     /// To pages that the driver fetches as it needs them.
     Pages {
@@ -49,9 +51,19 @@ impl Sink {
 
     pub(super) fn take(&self, schema: &SchemaRef, batches: Batches, task: &Task) -> Result<TaskOutput> {
         Ok(match self {
-            Self::Shuffle { shuffle, reducers, partitioning, stats } => {
+            Self::Shuffle { shuffle, reducers, partitioning, stats, copies } => {
                 let mut writer = ShuffleWriter::new(task, *shuffle, *reducers);
-                accumulate(*stats, partitioning.write(schema, batches, *reducers, &mut writer, task)?);
+                let mut copy = copies.map(|_| Vec::new());
+                let max_copied_bytes = copies.map_or(0, |(_, bytes)| bytes);
+                let mut write = |reducer: u32, encoded: &[u8]| {
+                    copy.take_if(|copy| copy.len() + encoded.len() > max_copied_bytes);
+                    copy.iter_mut().for_each(|copy| copy.extend_from_slice(encoded));
+                    Ok(writer.write_encoded(reducer as usize, encoded)?)
+                };
+                accumulate(*stats, partitioning.write(schema, batches, *reducers, &mut write, task)?);
+                if let Some(((copies, _), copy)) = copies.zip(copy) {
+                    accumulate(copies, Copies([(task.description().partition, copy.into())].into()));
+                }
                 let (output, stored) = writer.finish_and_describe()?;
                 if let Partitioning::Own(holders) = partitioning {
                     accumulate(*holders, Holders([(task.description().partition, (task.executor(), stored))].into()));
@@ -69,7 +81,7 @@ impl Sink {
             Self::Sample { orders, max_keys } => {
                 TaskOutput::Result(codec::encode(&Sample::take(batches, orders, *max_keys)?)?)
             }
-            Self::BloomFilter => TaskOutput::Result(BloomFilter::report(batches)?),
+            Self::BloomFilter => TaskOutput::Result(KeySet::report(batches)?),
             Self::Pages { shuffle, contents, max_inline_bytes } => {
                 pages::write(schema, batches, *shuffle, *contents, *max_inline_bytes, task)?
             }

@@ -20,6 +20,7 @@ use firesteel_rdd::frames::Frames;
 use firesteel_runtime::{BlobId, BroadcastSource, Lease, Task, TaskError};
 use firesteel_scheduler::{Location, ShuffleId};
 use firesteel_tables::database::DatabaseScan;
+use firesteel_tables::{Bounds, ColumnStatistics, Statistics};
 use firesteel_types::error;
 use futures::{StreamExt, TryStreamExt};
 use send_wrapper::SendWrapper;
@@ -27,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use super::local::LocalScan;
 use super::scan::Files;
-use super::{BATCH_ROWS, Batches, Branch, Exchange, LeafTable, Nested, ShuffleSlice, batch, chain, ipc};
+use super::{BATCH_ROWS, Batches, Branch, Exchange, LeafTable, Nested, ShuffleSlice, TableIdentity, batch, chain, ipc};
 use crate::exec_error::{ExecError, Result};
 use crate::rdds::RddScan;
 
@@ -215,7 +216,7 @@ pub(super) fn even_slice(rows: u64, partitions: u64, number: usize) -> Range<u64
 }
 
 /// `range(start, end, step)`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RangeTable {
     start: i64,
     step: i64,
@@ -248,6 +249,17 @@ impl RangeTable {
 impl LeafTable for RangeTable {
     fn schema(&self) -> SchemaRef {
         Arc::new(Schema::new(vec![Field::new("id", DataType::Int64, true)]))
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        let rows = (self.count as f64).max(1.0);
+        let (first, last) = (self.start as f64, self.start as f64 + self.step as f64 * (rows - 1.0));
+        let bounds = Some(Bounds { least: first.min(last), most: first.max(last) });
+        Some(Statistics { rows, columns: vec![Some(ColumnStatistics { distinct: rows, bounds })] })
+    }
+
+    fn identity(&self) -> TableIdentity {
+        TableIdentity::Range(self.clone())
     }
 
     fn plan(&self, columns: Vec<usize>) -> Result<Arc<dyn ExecutionPlan>> {

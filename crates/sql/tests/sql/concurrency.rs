@@ -124,8 +124,9 @@ fn assert_stages_run_at_once(stages: usize, setup: &str, query: &str) {
 }
 
 fn the_branches_below_a_join_run_at_once() {
-    let side = format!("(SELECT id % 7 AS k, count(*) AS n FROM {ENDLESS} GROUP BY 1)");
-    assert_stages_run_at_once(2, "", &format!("SELECT * FROM {side} a JOIN {side} b ON a.n = b.n"));
+    let [left, right] =
+        [7, 9].map(|keys| format!("(SELECT id % {keys} AS k, count(*) AS n FROM {ENDLESS} GROUP BY 1)"));
+    assert_stages_run_at_once(2, "", &format!("SELECT * FROM {left} a JOIN {right} b ON a.n = b.n"));
 }
 
 fn both_shuffles_of_a_join_run_at_once() {
@@ -136,7 +137,7 @@ fn both_shuffles_of_a_join_run_at_once() {
 }
 
 fn the_arms_of_a_union_run_at_once() {
-    let arms = vec![format!("SELECT max(id) FROM {ENDLESS}"); 3];
+    let arms = ["min", "max", "bit_or"].map(|function| format!("SELECT {function}(id) FROM {ENDLESS}"));
     assert_stages_run_at_once(3, "", &arms.join(" UNION ALL "));
 }
 
@@ -156,7 +157,9 @@ fn a_wide_union_runs_a_few_jobs_at_a_time() {
     let counts = text(&mut session, &union(&|arm| format!("range(0, {arm}, 1, 2)")));
     assert_eq!(counts, (1..=40).map(|arm| arm.to_string()).collect::<Vec<_>>().join("; "));
 
-    watcher.cancel_when(&mut session, &union(&|_| ENDLESS.into()), |activity| activity.jobs.len() >= 8);
+    watcher.cancel_when(&mut session, &union(&|arm| format!("{ENDLESS} WHERE id > {arm}")), |activity| {
+        activity.jobs.len() >= 8
+    });
     assert_eq!(watcher.activity.lock().unwrap().most_jobs, 8);
 }
 

@@ -37,6 +37,7 @@ pub struct Usage {
     pub jobs: u32,
     /// How many tasks ran a plan to its end, or failed.
     pub tasks: u32,
+    pub input_bytes: u64,
     pub spilled_bytes: u64,
     pub shuffled_bytes: u64,
     /// How many failed in a way that no other try would mend.
@@ -53,6 +54,7 @@ impl Listener for UsageListener {
         match event {
             Event::TaskMetrics(_, metrics, _) => {
                 usage.tasks += 1;
+                usage.input_bytes += metrics.input_bytes;
                 usage.spilled_bytes += metrics.spill_bytes;
                 usage.shuffled_bytes += metrics.shuffle_write_bytes;
             }

@@ -21,6 +21,7 @@ mod files;
 mod formats;
 mod generator;
 mod harness;
+mod join_order;
 mod language;
 mod partitions;
 mod planning;
@@ -29,6 +30,7 @@ mod pod_log;
 mod random;
 mod recovery;
 mod refusals;
+mod reuse;
 mod rewrites;
 mod spark;
 mod spilling;
@@ -64,6 +66,8 @@ fn main() {
         recovery::trials,
         refusals::trials,
         language::trials,
+        join_order::trials,
+        reuse::trials,
         wide_data::trials,
         values::trials,
     ];

@@ -94,6 +94,16 @@ impl FileScan {
         Self { mapping, mapped_columns, ..self }
     }
 
+    pub(crate) fn is_parquet(&self) -> bool {
+        matches!(self.format, FileFormat::Parquet(_))
+    }
+
+    /// The value that a column has in all of a file's rows, if it is a partition column.
+    pub fn partition_value(&self, column: &FieldRef, file: &FileTask) -> Result<Option<ScalarValue>> {
+        let source = self.source(&Field::from_storage(column)?, file)?;
+        Ok(if let ColumnSource::Partition(value) = source { Some(value) } else { None })
+    }
+
     /// The same scan, which passes over these files.
     pub(crate) fn skipping(self, skipped: SkippedFiles) -> Self {
         Self { skipped, ..self }

@@ -4,10 +4,12 @@ use datafusion::common::JoinType;
 
 use super::{Estimate, Tuning};
 use crate::plan::sides::{Side, Sides, can_broadcast, can_drop_unmatched};
-use crate::stage::{BloomFilter, ShuffleStats};
+use crate::stage::{KeySet, ShuffleStats};
 
 /// The driver builds a Bloom filter on one thread, and every executor holds it.
 const MAX_BLOOM_FILTER_KEYS: u64 = 4_000_000;
+/// For more rows than this, a job to fetch them costs little beside the rest.
+const MAX_COPIED_BYTES: u64 = 4 << 20;
 /// The size of a plain scan is guessed from its files, and is taken to be at most this many times too high.
 const MAX_OVERESTIMATE: u64 = 8;
 
@@ -63,7 +65,7 @@ impl Tuning {
 
     /// Whether the driver can build a Bloom filter of this many keys.
     pub fn fits_bloom_filter(&self, keys: u64) -> bool {
-        keys <= MAX_BLOOM_FILTER_KEYS && keys * BloomFilter::KEY_BYTES <= self.max_broadcast_bytes
+        keys <= MAX_BLOOM_FILTER_KEYS && keys * KeySet::KEY_BYTES <= self.max_broadcast_bytes
     }
 
     /// Whether the keys of `source` may filter the other side, which has about `other_bytes`.
@@ -75,17 +77,33 @@ impl Tuning {
             && !join.has_volatile_keys
     }
 
-    /// The side to run before any of the other's joins and aggregates, so that its Bloom filter can go beneath them.
-    pub fn runtime_filter_source(&self, join: &JoinFacts) -> Option<Side> {
-        Side::BOTH.into_iter().find(|&source| {
-            let other = source.other();
-            let other_bytes = join.scanned_bytes[other];
-            // The source is always shuffled, so it must not be far heavier than the work that it can save.
-            let most = if join.is_filtered[other] { other_bytes / 2 } else { other_bytes.saturating_mul(4) };
-            join.scanned_bytes[source] <= most
-                && join.has_join_or_aggregate[other]
-                && self.can_filter(join, source, other_bytes)
-        })
+    /// Whether the keys of `source` are to filter the other side beneath its joins and aggregates, and in its scans.
+    pub fn filters_early(&self, join: &JoinFacts, source: Side) -> bool {
+        let other = source.other();
+        let other_bytes = join.scanned_bytes[other];
+        // The source is always shuffled, so it must not be far heavier than the work that it can save.
+        let can_save_much = join.has_join_or_aggregate[other] && !join.is_filtered[other];
+        let most = if can_save_much { other_bytes.saturating_mul(4) } else { other_bytes / 2 };
+        join.scanned_bytes[source] <= most && self.can_filter(join, source, other_bytes)
+    }
+
+    /// The side to measure without waiting for the other's earlier stages: one whose keys filter the other, or else a
+    /// table that is likely to be broadcast to a large one.
+    pub fn early_side(&self, join: &JoinFacts) -> Option<Side> {
+        let is_small_table = |&side: &Side| {
+            !join.has_join_or_aggregate[side]
+                && !join.is_hinted[side.other()]
+                && self.broadcasts(join, side, join.scanned_bytes[side])
+                && !self.fits_broadcast(join.scanned_bytes[side.other()], false)
+        };
+        let sides = Side::BOTH.into_iter();
+        sides.clone().find(|&side| self.filters_early(join, side)).or_else(|| sides.clone().find(is_small_table))
+    }
+
+    /// How many bytes of a side that may be broadcast its tasks send the driver with their reports, in all.
+    pub fn max_copied_bytes(&self, join: &JoinFacts, side: Side) -> u64 {
+        let wanted = if join.is_hinted[side] { u64::MAX } else { self.broadcast_threshold.unwrap_or(0) };
+        wanted.min(self.max_broadcast_bytes).min(MAX_COPIED_BYTES)
     }
 
     /// The side to build from, if each side is one task and one of them is surely small.

@@ -115,12 +115,21 @@ fn a_filtered_side_runs_first_if_the_other_has_work_to_save() {
         scanned_bytes: Sides::new(100 * MIB, 400 * MIB),
         ..join(Inner)
     };
-    let source = |join: JoinFacts| TUNING.runtime_filter_source(&join);
+    let source = |join: JoinFacts| TUNING.early_side(&join);
 
     assert_eq!(source(join), Some(Side::Right));
     assert_eq!(source(JoinFacts { scanned_bytes: Sides::new(100 * MIB, 401 * MIB), ..join }), None);
     assert_eq!(source(JoinFacts { has_join_or_aggregate: Sides::default(), ..join }), None);
-    assert_eq!(Tuning { bloom_filter_min_bytes: None, ..TUNING }.runtime_filter_source(&join), None);
+    assert_eq!(Tuning { bloom_filter_min_bytes: None, ..TUNING }.early_side(&join), None);
+}
+
+#[test]
+fn a_small_table_runs_beside_the_earlier_stages_of_a_large_side() {
+    let early = |kind, left| TUNING.early_side(&JoinFacts { scanned_bytes: Sides::new(left, MIB), ..join(kind) });
+
+    assert_eq!(early(Inner, 400 * MIB), Some(Side::Right));
+    assert_eq!(early(Right, 400 * MIB), None);
+    assert_eq!(early(Inner, 2 * MIB), None);
 }
 
 #[test]
