@@ -10,20 +10,30 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Date32Array, Float64Array, Int32Array, Int64Array, StringArray,
-    StringBuilder,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, BooleanBufferBuilder, NullBufferBuilder, PrimitiveArray,
+    StringArray,
 };
-use datafusion::arrow::datatypes::{Date32Type, Float64Type, Int32Type, Int64Type};
-use firesteel_types::{Result, SparkError, error};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
+};
+use firesteel_types::time::Zone;
+use firesteel_types::{Result, SparkError, SparkType, error};
 
 use crate::kernel::Kernel;
+use crate::prepared::{Prepare, PreparedColumn};
+use crate::texts::{self, Texts};
 
 /// A `DATE`, as its days since 1970.
 #[derive(Clone, Copy)]
 pub struct Date(pub i32);
 
-/// A Rust type that an argument can be read as.
-pub trait Argument<'a>: Sized {
+/// A `TIMESTAMP` or a `TIMESTAMP_NTZ`, as its microseconds since 1970.
+#[derive(Clone, Copy)]
+pub struct Timestamp(pub i64);
+
+/// A Rust type that an argument can be read as. An `i128` is a decimal without its point.
+pub trait Argument<'a>: Copy {
     type Column: Copy;
 
     /// `None` if the array has another type.
@@ -33,7 +43,7 @@ pub trait Argument<'a>: Sized {
 
 /// A Rust type that a column can be built of.
 pub trait Item: Sized {
-    fn collect(kernel: &Kernel, items: impl Iterator<Item = Result<Option<Self>>>) -> Result<ArrayRef>;
+    fn collect(kernel: &Kernel, rows: usize, item: impl FnMut(usize) -> Result<Option<Self>>) -> Result<ArrayRef>;
 }
 
 /// What a closure may return: an item, or one that may be NULL, or one that may be an error.
@@ -46,6 +56,7 @@ pub trait Output {
 impl<T: Item> Output for Option<T> {
     type Item = T;
 
+    #[inline]
     fn into_item(self) -> Result<Option<T>> {
         Ok(self)
     }
@@ -54,6 +65,7 @@ impl<T: Item> Output for Option<T> {
 impl<T: Output> Output for Result<T> {
     type Item = T::Item;
 
+    #[inline]
     fn into_item(self) -> Result<Option<T::Item>> {
         self?.into_item()
     }
@@ -64,6 +76,7 @@ macro_rules! outputs {
         impl Output for $ty {
             type Item = Self;
 
+            #[inline]
             fn into_item(self) -> Result<Option<Self>> {
                 Ok(Some(self))
             }
@@ -71,80 +84,114 @@ macro_rules! outputs {
     )*};
 }
 
-outputs!(bool, i32, i64, f64, Date, &str, String);
+outputs!(bool, i32, i64, i128, f64, Date, Timestamp, &str, String);
 
 macro_rules! numbers {
-    ($($ty:ty: $arrow:ty, $array:ty, $read:expr, $write:expr;)*) => {$(
+    ($($ty:ty: $arrow:ty, $read:expr, $write:expr;)*) => {$(
         impl<'a> Argument<'a> for $ty {
-            type Column = &'a $array;
+            type Column = &'a [<$arrow as ArrowPrimitiveType>::Native];
 
             fn column(array: &'a dyn Array) -> Option<Self::Column> {
-                array.as_primitive_opt::<$arrow>()
+                Some(&array.as_primitive_opt::<$arrow>()?.values()[..])
             }
 
+            #[inline]
             fn get(column: Self::Column, row: usize) -> Self {
-                $read(column.value(row))
+                $read(column[row])
             }
         }
 
         impl Item for $ty {
-            fn collect(_: &Kernel, items: impl Iterator<Item = Result<Option<Self>>>) -> Result<ArrayRef> {
-                let mut builder = <$array>::builder(items.size_hint().0);
-                for item in items {
-                    builder.append_option(item?.map($write));
-                }
-                Ok(Arc::new(builder.finish()))
+            fn collect(
+                kernel: &Kernel,
+                rows: usize,
+                mut item: impl FnMut(usize) -> Result<Option<Self>>,
+            ) -> Result<ArrayRef> {
+                collect_numbers::<$arrow>(kernel, rows, |row| Ok(item(row)?.map($write)))
             }
         }
     )*};
 }
 
 numbers! {
-    i32: Int32Type, Int32Array, i32::from, i32::from;
-    i64: Int64Type, Int64Array, i64::from, i64::from;
-    Date: Date32Type, Date32Array, Date, |date: Date| date.0;
+    i32: Int32Type, i32::from, i32::from;
+    i64: Int64Type, i64::from, i64::from;
+    i128: Decimal128Type, i128::from, i128::from;
+    Date: Date32Type, Date, |date: Date| date.0;
+    Timestamp: TimestampMicrosecondType, Timestamp, |time: Timestamp| time.0;
     // Arrow orders a NaN whose sign bit is set below all numbers, and Spark above them.
-    f64: Float64Type, Float64Array, f64::from, |x: f64| if x.is_nan() { f64::NAN } else { x };
+    f64: Float64Type, f64::from, |x: f64| if x.is_nan() { f64::NAN } else { x };
 }
 
-impl<'a> Argument<'a> for &'a str {
-    type Column = &'a StringArray;
-
-    fn column(array: &'a dyn Array) -> Option<Self::Column> {
-        array.as_string_opt()
+#[inline]
+fn collect_numbers<T: ArrowPrimitiveType>(
+    kernel: &Kernel,
+    rows: usize,
+    mut item: impl FnMut(usize) -> Result<Option<T::Native>>,
+) -> Result<ArrayRef> {
+    let mut values = vec![T::Native::default(); rows];
+    let mut nulls = NullBufferBuilder::new(rows);
+    for (row, value) in values.iter_mut().enumerate() {
+        if let Some(item) = item(row)? {
+            *value = item;
+        } else {
+            nulls.append_n_non_nulls(row - nulls.len());
+            nulls.append_null();
+        }
     }
+    nulls.append_n_non_nulls(rows - nulls.len());
+    let array = PrimitiveArray::<T>::new(values.into(), nulls.finish());
+    // The kernel's type has the precision or the zone.
+    let is_compatible = PrimitiveArray::<T>::is_compatible(&kernel.storage);
+    Ok(Arc::new(if is_compatible { array.with_data_type(kernel.storage.clone()) } else { array }))
+}
 
-    fn get(column: Self::Column, row: usize) -> Self {
-        column.value(row)
-    }
+macro_rules! arguments {
+    ($($ty:ty: $array:ty, $downcast:ident;)*) => {$(
+        impl<'a> Argument<'a> for $ty {
+            type Column = &'a $array;
+
+            fn column(array: &'a dyn Array) -> Option<Self::Column> {
+                array.$downcast()
+            }
+
+            #[inline]
+            fn get(column: Self::Column, row: usize) -> Self {
+                column.value(row)
+            }
+        }
+    )*};
+}
+
+arguments! {
+    bool: BooleanArray, as_boolean_opt;
+    &'a str: StringArray, as_string_opt;
+    &'a [u8]: BinaryArray, as_binary_opt;
 }
 
 impl Item for bool {
-    fn collect(_: &Kernel, items: impl Iterator<Item = Result<Option<Self>>>) -> Result<ArrayRef> {
-        Ok(Arc::new(items.collect::<Result<BooleanArray>>()?))
+    fn collect(_: &Kernel, rows: usize, mut item: impl FnMut(usize) -> Result<Option<Self>>) -> Result<ArrayRef> {
+        let mut values = BooleanBufferBuilder::new(rows);
+        let mut nulls = NullBufferBuilder::new(rows);
+        for row in 0..rows {
+            let item = item(row)?;
+            values.append(item == Some(true));
+            nulls.append(item.is_some());
+        }
+        Ok(Arc::new(BooleanArray::new(values.finish(), nulls.finish())))
     }
 }
 
 impl Item for &str {
-    fn collect(kernel: &Kernel, items: impl Iterator<Item = Result<Option<Self>>>) -> Result<ArrayRef> {
-        collect_strings(kernel, items)
+    fn collect(kernel: &Kernel, rows: usize, item: impl FnMut(usize) -> Result<Option<Self>>) -> Result<ArrayRef> {
+        texts::collect(kernel, rows, item)
     }
 }
 
 impl Item for String {
-    fn collect(kernel: &Kernel, items: impl Iterator<Item = Result<Option<Self>>>) -> Result<ArrayRef> {
-        collect_strings(kernel, items)
+    fn collect(kernel: &Kernel, rows: usize, item: impl FnMut(usize) -> Result<Option<Self>>) -> Result<ArrayRef> {
+        texts::collect(kernel, rows, item)
     }
-}
-
-fn collect_strings(kernel: &Kernel, items: impl Iterator<Item = Result<Option<impl AsRef<str>>>>) -> Result<ArrayRef> {
-    let mut builder = StringBuilder::with_capacity(items.size_hint().0, 0);
-    for item in items {
-        let item = item?;
-        kernel.check_size(builder.values_slice().len() + item.as_ref().map_or(0, |text| text.as_ref().len()))?;
-        builder.append_option(item);
-    }
-    Ok(Arc::new(builder.finish()))
 }
 
 /// The arguments of a call, for a batch of rows. A constant is an array of one value.
@@ -160,43 +207,106 @@ impl<'a> Arguments<'a> {
         self.arrays.len()
     }
 
+    /// The zone in which an argument's clock is read. A timestamp with no zone is its own clock.
+    pub fn zone_of(&self, at: usize) -> Zone {
+        if self.kernel.types[at] == SparkType::Timestamp { self.kernel.zone() } else { Zone::UTC }
+    }
+
     /// Applies a function of the first argument.
-    pub fn map<A: Argument<'a>, R: Output>(&self, function: impl Fn(A) -> R) -> Result<ArrayRef> {
-        let a = self.reader(0)?;
-        self.collect(|row| Some(function(a(row)?)))
+    pub fn map<A: Argument<'a>, R: Output>(&self, mut function: impl FnMut(A) -> R) -> Result<ArrayRef> {
+        let a = self.column(0)?;
+        self.each(|row| function(a(row)))
     }
 
     /// Applies a function of the first two arguments.
-    pub fn map2<A: Argument<'a>, B: Argument<'a>, R: Output>(&self, function: impl Fn(A, B) -> R) -> Result<ArrayRef> {
-        let a = self.reader(0)?;
-        let b = self.reader(1)?;
-        self.collect(|row| Some(function(a(row)?, b(row)?)))
+    pub fn map2<A: Argument<'a>, B: Argument<'a>, R: Output>(
+        &self,
+        mut function: impl FnMut(A, B) -> R,
+    ) -> Result<ArrayRef> {
+        let a = self.column(0)?;
+        let b = self.column(1)?;
+        self.each(|row| function(a(row), b(row)))
     }
 
     /// Applies a function of the first three arguments.
     pub fn map3<A: Argument<'a>, B: Argument<'a>, C: Argument<'a>, R: Output>(
         &self,
-        function: impl Fn(A, B, C) -> R,
+        mut function: impl FnMut(A, B, C) -> R,
     ) -> Result<ArrayRef> {
-        let a = self.reader(0)?;
-        let b = self.reader(1)?;
-        let c = self.reader(2)?;
-        self.collect(|row| Some(function(a(row)?, b(row)?, c(row)?)))
+        let a = self.column(0)?;
+        let b = self.column(1)?;
+        let c = self.column(2)?;
+        self.each(|row| function(a(row), b(row), c(row)))
     }
 
-    /// Gives an argument's value in a row, unless that is NULL.
-    fn reader<A: Argument<'a>>(&self, at: usize) -> Result<impl Fn(usize) -> Option<A> + use<'a, A>> {
+    /// Gives an argument's value in a row that is not NULL.
+    pub fn column<A: Argument<'a>>(&self, at: usize) -> Result<impl Fn(usize) -> A + use<'a, A>> {
+        let array = self.array(at)?;
+        let column = A::column(array).ok_or_else(|| self.disagreement())?;
+        let constant = (array.len() == 1).then(|| A::get(column, 0));
+        Ok(move |row| constant.unwrap_or_else(|| A::get(column, row)))
+    }
+
+    /// As [`column`](Self::column), for an argument that may have been left out.
+    pub fn column_or<A: Argument<'a>>(&self, at: usize, default: A) -> Result<impl Fn(usize) -> A + use<'a, A>> {
+        let column = (at < self.count()).then(|| self.column::<A>(at)).transpose()?;
+        Ok(move |row| column.as_ref().map_or(default, |column| column(row)))
+    }
+
+    /// A string argument as Arrow has it.
+    pub fn strings(&self, at: usize) -> Result<&'a StringArray> {
+        self.array(at)?.as_string_opt().ok_or_else(|| self.disagreement())
+    }
+
+    /// A string argument, such as a pattern, in its prepared form.
+    pub fn prepared<T: Prepare>(&self, at: usize) -> Result<PreparedColumn<'a, T>> {
+        Ok(PreparedColumn::new(self.kernel, self.strings(at)?))
+    }
+
+    /// Computes each row that has no NULL argument, from its number.
+    pub fn each<R: Output>(&self, mut compute: impl FnMut(usize) -> R) -> Result<ArrayRef> {
+        let is_present = self.presence();
+        self.checked(R::Item::collect(self.kernel, self.rows, |row| {
+            if !is_present(row) {
+                return Ok(None);
+            }
+            compute(row).into_item().or_else(|error| self.kernel.or_null(Err(error)))
+        })?)
+    }
+
+    /// As [`each`](Self::each), for a string that is appended to those of the rows before it.
+    pub fn write(&self, mut write: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
+        let is_present = self.presence();
+        self.checked(texts::write(self.kernel, self.rows, |row, out| {
+            Ok(is_present(row) && self.kernel.or_null(write(row, out).map(|()| true))?)
+        })?)
+    }
+
+    /// As [`each`](Self::each), for an array of strings, which are added to those of the rows before it.
+    pub fn write_arrays(&self, mut write: impl FnMut(usize, &mut Texts<'_>) -> Result<()>) -> Result<ArrayRef> {
+        let is_present = self.presence();
+        texts::write_arrays(self.kernel, self.rows, |row, items| match is_present(row) {
+            true => write(row, items).map(|()| true),
+            false => Ok(false),
+        })
+    }
+
+    /// Tells whether a row has no NULL argument.
+    pub fn presence(&self) -> impl Fn(usize) -> bool + use<> {
+        let mut nulls = None;
+        for array in self.arrays.iter().filter(|array| array.null_count() > 0) {
+            let own = if array.len() == 1 { Some(NullBuffer::new_null(self.rows)) } else { array.nulls().cloned() };
+            nulls = NullBuffer::union(nulls.as_ref(), own.as_ref());
+        }
+        move |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+    }
+
+    fn array(&self, at: usize) -> Result<&'a dyn Array> {
         let arrays = self.arrays;
-        let array = arrays.get(at).ok_or_else(|| self.disagreement())?;
-        let column = A::column(&**array).ok_or_else(|| self.disagreement())?;
-        let nulls = array.nulls();
-        let step = usize::from(array.len() > 1);
-        Ok(move |row| nulls.is_none_or(|nulls| nulls.is_valid(row * step)).then(|| A::get(column, row * step)))
+        arrays.get(at).map(|array| &**array).ok_or_else(|| self.disagreement())
     }
 
-    fn collect<R: Output>(&self, compute: impl Fn(usize) -> Option<R>) -> Result<ArrayRef> {
-        let item = |row| compute(row).map_or(Ok(None), |output| self.kernel.or_null(output.into_item()));
-        let array = R::Item::collect(self.kernel, (0..self.rows).map(item))?;
+    fn checked(&self, array: ArrayRef) -> Result<ArrayRef> {
         if *array.data_type() == self.kernel.storage { Ok(array) } else { Err(self.disagreement()) }
     }
 
@@ -211,6 +321,7 @@ impl<'a> Arguments<'a> {
 
 #[cfg(test)]
 mod tests {
+    use datafusion::arrow::array::Int32Array;
     use datafusion::logical_expr::Expr;
     use firesteel_types::ErrorClass;
 

@@ -210,7 +210,7 @@ impl Function {
         Self { nulls, ..self }
     }
 
-    /// Says that the kernel [prepares](Row::prepared) an argument. A bad constant then fails before any row is read.
+    /// Says that the kernel [prepares](Arguments::prepared) an argument. A bad constant then fails before any row is read.
     pub const fn prepares<T: Prepare>(self, at: usize) -> Self {
         Self { prepared: Some((at, |text, semantics| T::prepare(text, semantics).map(drop))), ..self }
     }

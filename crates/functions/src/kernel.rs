@@ -24,7 +24,7 @@ use twox_hash::XxHash64;
 
 use crate::adapters::Arguments;
 use crate::constants::MAX_LITERAL_BYTES;
-use crate::function::{Body, RowKernel};
+use crate::function::Body;
 use crate::lambda::Compiled;
 use crate::position::Position;
 use crate::prepared::{Prepare, Prepared, PreparedCache};
@@ -74,6 +74,7 @@ pub struct Row<'a> {
 impl<'a> Deref for Row<'a> {
     type Target = [Value<'a>];
 
+    #[inline]
     fn deref(&self) -> &Self::Target {
         &self.values
     }
@@ -81,16 +82,19 @@ impl<'a> Deref for Row<'a> {
 
 impl Row<'_> {
     /// An integer that may have been left out.
+    #[inline]
     pub fn int_or(&self, at: usize, default: i64) -> i64 {
         self.get(at).map_or(default, Value::int)
     }
 
     /// A string that may have been left out.
+    #[inline]
     pub fn text_or<'r>(&'r self, at: usize, default: &'r str) -> &'r str {
         self.get(at).map_or(default, Value::text)
     }
 
     /// The zone in which an argument's clock is read. A timestamp with no zone is its own clock.
+    #[inline]
     pub fn zone_of(&self, at: usize) -> Zone {
         if self.types[at] == SparkType::Timestamp { self.kernel.zone() } else { Zone::UTC }
     }
@@ -127,10 +131,12 @@ impl Kernel {
         }
     }
 
+    #[inline]
     pub(crate) fn zone(&self) -> Zone {
         self.semantics.zone
     }
 
+    #[inline]
     pub(crate) fn is_legacy(&self) -> bool {
         self.semantics.mode == EvalMode::Legacy
     }
@@ -141,6 +147,7 @@ impl Kernel {
     }
 
     /// One row's result, or NULL if its error is one that the call's mode turns into that.
+    #[inline]
     pub(crate) fn or_null<T: Default>(&self, result: Result<T>) -> Result<T> {
         match (result, self.semantics.mode) {
             (Err(error), EvalMode::Try) if error.is_data_error() => Ok(T::default()),
@@ -248,15 +255,27 @@ impl Kernel {
         Ok(())
     }
 
+    /// Runs a kernel of plain Rust values.
+    pub(crate) fn typed(
+        &self,
+        args: &[ColumnarValue],
+        rows: usize,
+        kernel: impl FnOnce(Arguments<'_>) -> Result<ArrayRef>,
+    ) -> Result<ColumnarValue> {
+        let arrays = args.iter().map(|arg| arg.to_array(1)).collect::<Result<Vec<_>, _>>()?;
+        Ok(kernel(Arguments { kernel: self, arrays: &arrays, rows })?.into())
+    }
+
     /// Runs `kernel` on each row. Unless it `sees_nulls`, a row with a NULL argument gives NULL.
     pub(crate) fn each_row(
         &self,
         args: &[ColumnarValue],
         rows: usize,
         sees_nulls: bool,
-        kernel: RowKernel,
+        kernel: impl for<'r> Fn(&'r Row<'r>) -> Result<Value<'r>>,
     ) -> Result<ColumnarValue> {
         let mut results = Results::new(self, &self.storage);
+        results.builder.reserve(rows);
         self.visit_rows(args, rows, |_, row| {
             if !sees_nulls && row.iter().any(Value::is_null) {
                 return results.push(&Value::Null);
@@ -275,10 +294,7 @@ impl Kernel {
                 Ok(new_null_array(&self.storage, rows).into())
             }
             Body::None => Err(error!(Internal, "{} has no kernel", self.name())),
-            Body::Typed(kernel) => {
-                let arrays = args.args.iter().map(|arg| arg.to_array(1)).collect::<Result<Vec<_>, _>>()?;
-                Ok(kernel(Arguments { kernel: self, arrays: &arrays, rows })?.into())
-            }
+            Body::Typed(kernel) => self.typed(&args.args, rows, kernel),
             Body::Rows(kernel) => self.each_row(&args.args, rows, false, kernel),
             Body::RowsWithNulls(kernel) => self.each_row(&args.args, rows, true, kernel),
             Body::Columns(kernel) | Body::ColumnsWithNulls(kernel) => kernel(self, &args.args, rows),

@@ -28,6 +28,7 @@ pub mod random;
 mod regex;
 mod registry;
 mod signature;
+mod texts;
 mod typed;
 mod xml;
 

@@ -19,6 +19,7 @@ use datafusion::logical_expr::ColumnarValue;
 use firesteel_types::column::{Reader, bytes_in};
 use firesteel_types::{Result, Value, refuse, size_limit};
 
+use crate::adapters::{Argument, Arguments, Item, Output};
 use crate::kernel::{Kernel, Results, Row, typed_array};
 
 /// An argument that is an array or a map. A constant is not repeated for each row.
@@ -67,6 +68,7 @@ impl Lists {
     }
 
     /// Where a row's elements are among the items. `None` if the row is NULL.
+    #[inline]
     pub fn range(&self, row: usize) -> Option<Range<usize>> {
         let row = if self.is_constant { 0 } else { row };
         let is_valid = self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
@@ -74,8 +76,14 @@ impl Lists {
     }
 
     /// The number of a row's elements. `None` if the row is NULL.
+    #[inline]
     pub fn length(&self, row: usize) -> Option<usize> {
         self.range(row).map(|range| range.len())
+    }
+
+    /// Whether all rows share the same items.
+    pub fn is_constant(&self) -> bool {
+        self.is_constant
     }
 
     /// Each item's index in its own row.
@@ -101,6 +109,7 @@ impl Shape {
     }
 
     /// Adds a row, after which the column has this many items. The size limit keeps that within an `i32`.
+    #[inline]
     pub fn push(&mut self, items: usize, is_valid: bool) {
         self.offsets.push(items as i32);
         self.nulls.append(is_valid);
@@ -165,12 +174,13 @@ impl Copier<'_> {
 /// The items at some positions, and NULL where there is no position.
 pub fn take(kernel: &Kernel, items: &dyn Array, positions: impl Iterator<Item = Option<usize>>) -> Result<ArrayRef> {
     if !items.data_type().is_nested() {
-        let positions: UInt32Array = positions.map(|at| at.map(|at| at as u32)).collect();
-        if !items.data_type().is_primitive() {
-            let bytes = positions.iter().flatten().map(|at| bytes_in(items, at as usize..at as usize + 1));
-            kernel.check_size(bytes.sum())?;
+        let mut indices = Vec::with_capacity(positions.size_hint().0);
+        let mut nulls = NullBufferBuilder::new(indices.capacity());
+        for position in positions {
+            indices.push(position.unwrap_or(0) as u32);
+            nulls.append(position.is_some());
         }
-        return Ok(compute::take(items, &positions, None)?);
+        return take_flat(kernel, items, &UInt32Array::new(indices.into(), nulls.finish()));
     }
     // For these, Arrow's `take` reserves room by the average item, which can be far larger than those that are wanted.
     Copier::run(kernel, &[items], true, |copier| {
@@ -182,6 +192,45 @@ pub fn take(kernel: &Kernel, items: &dyn Array, positions: impl Iterator<Item = 
         }
         Ok(())
     })
+}
+
+/// As [`take`], for items that are not nested.
+fn take_flat(kernel: &Kernel, items: &dyn Array, positions: &UInt32Array) -> Result<ArrayRef> {
+    let offsets = match items.data_type() {
+        DataType::Utf8 => Some(items.as_string::<i32>().value_offsets()),
+        DataType::Binary => Some(items.as_binary::<i32>().value_offsets()),
+        _ => None,
+    };
+    if let Some(offsets) = offsets {
+        let bytes = |at: u32| size_of::<i32>() + (offsets[at as usize + 1] - offsets[at as usize]) as usize;
+        kernel.check_size(positions.iter().flatten().map(bytes).sum())?;
+    }
+    Ok(compute::take(items, positions, None)?)
+}
+
+/// The arrays of the items that `choose` picks for each row. It adds their positions to those of the rows before, and
+/// returns `false`, having added none, for a row that is NULL.
+pub fn select(
+    kernel: &Kernel,
+    items: &dyn Array,
+    args: &[ColumnarValue],
+    rows: usize,
+    mut choose: impl FnMut(usize, &Row<'_>, &mut Vec<u32>) -> Result<bool>,
+) -> Result<ColumnarValue> {
+    let least_item_bytes = items.data_type().primitive_width().unwrap_or(1);
+    let mut shape = Shape::new();
+    let mut positions = Vec::new();
+    kernel.visit_rows(args, rows, |number, row| {
+        let is_valid = choose(number, row, &mut positions)?;
+        kernel.check_size(positions.len() * least_item_bytes)?;
+        shape.push(positions.len(), is_valid);
+        Ok(())
+    })?;
+    let chosen = match items.data_type().is_nested() {
+        true => take(kernel, items, positions.into_iter().map(|at| Some(at as usize)))?,
+        false => take_flat(kernel, items, &positions.into())?,
+    };
+    shape.finish(&kernel.storage, chosen)
 }
 
 /// The arrays that `fill` makes of the items of `sources`. `fill` is given each row's number, and the values that `args`
@@ -219,6 +268,7 @@ pub fn concatenate(kernel: &Kernel, parts: &[Lists], rows: usize) -> Result<Colu
 }
 
 /// The offset of a position that counts from 1, or backwards from -1. `None` if it is past either end.
+#[inline]
 pub fn index(length: usize, position: i64) -> Result<Option<usize>> {
     if position == 0 {
         refuse!(InvalidIndexOfZero, "the index 0 is invalid: the first element is 1, and the last -1");
@@ -235,6 +285,7 @@ pub struct Elements<'a> {
 }
 
 impl<'a> Elements<'a> {
+    #[inline]
     pub fn len(&self) -> usize {
         self.range.len()
     }
@@ -249,6 +300,7 @@ impl<'a> Elements<'a> {
     }
 
     /// The element at an index. Call [`values`](Self::values) first, which checks the size.
+    #[inline]
     pub fn get(&self, index: u32) -> Value<'a> {
         self.reader.get(self.range.start + index as usize)
     }
@@ -269,6 +321,22 @@ impl<'a> Elements<'a> {
             indices.sort_by(|&x, &y| order(&self.get(x), &self.get(y)));
         }
         Ok(())
+    }
+}
+
+/// The search for a value in one row.
+#[derive(Clone)]
+pub struct Search {
+    /// The positions of the row's items.
+    pub among: Range<u32>,
+    /// The position of the first that is equal.
+    pub found: Option<u32>,
+}
+
+impl Search {
+    #[inline]
+    fn new(found: Option<usize>, among: Range<usize>) -> Self {
+        Self { among: among.start as u32..among.end as u32, found: found.map(|at| at as u32) }
     }
 }
 
@@ -315,6 +383,87 @@ impl<'a> ListCall<'a> {
         Ok(results.finish()?.into())
     }
 
+    /// The element at the index that `choose` gives for each row, from the array's length and the second argument.
+    pub fn pick_by_index(&self, choose: impl Fn(usize, i32) -> Result<Option<usize>>) -> Result<ColumnarValue> {
+        self.kernel.typed(&self.args, self.rows, |args| {
+            let index = args.column(1)?;
+            let is_present = args.presence();
+            let mut positions = Vec::with_capacity(self.rows);
+            for row in 0..self.rows {
+                positions.push(match self.values.range(row).filter(|_| is_present(row)) {
+                    Some(items) => self.kernel.or_null(choose(items.len(), index(row)))?.map(|at| items.start + at),
+                    None => None,
+                });
+            }
+            take(self.kernel, &self.values.items, positions.into_iter())
+        })
+    }
+
+    /// What `result` makes of the search for the second argument among each row's elements or keys.
+    pub fn find<R: Output>(&self, result: impl Fn(Search) -> R) -> Result<ColumnarValue> {
+        let searches = self.search()?;
+        let item = |row: usize| searches[row].clone().map_or(Ok(None), |search| result(search).into_item());
+        Ok(R::Item::collect(self.kernel, self.rows, item)?.into())
+    }
+
+    /// Each map's value for the key that the second argument is.
+    pub fn look_up(&self) -> Result<ColumnarValue> {
+        let positions = self.search()?.into_iter().map(|search| search?.found.map(|at| at as usize));
+        Ok(take(self.kernel, &self.values.items, positions)?.into())
+    }
+
+    /// Tells whether any of some elements is NULL.
+    pub fn null_test(&self) -> impl Fn(Range<u32>) -> bool + use<> {
+        let nulls = self.keys.items.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        move |mut items| nulls.as_ref().is_some_and(|nulls| items.any(|at| nulls.is_null(at as usize)))
+    }
+
+    /// `None` for a row with a NULL argument.
+    fn search(&self) -> Result<Vec<Option<Search>>> {
+        let arrays = self.args.iter().map(|arg| arg.to_array(1)).collect::<Result<Vec<_>, _>>()?;
+        let args = Arguments { kernel: self.kernel, arrays: &arrays, rows: self.rows };
+        match self.keys.items.data_type() {
+            DataType::Utf8 => self.search_as::<&str>(&self.keys.items, &args),
+            DataType::Int32 => self.search_as::<i32>(&self.keys.items, &args),
+            DataType::Int64 => self.search_as::<i64>(&self.keys.items, &args),
+            _ => self.search_values(),
+        }
+    }
+
+    fn search_as<'r, A: Argument<'r> + PartialEq>(
+        &self,
+        items: &'r dyn Array,
+        args: &Arguments<'r>,
+    ) -> Result<Vec<Option<Search>>> {
+        let Some(values) = A::column(items) else { return self.search_values() };
+        let nulls = items.nulls();
+        let wanted = args.column::<A>(1)?;
+        let is_present = args.presence();
+        let search = |row: usize| {
+            let range = self.keys.range(row).filter(|_| is_present(row))?;
+            let wanted = wanted(row);
+            let is_wanted = |&at: &usize| A::get(values, at) == wanted && nulls.is_none_or(|nulls| nulls.is_valid(at));
+            Some(Search::new(range.clone().find(is_wanted), range))
+        };
+        Ok((0..self.rows).map(search).collect())
+    }
+
+    fn search_values(&self) -> Result<Vec<Option<Search>>> {
+        let reader = Reader::new(&self.keys.items)?;
+        let mut searches = Vec::with_capacity(self.rows);
+        self.kernel.visit_rows(&self.args, self.rows, |number, row| {
+            searches.push(match self.elements(&reader, number, row) {
+                Some(elements) => {
+                    let index = elements.values()?.position(|item| item == row[1]);
+                    Some(Search::new(index.map(|index| elements.range.start + index), elements.range))
+                }
+                None => None,
+            });
+            Ok(())
+        })?;
+        Ok(searches)
+    }
+
     /// The element, or the map's value, at the index that `choose` gives for each row.
     pub fn pick(&self, choose: impl Fn(&Elements<'_>, &Row<'_>) -> Result<Option<usize>>) -> Result<ColumnarValue> {
         let reader = Reader::new(&self.keys.items)?;
@@ -337,12 +486,9 @@ impl<'a> ListCall<'a> {
         choose: impl Fn(&Elements<'_>, &Row<'_>) -> Result<I>,
     ) -> Result<ColumnarValue> {
         let reader = Reader::new(&self.keys.items)?;
-        build(self.kernel, &[&self.values.items], &self.args, self.rows, |number, row, copier| {
+        select(self.kernel, &self.values.items, &self.args, self.rows, |number, row, positions| {
             let Some(elements) = self.elements(&reader, number, row) else { return Ok(false) };
-            for index in choose(&elements, row)? {
-                let at = elements.range.start + index as usize;
-                copier.copy(0, at..at + 1)?;
-            }
+            positions.extend(choose(&elements, row)?.into_iter().map(|index| elements.range.start as u32 + index));
             Ok(true)
         })
     }

@@ -1,6 +1,7 @@
 //! The hash behind `hash`, repartitioning by keys, and the seeds of random numbers.
 
 /// Spark's Murmur3, which differs from the usual one in how it mixes the last bytes.
+#[inline]
 pub fn murmur(seed: u64, bytes: &[u8]) -> u64 {
     let (words, tail) = bytes.as_chunks();
     let words = words.iter().map(|&word| u32::from_le_bytes(word)).chain(tail.iter().map(|&byte| byte as i8 as u32));

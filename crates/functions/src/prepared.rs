@@ -3,9 +3,12 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use datafusion::arrow::array::{Array, StringArray};
 use firesteel_types::time::Zone;
 use firesteel_types::{Result, Semantics};
 use parking_lot::Mutex;
+
+use crate::kernel::Kernel;
 
 /// How many distinct texts a kernel remembers, where an argument is not a constant.
 const MAX_KEPT: usize = 64;
@@ -37,6 +40,32 @@ impl PreparedCache {
         let prepared = Arc::new(T::prepare(text, semantics)?);
         kept.truncate(MAX_KEPT - 1);
         kept.insert(0, (text.to_owned(), Arc::clone(&prepared) as Prepared));
+        Ok(prepared)
+    }
+}
+
+/// A text argument of a batch, in its prepared form. A constant is prepared for the first row that needs it.
+pub struct PreparedColumn<'a, T> {
+    kernel: &'a Kernel,
+    texts: &'a StringArray,
+    latest: Option<Arc<T>>,
+}
+
+impl<'a, T: Prepare> PreparedColumn<'a, T> {
+    pub fn new(kernel: &'a Kernel, texts: &'a StringArray) -> Self {
+        Self { kernel, texts, latest: None }
+    }
+
+    #[inline]
+    pub fn get(&mut self, row: usize) -> Result<&T> {
+        let is_constant = self.texts.len() == 1;
+        if !is_constant {
+            self.latest = None;
+        }
+        let prepared: &Arc<T> = match &mut self.latest {
+            Some(prepared) => prepared,
+            empty => empty.insert(self.kernel.prepare(self.texts.value(if is_constant { 0 } else { row }))?),
+        };
         Ok(prepared)
     }
 }

@@ -181,7 +181,9 @@ fn from_float(x: f64, to: &SparkType) -> Option<Value<'static>> {
         SparkType::Float => Some(f64::from(x as f32).into()),
         SparkType::Double => Some(x.into()),
         SparkType::Decimal(..) if !x.is_finite() => Some(Value::Null),
-        SparkType::Decimal(..) => text::parse(&format!("{x:e}"), to, Zone::UTC).map(Value::into_owned),
+        SparkType::Decimal(precision, scale) => {
+            decimal::within(decimal::from_double(x, scale.into())?, precision.into()).map(Value::Decimal)
+        }
         SparkType::Timestamp => whole(x * SECOND as f64).map(Value::Int),
         _ => text::fitted(whole(x)?, to),
     }

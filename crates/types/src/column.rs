@@ -92,9 +92,20 @@ impl<'a> Reader<'a> {
             Values::Decimal(values) => Value::Decimal(values[row]),
             Values::Text(values) => Value::Text(values.value(row).into()),
             Values::Bytes(values) => Value::Bytes(values.value(row).into()),
-            Values::List(offsets, items) => (offsets[row]..offsets[row + 1]).map(|at| items.get(at as usize)).collect(),
-            Values::Struct(fields) => fields.iter().map(|field| field.get(row)).collect(),
+            Values::List(offsets, items) => items.list(offsets[row] as usize..offsets[row + 1] as usize),
+            Values::Struct(fields) => Self::structure(fields, row),
         }
+    }
+
+    // These two are apart from `get`, which could not be inlined if it called itself.
+    #[inline(never)]
+    fn list(&self, rows: Range<usize>) -> Value<'a> {
+        rows.map(|row| self.get(row)).collect()
+    }
+
+    #[inline(never)]
+    fn structure(fields: &[Self], row: usize) -> Value<'a> {
+        fields.iter().map(|field| field.get(row)).collect()
     }
 
     /// The bytes that [`get`](Self::get) allocates for some rows: a [`Value`] for each element and each field.
@@ -149,7 +160,18 @@ impl Builder {
         Self { ty: ty.clone(), nulls: NullBufferBuilder::new(0), values }
     }
 
+    /// Makes room for more rows, if they have a fixed width.
+    pub fn reserve(&mut self, rows: usize) {
+        match &mut self.values {
+            Growing::Int(values) => values.reserve(rows),
+            Growing::Float(values) => values.reserve(rows),
+            Growing::Decimal(values) => values.reserve(rows),
+            _ => {}
+        }
+    }
+
     /// The bytes that [`push`](Self::push) would add.
+    #[inline]
     pub fn bytes_for(&self, value: &Value<'_>) -> usize {
         match &self.values {
             Growing::Null | Growing::Bool(_) => 1,
@@ -298,7 +320,10 @@ fn has_odd_nan(array: &dyn Array) -> bool {
             array.as_primitive::<Float32Type>().values().iter().any(|x| x.is_nan() && x.to_bits() != f32::NAN.to_bits())
         }
         DataType::Float64 => {
-            array.as_primitive::<Float64Type>().values().iter().any(|x| x.is_nan() && x.to_bits() != f64::NAN.to_bits())
+            let values = array.as_primitive::<Float64Type>().values();
+            // A loop that never stops early is vectorized.
+            values.iter().fold(false, |has_nan, x| has_nan | x.is_nan())
+                && values.iter().any(|x| x.is_nan() && x.to_bits() != f64::NAN.to_bits())
         }
         DataType::List(_) => has_odd_nan(array.as_list::<i32>().values()),
         DataType::Map(..) => has_odd_nan(array.as_map().entries()),

@@ -7,6 +7,7 @@ pub mod coercion;
 pub mod column;
 pub mod csv;
 pub mod decimal;
+mod digits;
 mod error;
 mod error_class;
 pub mod formats;

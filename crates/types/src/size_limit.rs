@@ -45,6 +45,7 @@ thread_local! {
 }
 
 /// The limit on this thread.
+#[inline]
 pub fn current() -> usize {
     LIMIT.get()
 }

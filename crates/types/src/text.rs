@@ -1,19 +1,20 @@
 //! Values to text and back, as `CAST` does it.
 
 use std::borrow::Cow;
-use std::fmt::LowerExp;
 
 use crate::interval::{self, Calendar};
 use crate::time::{self, DAY, Zone};
 use crate::variant::Variant;
-use crate::{Result, SparkType, Value, decimal, hex_float};
+use crate::{Result, SparkType, Value, decimal, digits, hex_float};
 
 /// Without the spaces and control characters at its ends.
+#[inline]
 pub fn trimmed(text: &str) -> &str {
     text.trim_matches(|c: char| c <= ' ' || c == '\x7F')
 }
 
 /// Like [`trimmed`], but DEL stays, as it does in Java.
+#[inline]
 pub fn trimmed_as_java(text: &str) -> &str {
     text.trim_matches(|c: char| c <= ' ')
 }
@@ -43,14 +44,12 @@ pub(crate) fn show_with<'a>(
         (Value::Null, _) => "NULL".to_owned(),
         (_, SparkType::Variant) => Variant::decode(value)?.to_json(Zone::UTC)?,
         (Value::Bool(value), _) => value.to_string(),
-        (&Value::Float(x), SparkType::Float) => show_float(x as f32, x),
-        (&Value::Float(x), _) => show_float(x, x),
         (&Value::Decimal(unscaled), _) => show_decimal(unscaled, ty.scale()),
-        (&Value::Int(days), SparkType::Date) => time::show_date(days)?,
-        (&Value::Int(instant), SparkType::Timestamp) => time::show_timestamp(zone.local(instant)?)?,
-        (&Value::Int(local), SparkType::TimestampNtz) => time::show_timestamp(local)?,
-        (&Value::Int(amount), SparkType::YearMonth(fields) | SparkType::DayTime(fields)) => fields.show(amount),
-        (Value::Int(n), _) => n.to_string(),
+        (Value::Float(_) | Value::Int(_), _) => {
+            let mut text = String::new();
+            write(value, ty, zone, &mut text)?;
+            text
+        }
         (Value::List(_), SparkType::Calendar) => Calendar::of(value).to_string(),
         (Value::List(items), SparkType::Array { element, .. }) => {
             format!("[{}]", joined(&mut items.iter().map(|value| inner(value, element)))?)
@@ -67,16 +66,38 @@ pub(crate) fn show_with<'a>(
     }))
 }
 
+/// Appends what [`show`] gives. For a number, a date or a timestamp, it allocates nothing.
+#[inline]
+pub fn write(value: &Value<'_>, ty: &SparkType, zone: Zone, out: &mut String) -> Result<()> {
+    match (value, ty) {
+        (&Value::Float(x), SparkType::Float) => write_float(x as f32, x, out),
+        (&Value::Float(x), _) => write_float(x, x, out),
+        (&Value::Decimal(unscaled), _) => decimal::write(unscaled, ty.scale(), out),
+        (&Value::Int(days), SparkType::Date) => time::write_date(days, out)?,
+        (&Value::Int(instant), SparkType::Timestamp) => time::write_timestamp(zone.local(instant)?, out)?,
+        (&Value::Int(local), SparkType::TimestampNtz) => time::write_timestamp(local, out)?,
+        (&Value::Int(amount), SparkType::YearMonth(fields) | SparkType::DayTime(fields)) => {
+            out.push_str(&fields.show(amount));
+        }
+        (&Value::Int(n), _) => out.push_str(itoa::Buffer::new().format(n)),
+        _ => out.push_str(&show(value, ty, zone)?),
+    }
+    Ok(())
+}
+
 /// As Java writes it: the fewest digits that tell it from its neighbours, with an exponent if it is far from one.
-fn show_float(number: impl LowerExp + ToString, x: f64) -> String {
-    let pointed = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
+fn write_float(number: impl ryu::Float, x: f64, out: &mut String) {
     match x.abs() {
-        _ if x.is_nan() => "NaN".into(),
-        f64::INFINITY => if x < 0.0 { "-Infinity" } else { "Infinity" }.into(),
-        0.0 | 1e-3..1e7 => pointed(&number.to_string()),
-        _ => format!("{number:e}")
-            .split_once('e')
-            .map_or_else(String::new, |(digits, power)| format!("{}E{power}", pointed(digits))),
+        _ if x.is_nan() => out.push_str("NaN"),
+        f64::INFINITY => out.push_str(if x < 0.0 { "-Infinity" } else { "Infinity" }),
+        0.0 | 1e-3..1e7 => out.push_str(ryu::Buffer::new().format_finite(number)),
+        _ => {
+            let (digits, scale) = digits::shortest(number);
+            let further_digits = digits.unsigned_abs().ilog10() as i32;
+            decimal::write(digits.into(), further_digits, out);
+            out.push_str(if further_digits == 0 { ".0E" } else { "E" });
+            out.push_str(itoa::Buffer::new().format(further_digits - scale));
+        }
     }
 }
 
@@ -86,6 +107,7 @@ pub fn show_bytes(bytes: &[u8]) -> String {
 }
 
 /// The integer, if it fits the type.
+#[inline]
 pub fn fitted(n: i64, ty: &SparkType) -> Option<Value<'static>> {
     let spare_bits = 64 - 8 * ty.width()? as u32;
     (n << spare_bits >> spare_bits == n).then_some(Value::Int(n))
@@ -93,6 +115,11 @@ pub fn fitted(n: i64, ty: &SparkType) -> Option<Value<'static>> {
 
 /// A float or a double, as Java reads it.
 pub fn parse_float(text: &str, ty: &SparkType) -> Option<f64> {
+    if *ty == SparkType::Double
+        && let Some(plain) = text.parse().ok().filter(|number: &f64| number.is_finite())
+    {
+        return Some(plain);
+    }
     let text = trimmed_as_java(text);
     let text = text
         .strip_suffix(['d', 'D', 'f', 'F'])
@@ -114,6 +141,7 @@ pub fn parse_float_as_java(text: &str, ty: &SparkType) -> Option<f64> {
 }
 
 /// A time on the clock, and maybe its zone, as a value of a date or timestamp type.
+#[inline]
 pub fn datetime((local, written): (i64, Option<Zone>), ty: &SparkType, zone: Zone) -> Option<Value<'static>> {
     Some(Value::Int(match ty {
         SparkType::Date => local.div_euclid(DAY),

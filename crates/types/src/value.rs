@@ -32,6 +32,7 @@ pub enum Value<'a> {
 // and its kernel disagree, and the accessor panics rather than make up a result.
 impl<'a> Value<'a> {
     /// Whether the value is NULL.
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
@@ -57,42 +58,49 @@ impl<'a> Value<'a> {
 
     /// The boolean.
     #[track_caller]
+    #[inline]
     pub fn bool(&self) -> bool {
         if let Self::Bool(value) = *self { value } else { self.zero_if_null("a boolean") }
     }
 
     /// The integer, or the days, months or microseconds.
     #[track_caller]
+    #[inline]
     pub fn int(&self) -> i64 {
         if let Self::Int(n) = *self { n } else { self.zero_if_null("an integer") }
     }
 
     /// The float or the double.
     #[track_caller]
+    #[inline]
     pub fn float(&self) -> f64 {
         if let Self::Float(x) = *self { x } else { self.zero_if_null("a double") }
     }
 
     /// The digits of a decimal or an integer.
     #[track_caller]
+    #[inline]
     pub fn unscaled(&self) -> i128 {
         if let Self::Decimal(n) = *self { n } else { self.int().into() }
     }
 
     /// The string.
     #[track_caller]
+    #[inline]
     pub fn text(&self) -> &str {
         if let Self::Text(text) = self { text } else { self.zero_if_null("a string") }
     }
 
     /// The bytes of a binary value or a string.
     #[track_caller]
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         if let Self::Bytes(bytes) = self { bytes } else { self.text().as_bytes() }
     }
 
     /// The elements, fields or entries.
     #[track_caller]
+    #[inline]
     pub fn list(&self) -> &[Value<'a>] {
         if let Self::List(items) = self { items } else { self.zero_if_null("a list") }
     }
@@ -113,14 +121,18 @@ impl<'a> Value<'a> {
 }
 
 /// The one form of the numbers that Spark holds equal: the two zeros, and all NaNs.
+#[inline]
 pub fn normalized(x: f64) -> f64 {
     if x.is_nan() { f64::NAN } else { x + 0.0 }
 }
 
 /// Spark's order: NULL first, and NaN above every number.
 impl Ord for Value<'_> {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
             (Self::Null, _) | (_, Self::Null) => other.is_null().cmp(&self.is_null()),
             (Self::Bool(a), Self::Bool(b)) => a.cmp(b),
             (Self::Float(a), Self::Float(b)) => normalized(*a).total_cmp(&normalized(*b)),
@@ -135,12 +147,14 @@ impl Ord for Value<'_> {
 }
 
 impl PartialOrd for Value<'_> {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
 impl PartialEq for Value<'_> {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
@@ -163,6 +177,7 @@ impl Hash for Value<'_> {
 macro_rules! from {
     ($($ty:ty => |$value:ident| $made:expr;)*) => {
         $(impl<'a> From<$ty> for Value<'a> {
+            #[inline]
             fn from($value: $ty) -> Self {
                 $made
             }

@@ -13,7 +13,7 @@ use datafusion::logical_expr::{ColumnarValue, Expr};
 use firesteel_types::cast::wrapped;
 use firesteel_types::coercion::wider;
 use firesteel_types::column::{overflow, with_plain_nans};
-use firesteel_types::decimal::{big, rescale, within};
+use firesteel_types::decimal::{big, multiply, rescale, within};
 use firesteel_types::{ErrorClass, EvalMode, Result, SparkError, SparkType, Value, decimal, refuse, text};
 
 use super::operator::{Op, division_by_zero};
@@ -310,8 +310,13 @@ fn exact(op: Op, kernel: &Kernel, args: &[ColumnarValue]) -> Result<ArrayRef> {
     let (precision, scale) = kernel.returns.decimal_size().unwrap_or_default();
     let common = s1.max(s2);
     let [left, right] = [s1, s2].map(|own| decimal::power(common - own).unwrap_or(1));
+    let is_aligned = s1 == s2 && s1 == scale;
     // Below 38 digits, the result's type has room for any result.
     match op {
+        Op::Add if is_aligned => zip::<Decimal128Type>(op, kernel, args, |a, b| within(a.checked_add(b)?, precision)),
+        Op::Subtract if is_aligned => {
+            zip::<Decimal128Type>(op, kernel, args, |a, b| within(a.checked_sub(b)?, precision))
+        }
         Op::Add if precision < 38 => zip::<Decimal128Type>(op, kernel, args, |a, b| {
             Some(a.wrapping_mul(left).wrapping_add(b.wrapping_mul(right)))
         }),
@@ -319,15 +324,18 @@ fn exact(op: Op, kernel: &Kernel, args: &[ColumnarValue]) -> Result<ArrayRef> {
             Some(a.wrapping_mul(left).wrapping_sub(b.wrapping_mul(right)))
         }),
         Op::Multiply if precision < 38 => zip::<Decimal128Type>(op, kernel, args, |a, b| Some(a.wrapping_mul(b))),
+        Op::Multiply if scale == s1 + s2 => {
+            zip::<Decimal128Type>(op, kernel, args, |a, b| within(multiply(a, b)?, precision))
+        }
         _ => zip::<Decimal128Type>(op, kernel, args, |a, b| {
-            let aligned = || Some((a.checked_mul(left)?, b.checked_mul(right)?));
+            let aligned = || Some((multiply(a, left)?, multiply(b, right)?));
             let quick = match op {
                 Op::Add => aligned().and_then(|(a, b)| rescale(a.checked_add(b)?, common, scale)),
                 Op::Subtract => aligned().and_then(|(a, b)| rescale(a.checked_sub(b)?, common, scale)),
-                Op::Multiply => a.checked_mul(b).and_then(|product| rescale(product, s1 + s2, scale)),
+                Op::Multiply => multiply(a, b).and_then(|product| rescale(product, s1 + s2, scale)),
                 _ if b == 0 => return None,
                 Op::Divide => {
-                    decimal::power(scale + s2 - s1).and_then(|up| Some(decimal::divide_half_up(a.checked_mul(up)?, b)))
+                    decimal::power(scale + s2 - s1).and_then(|up| Some(decimal::divide_half_up(multiply(a, up)?, b)))
                 }
                 _ => aligned().and_then(|(a, b)| rescale(remainder(op, a, b)?, common, scale)),
             };

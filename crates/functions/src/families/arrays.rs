@@ -16,13 +16,17 @@ use firesteel_types::{ErrorClass, EvalMode, Result, SparkType, Value, error, ref
 
 use super::calendar;
 use super::intervals::{keeps_dates, shift};
-use super::strings::join;
+use super::joining;
+use crate::adapters::Item;
 use crate::call::Call;
 use crate::function::{Function, Nulls, columns, columns_with_nulls, rows};
 use crate::kernel::{Kernel, Row};
 use crate::lists;
 use crate::lists::{Elements, ListCall, Lists, Shape, index};
 use crate::typed::Typed;
+
+/// Among this few elements, to compare all pairs finds duplicates sooner than a sort does.
+const MAX_UNSORTED_ELEMENTS: usize = 16;
 
 pub const FUNCTIONS: &[Function] = &[
     columns_with_nulls("array(T*) -> array<T>", array)
@@ -36,13 +40,14 @@ pub const FUNCTIONS: &[Function] = &[
     columns("array_size(array<T>) -> int", size).infallible(),
     columns("_subscript(array<T>, int) -> T", |k, args, rows| {
         ListCall::new(k, args, rows)?
-            .pick(|items, a| required(offset(items, a), items, a, ErrorClass::InvalidArrayIndex))
+            .pick_by_index(|length, at| required(offset(length, at), length, at, ErrorClass::InvalidArrayIndex))
     })
     .nulls(Nulls::Always)
     .part_of("element_at"),
     columns("element_at(array<T>, int) -> T", |k, args, rows| {
-        ListCall::new(k, args, rows)?
-            .pick(|items, a| required(index(items.len(), a[1].int())?, items, a, ErrorClass::InvalidElementIndex))
+        ListCall::new(k, args, rows)?.pick_by_index(|length, at| {
+            required(index(length, at.into())?, length, at, ErrorClass::InvalidElementIndex)
+        })
     })
     .plan(|call| {
         let nullable = call.mode == EvalMode::Legacy
@@ -53,19 +58,18 @@ pub const FUNCTIONS: &[Function] = &[
     .nulls(Nulls::AsPlanned),
     // The index 0 is an error even here.
     columns("try_element_at(array<T>, int) -> T", |k, args, rows| {
-        ListCall::new(k, args, rows)?.pick(|items, a| index(items.len(), a[1].int()))
+        ListCall::new(k, args, rows)?.pick_by_index(|length, at| index(length, at.into()))
     })
     .plan(|call| Call { mode: EvalMode::Ansi, ..call }.build()),
     columns("get(array<T>, int) -> T", |k, args, rows| {
-        ListCall::new(k, args, rows)?.pick(|items, a| Ok(offset(items, a)))
+        ListCall::new(k, args, rows)?.pick_by_index(|length, at| Ok(offset(length, at)))
     })
     .infallible()
     .nulls(Nulls::Always),
     columns("array_contains(array<T>, T) -> boolean", |k, args, rows| {
-        ListCall::new(k, args, rows)?.inspect(|items, a| {
-            let is_found = items.values()?.any(|item| item == a[1]);
-            Ok(found_or_unknown(is_found, !is_found && has_null(items)?))
-        })
+        let call = ListCall::new(k, args, rows)?;
+        let has_null = call.null_test();
+        call.find(|search| (search.found.is_some() || !has_null(search.among)).then_some(search.found.is_some()))
     })
     .infallible()
     .plan(unknown_if_null_element)
@@ -81,8 +85,7 @@ pub const FUNCTIONS: &[Function] = &[
     .plan(unknown_if_null_element)
     .nulls(Nulls::AsPlanned),
     columns("array_position(array<T>, T) -> bigint", |k, args, rows| {
-        ListCall::new(k, args, rows)?
-            .inspect(|items, a| Ok(items.values()?.position(|item| item == a[1]).map_or(0, |at| at + 1).into()))
+        ListCall::new(k, args, rows)?.find(|search| search.found.map_or(0, |at| i64::from(at - search.among.start) + 1))
     }),
     columns("array_remove(array<T>, T)", |k, args, rows| {
         ListCall::new(k, args, rows)?.select(|items, a| items.matching(|item| *item != a[1]))
@@ -133,13 +136,7 @@ pub const FUNCTIONS: &[Function] = &[
             Ok((start as u32..items.len() as u32).take(a[2].int() as usize))
         })
     }),
-    columns("array_join(array<string>, string, string?) -> string", |k, args, rows| {
-        ListCall::new(k, args, rows)?.inspect(|items, a| {
-            let texts = items.values()?.map(|item| if item.is_null() { a.get(2).into() } else { item });
-            Ok(join(k, texts, a[1].text())?.into())
-        })
-    })
-    .keeps_bytes(),
+    columns("array_join(array<string>, string, string?) -> string", joining::array_join).keeps_bytes(),
     columns_with_nulls("array_append(array<T>, T) -> array<T>", |k, args, rows| with_element(k, args, rows, false))
         .nulls(Nulls::IfFirstArgument),
     columns_with_nulls("array_prepend(array<T>, T) -> array<T>", |k, args, rows| with_element(k, args, rows, true))
@@ -292,22 +289,24 @@ fn flatten(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<Colum
 }
 
 pub fn size(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
-    ListCall::new(kernel, args, rows)?.inspect(|items, _| Ok(items.len().into()))
+    let lists = Lists::new(&args[0])?;
+    Ok(i32::collect(kernel, rows, |row| Ok(lists.length(row).map(|length| length as i32)))?.into())
 }
 
-/// The second argument, which counts from 0. `None` if it is past either end.
-fn offset(items: &Elements<'_>, a: &Row<'_>) -> Option<usize> {
-    usize::try_from(a[1].int()).ok().filter(|&at| at < items.len())
+/// An index that counts from 0. `None` if it is past either end.
+#[inline]
+fn offset(length: usize, index: i32) -> Option<usize> {
+    usize::try_from(index).ok().filter(|&at| at < length)
 }
 
-fn required(at: Option<usize>, items: &Elements<'_>, a: &Row<'_>, class: ErrorClass) -> Result<Option<usize>> {
+#[inline]
+fn required(at: Option<usize>, length: usize, index: i32, class: ErrorClass) -> Result<Option<usize>> {
     if at.is_none() {
         let error = error!(
-            "the index {} is out of bounds for an array of {} elements; get and try_element_at give NULL instead",
-            a[1].int(),
-            items.len()
+            "the index {index} is out of bounds for an array of {length} elements; get and try_element_at give NULL \
+             instead"
         );
-        return Err(error.of_class(class).with("indexValue", a[1].int()).with("arraySize", items.len()).ansi_only());
+        return Err(error.of_class(class).with("indexValue", index).with("arraySize", length).ansi_only());
     }
     Ok(at)
 }
@@ -336,6 +335,11 @@ fn found_or_unknown(is_found: bool, is_unknown: bool) -> Value<'static> {
 /// The first array's distinct elements that are, or are not, in the second. With no second array, none is in it.
 fn distinct(kernel: &Kernel, args: &[ColumnarValue], rows: usize, is_in_second: bool) -> Result<ColumnarValue> {
     let found = ListCall::new(kernel, args, rows)?.select(|items, a| {
+        if a.len() == 1 && items.len() <= MAX_UNSORTED_ELEMENTS {
+            let values: Vec<_> = items.values()?.collect();
+            let is_first = |&index: &u32| !values[..index as usize].contains(&values[index as usize]);
+            return Ok((0..items.len() as u32).filter(is_first).collect());
+        }
         let second: HashSet<_> = a.get(1).map(Value::list).unwrap_or_default().iter().collect();
         let mut indices = items.matching(|item| second.contains(item) == is_in_second)?;
         items.sort(&mut indices, Value::cmp)?;

@@ -6,6 +6,7 @@ use firesteel_types::{
     EvalMode, Field, Result, Semantics, SparkError, SparkType, Value, error, position, size_limit, text,
 };
 
+use super::column_casts;
 use crate::context::Context;
 use crate::evaluation;
 use crate::function::{Function, Nulls, columns, planned, rows, rows_with_nulls};
@@ -81,6 +82,9 @@ fn described(column: &Field) -> Result<Typed> {
 }
 
 fn cast_column(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    if let Some(own) = column_casts::kernel_for(kernel) {
+        return kernel.typed(args, rows, own);
+    }
     if let (SparkType::Array { element: from, .. }, SparkType::Array { element: to, .. }) =
         (&kernel.types[0], &kernel.returns)
     {

@@ -1,5 +1,6 @@
 //! Comparisons, and functions that choose among their arguments. Those compute only the argument that they choose.
 
+use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::compute::is_not_null;
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::common::float_semantics::normalize_floats;
@@ -9,6 +10,7 @@ use firesteel_types::column::{bytes_in, value_of};
 use firesteel_types::{ErrorClass, EvalMode, Result, SparkError, SparkType, Value, refuse};
 
 use super::arithmetic::narrow_constants;
+use crate::adapters::{Argument, Date, Item, Timestamp};
 use crate::call::Call;
 use crate::function::{
     Function, Nulls, call_text, columns, columns_with_nulls, in_capitals, planned, rows, rows_with_nulls,
@@ -169,6 +171,46 @@ fn subquery_value(_: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<Col
 }
 
 fn first_present(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    if let ColumnarValue::Array(first) = &args[0]
+        && *first.data_type() == kernel.storage
+        && first.logical_null_count() == 0
+    {
+        return Ok(args[0].clone());
+    }
+    let as_given = || {
+        let own_rows = |arg: &ColumnarValue| if matches!(arg, ColumnarValue::Scalar(_)) { 1 } else { rows };
+        args.iter().map(|arg| typed_array(arg, &kernel.storage, own_rows(arg))).collect::<Result<Vec<_>>>()
+    };
+    match kernel.returns {
+        SparkType::Int => first_present_of::<i32>(kernel, &as_given()?, rows),
+        SparkType::BigInt => first_present_of::<i64>(kernel, &as_given()?, rows),
+        SparkType::Double => first_present_of::<f64>(kernel, &as_given()?, rows),
+        SparkType::Decimal(..) => first_present_of::<i128>(kernel, &as_given()?, rows),
+        SparkType::Date => first_present_of::<Date>(kernel, &as_given()?, rows),
+        SparkType::Timestamp => first_present_of::<Timestamp>(kernel, &as_given()?, rows),
+        SparkType::String => first_present_of::<&str>(kernel, &as_given()?, rows),
+        _ => first_present_of_any(kernel, args, rows),
+    }
+}
+
+/// A constant is an array of one value.
+fn first_present_of<'a, T: Argument<'a> + Item>(
+    kernel: &Kernel,
+    arrays: &'a [ArrayRef],
+    rows: usize,
+) -> Result<ColumnarValue> {
+    let source = |array: &'a ArrayRef| Some((T::column(array)?, array.nulls(), usize::from(array.len() > 1)));
+    let Some(sources) = arrays.iter().map(source).collect::<Option<Vec<_>>>() else {
+        refuse!(Internal, "the arguments of coalesce differ in type")
+    };
+    let first = |row: usize| {
+        let present = sources.iter().find(|(_, nulls, step)| nulls.is_none_or(|nulls| nulls.is_valid(row * step)));
+        Ok(present.map(|&(values, _, step)| T::get(values, row * step)))
+    };
+    Ok(T::collect(kernel, rows, first)?.into())
+}
+
+fn first_present_of_any(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
     let array = |arg: &ColumnarValue| {
         kernel.check_repeated(std::slice::from_ref(arg), rows)?;
         typed_array(arg, &kernel.storage, rows)

@@ -6,7 +6,7 @@ use firesteel_types::column::overflow;
 use firesteel_types::time::{DAY, DAY_NAMES, HOUR, MINUTE, MONTH_NAMES, SECOND, date, days, out_of_range};
 use firesteel_types::{EvalMode, Result, Semantics, SparkError, SparkType, Value, error, refuse, time};
 
-use crate::adapters::{Arguments, Date, Output};
+use crate::adapters::{Arguments, Date, Output, Timestamp};
 use crate::call::Call;
 use crate::function::{Function, Nulls, call_text, planned, rows, typed};
 use crate::kernel::Row;
@@ -44,10 +44,10 @@ pub const FUNCTIONS: &[Function] = &[
         of_date(&args, |date| Date(date.to_epoch_days() + i32::from(date.num_days_in_month()) - date.day() as i32))
     })
     .infallible(),
-    rows("hour(moment) -> int", |a| Ok((time_of_day(a)? / HOUR).into())),
-    rows("minute(moment) -> int", |a| Ok((time_of_day(a)? % HOUR / MINUTE).into())),
-    rows("second(moment) -> int", |a| Ok((time_of_day(a)? % MINUTE / SECOND).into())),
-    rows("_second(moment)", |a| Ok((time_of_day(a)? % MINUTE).into()))
+    typed("hour(moment) -> int", |args| of_time(&args, |time| (time / HOUR) as i32)),
+    typed("minute(moment) -> int", |args| of_time(&args, |time| (time % HOUR / MINUTE) as i32)),
+    typed("second(moment) -> int", |args| of_time(&args, |time| (time % MINUTE / SECOND) as i32)),
+    typed("_second(moment)", |args| of_time(&args, |time| i128::from(time % MINUTE)))
         .plan(|call| call.returning(SparkType::decimal(8, 6))),
     rows("_interval_field(any, bigint, bigint)", |a| Ok((a[0].int() % a[1].int() / a[2].int()).into())),
     planned("extract|datepart(string, any)", extract).named(|name, args| format!("{name}({})", args.join(" FROM "))),
@@ -76,8 +76,13 @@ pub const FUNCTIONS: &[Function] = &[
         Ok((a[0].int() + 1 + (weekday as i64 - 4 - a[0].int()).rem_euclid(7)).into())
     })
     .nulls(Nulls::Always),
-    rows("trunc(date, string)", |a| {
-        Ok(a.prepared::<Option<Period>>(1)?.map(|period| period.start(a[0].int())).transpose()?.into())
+    typed("trunc(date, string)", |args| {
+        let day = args.column::<Date>(0)?;
+        let mut period = args.prepared::<Option<Period>>(1)?;
+        args.each(|row| -> Result<_> {
+            let Some(period) = *period.get(row)? else { return Ok(None) };
+            Ok(Some(Date(period.start(day(row).0.into())? as i32)))
+        })
     })
     .nulls(Nulls::Always),
     rows("make_date(int, int, int) -> date", |a| Ok(day_of(a)?.into())).nulls(Nulls::UnlessAnsi),
@@ -97,8 +102,10 @@ fn moved(day: Option<i32>) -> Result<Date> {
     day.map(Date).ok_or_else(|| overflow(&SparkType::Date))
 }
 
-fn time_of_day(a: &Row<'_>) -> Result<i64> {
-    Ok(a.zone_of(0).local(a[0].int())?.rem_euclid(DAY))
+/// Applies a function to the microseconds since each timestamp's midnight.
+fn of_time<R: Output>(args: &Arguments<'_>, field: impl Fn(i64) -> R) -> Result<ArrayRef> {
+    let zone = args.zone_of(0);
+    args.map(|Timestamp(instant)| zone.local(instant).map(|local| field(local.rem_euclid(DAY))))
 }
 
 /// The date whose year, month and day are the first three arguments.

@@ -1,26 +1,46 @@
 //! Hashes and checksums.
 
+use datafusion::arrow::array::ArrayRef;
+use datafusion::logical_expr::ColumnarValue;
 use datafusion_spark::function::hash;
-use firesteel_types::{SparkType, Value, normalized};
+use firesteel_types::column::Reader;
+use firesteel_types::{Result, SparkType, Value, normalized};
+use md5::{Digest, Md5};
 use twox_hash::XxHash64;
 
-use crate::function::{Function, Nulls, borrowed, rows, rows_with_nulls, typed};
-use crate::kernel::Row;
+use crate::adapters::{Arguments, Item};
+use crate::function::{Function, Nulls, borrowed, columns_with_nulls, typed};
+use crate::kernel::Kernel;
 use crate::murmur::murmur;
 
 pub const FUNCTIONS: &[Function] = &[
-    borrowed("md5(binary) -> string", datafusion::functions::crypto::md5),
+    typed("md5(binary) -> string", md5),
     borrowed("sha1|sha(binary) -> string", hash::sha1),
     borrowed("sha2(binary, int) -> string", hash::sha2).nulls(Nulls::Always),
-    rows("crc32(binary) -> bigint", |a| Ok(crc32fast::hash(a[0].bytes()).into())),
+    typed("crc32(binary) -> bigint", |args| args.map(|bytes| i64::from(crc32fast::hash(bytes)))),
     typed("luhn_check(string) -> boolean", |args| args.map(passes_luhn)).infallible().nulls(Nulls::Always),
-    rows_with_nulls("xxhash64(any, any*) -> bigint", |a| Ok((hash_row(a, XxHash64::oneshot) as i64).into()))
-        .infallible()
-        .nulls(Nulls::Never),
-    rows_with_nulls("hash(any, any*) -> int", |a| Ok((hash_row(a, murmur) as i32).into()))
+    columns_with_nulls("xxhash64(any, any*) -> bigint", |k, args, rows| {
+        hash_rows(k, args, rows, XxHash64::oneshot, |hash| hash as i64)
+    })
+    .infallible()
+    .nulls(Nulls::Never),
+    columns_with_nulls("hash(any, any*) -> int", |k, args, rows| hash_rows(k, args, rows, murmur, |hash| hash as i32))
         .infallible()
         .nulls(Nulls::Never),
 ];
+
+fn md5(args: Arguments<'_>) -> Result<ArrayRef> {
+    let bytes = args.column::<&[u8]>(0)?;
+    args.write(|row, out| {
+        let hex_digit = |digit: u8| b"0123456789abcdef"[usize::from(digit)];
+        let mut hex = [[0; 2]; 16];
+        for (pair, byte) in hex.iter_mut().zip(Md5::digest(bytes(row))) {
+            *pair = [hex_digit(byte / 16), hex_digit(byte % 16)];
+        }
+        out.push_str(str::from_utf8(hex.as_flattened()).unwrap_or_default());
+        Ok(())
+    })
+}
 
 /// Whether the text is all digits, of which the last is the Luhn check digit of the others.
 fn passes_luhn(text: &str) -> bool {
@@ -42,14 +62,40 @@ fn java_digit(c: char) -> Option<u32> {
     ZEROS.iter().find_map(|&zero| u32::from(c).checked_sub(zero).filter(|&digit| digit < 10))
 }
 
-type Hasher = fn(u64, &[u8]) -> u64;
+trait Hasher: Fn(u64, &[u8]) -> u64 + Copy {}
 
-/// Each value's hash is the seed for the next.
-fn hash_row(a: &Row<'_>, hasher: Hasher) -> u64 {
-    a.iter().zip(a.types).fold(42, |seed, (value, ty)| hash_value(value, ty, seed, hasher))
+impl<F: Fn(u64, &[u8]) -> u64 + Copy> Hasher for F {}
+
+/// Each value's hash is the seed for the next in its row.
+fn hash_rows<R: Item>(
+    kernel: &Kernel,
+    args: &[ColumnarValue],
+    rows: usize,
+    hasher: impl Hasher,
+    result: impl Fn(u64) -> R,
+) -> Result<ColumnarValue> {
+    let mut hashes = vec![42; rows];
+    for (arg, ty) in args.iter().zip(&kernel.types) {
+        let array = arg.to_array(1)?;
+        let reader = Reader::new(&array)?;
+        let step = usize::from(array.len() > 1);
+        let is_nested = ty.is_nested();
+        for (row, hash) in hashes.iter_mut().enumerate() {
+            let row = row * step;
+            if is_nested {
+                kernel.check_size(reader.bytes_as_values(row..row + 1))?;
+            }
+            *hash = match (reader.get(row), ty) {
+                (Value::Text(text), _) => hasher(*hash, text.as_bytes()),
+                (Value::Int(n), SparkType::BigInt) => hasher(*hash, &n.to_le_bytes()),
+                (value, _) => hash_value(&value, ty, *hash, hasher),
+            };
+        }
+    }
+    Ok(R::collect(kernel, rows, |row| Ok(Some(result(hashes[row]))))?.into())
 }
 
-fn hash_value(value: &Value<'_>, ty: &SparkType, seed: u64, hasher: Hasher) -> u64 {
+fn hash_value(value: &Value<'_>, ty: &SparkType, seed: u64, hasher: impl Hasher) -> u64 {
     let of = |bytes: &[u8]| hasher(seed, bytes);
     match (value, ty) {
         (Value::Null, _) => seed,

@@ -105,6 +105,17 @@ fn gather(kernel: &Kernel, lists: &Lists, elements: impl Iterator<Item = Element
     lists::take(kernel, &lists.items, elements.map(|Element { row, index }| lists.range(row)?.nth(index)))
 }
 
+/// As [`gather`], for elements that follow one another. They mostly lie side by side, and then nothing is copied.
+fn gather_in_order(kernel: &Kernel, lists: &Lists, elements: &[Element]) -> Result<ArrayRef> {
+    let position = |element: Option<&Element>| element.and_then(|&Element { row, index }| lists.range(row)?.nth(index));
+    match (position(elements.first()), position(elements.last())) {
+        (Some(first), Some(last)) if !lists.is_constant() && last + 1 - first == elements.len() => {
+            Ok(lists.items.slice(first, elements.len()))
+        }
+        _ => gather(kernel, lists, elements.iter().copied()),
+    }
+}
+
 impl Compiled {
     /// The body's value for each element, as a `ty`. `param` gives one parameter, by its number, for some of them.
     fn apply(
@@ -139,7 +150,8 @@ impl Compiled {
         let mut most = CHUNK_ELEMENTS;
         loop {
             if done == pending.len() {
-                pending = elements.by_ref().take(CHUNK_ELEMENTS).collect();
+                pending.clear();
+                elements.by_ref().take(CHUNK_ELEMENTS).for_each(|element| pending.push(element));
                 done = 0;
             }
             let chunk = &pending[done..pending.len().min(done + most)];
@@ -287,6 +299,8 @@ impl Applied {
         let elements =
             (0..rows).flat_map(|row| (0..lengths[row].unwrap_or(0)).map(move |index| Element { row, index }));
         let results = lambda.apply(kernel, args, ty, elements, |number, chunk| match inputs.get(number) {
+            // Of two arrays, the shorter is filled up with NULLs.
+            Some(input) if lambda.first_captured == 1 => gather_in_order(kernel, input, chunk),
             Some(input) => gather(kernel, input, chunk.iter().copied()),
             None => Ok(Arc::new(Int32Array::from_iter_values(chunk.iter().map(|element| element.index as i32)))),
         })?;
@@ -326,13 +340,15 @@ fn filter(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<Column
     }
     let lists = Lists::new(&args[0])?;
     let applied = Applied::new(kernel, args, rows, &DataType::Boolean)?;
-    let mut verdicts = applied.results.as_boolean().iter();
-    lists::build(kernel, &[&lists.items], &[], rows, |row, _, copier| {
+    let verdicts = applied.results.as_boolean();
+    let is_kept = verdicts.nulls().map_or_else(|| verdicts.values().clone(), |nulls| verdicts.values() & nulls.inner());
+    let mut is_kept = is_kept.iter();
+    lists::select(kernel, &lists.items, &[], rows, |row, _, positions| {
         let Some(items) = lists.range(row) else { return Ok(false) };
-        for at in items {
-            if verdicts.next() == Some(Some(true)) {
-                copier.copy(0, at..at + 1)?;
-            }
+        for (at, is_kept) in items.zip(&mut is_kept) {
+            // A branch on the verdict would often be mispredicted.
+            positions.push(at as u32);
+            positions.truncate(positions.len() - usize::from(!is_kept));
         }
         Ok(true)
     })

@@ -15,7 +15,7 @@ use super::{arrays, regexp};
 use crate::call::Call;
 use crate::function::{Function, Nulls, columns, columns_with_nulls, planned, rows};
 use crate::kernel::{Kernel, Row, typed_array};
-use crate::lists::{Elements, ListCall, Lists};
+use crate::lists::{ListCall, Lists};
 use crate::regex::Regex;
 use crate::typed::Typed;
 
@@ -77,12 +77,12 @@ pub const FUNCTIONS: &[Function] = &[
         .plan(arrays::plan_size)
         .nulls(Nulls::AsPlanned),
     columns("_subscript|element_at|try_element_at(map<K,V>, K) -> V", |k, args, rows| {
-        ListCall::new(k, args, rows)?.pick(lookup)
+        ListCall::new(k, args, rows)?.look_up()
     })
     .infallible()
     .nulls(Nulls::Always),
     columns("map_contains_key(map<K,V>, K) -> boolean", |k, args, rows| {
-        ListCall::new(k, args, rows)?.inspect(|keys, a| Ok(lookup(keys, a)?.is_some().into()))
+        ListCall::new(k, args, rows)?.find(|search| search.found.is_some())
     })
     .infallible()
     .nulls(Nulls::Always),
@@ -161,10 +161,6 @@ fn with_nulls(call: Call<'_>, contains_null: bool) -> Result<Typed> {
     let sides = call.returns.parts();
     let returns = SparkType::map(sides[0].clone(), sides[1].clone(), contains_null);
     call.returning(returns)
-}
-
-fn lookup(keys: &Elements<'_>, a: &Row<'_>) -> Result<Option<usize>> {
-    Ok(keys.values()?.position(|key| key == a[1]))
 }
 
 fn named_struct(call: Call<'_>) -> Result<Typed> {

@@ -1,13 +1,14 @@
 //! Mathematical functions and rounding. Where Spark uses Java's `StrictMath`, `libm` has the same last digits.
 
-use bigdecimal::{RoundingMode, ToPrimitive};
+use bigdecimal::RoundingMode;
+use datafusion::logical_expr::ColumnarValue;
 use firesteel_types::cast::wrapped;
 use firesteel_types::column::overflow;
-use firesteel_types::{ErrorClass, Result, SparkType, Value, decimal, text};
+use firesteel_types::{ErrorClass, Result, SparkError, SparkType, Value, decimal, text};
 
 use crate::call::Call;
-use crate::function::{Function, Nulls, TypedKernel, call_text, in_capitals, planned, rows, typed};
-use crate::kernel::Row;
+use crate::function::{Function, Nulls, TypedKernel, call_text, columns, in_capitals, planned, rows, typed};
+use crate::kernel::{Kernel, Row};
 use crate::typed::Typed;
 
 /// A function of one double. Spark says that each of these may give NULL, and shows most in capitals.
@@ -68,16 +69,19 @@ pub const FUNCTIONS: &[Function] = &[
     .nulls(Nulls::Always),
     planned("width_bucket(months, months, months, bigint)", of_amounts).nulls(Nulls::Always),
     planned("width_bucket(duration, duration, duration, bigint)", of_amounts).nulls(Nulls::Always),
-    rows("round(number, int?)", |a| round(a, RoundingMode::HalfUp)).plan(rounded).nulls(Nulls::Always).defaults(&["0"]),
-    rows("bround(number, int?)", |a| round(a, RoundingMode::HalfEven))
+    columns("round(number, int?)", |k, args, rows| round(k, args, rows, RoundingMode::HalfUp))
         .plan(rounded)
         .nulls(Nulls::Always)
         .defaults(&["0"]),
-    rows("ceil|ceiling(number, int?)", |a| round(a, RoundingMode::Ceiling))
+    columns("bround(number, int?)", |k, args, rows| round(k, args, rows, RoundingMode::HalfEven))
+        .plan(rounded)
+        .nulls(Nulls::Always)
+        .defaults(&["0"]),
+    columns("ceil|ceiling(number, int?)", |k, args, rows| round(k, args, rows, RoundingMode::Ceiling))
         .plan(stepped)
         .nulls(Nulls::Always)
         .named(stepped_name),
-    rows("floor(number, int?)", |a| round(a, RoundingMode::Floor))
+    columns("floor(number, int?)", |k, args, rows| round(k, args, rows, RoundingMode::Floor))
         .plan(stepped)
         .nulls(Nulls::Always)
         .named(stepped_name),
@@ -152,42 +156,65 @@ fn stepped(mut call: Call<'_>) -> Result<Typed> {
     rounded(call)
 }
 
-fn round<'r>(a: &Row<'_>, mode: RoundingMode) -> Result<Value<'r>> {
-    let places = a.int_or(1, 0).clamp(-400, 400);
+fn round(kernel: &Kernel, args: &[ColumnarValue], rows: usize, mode: RoundingMode) -> Result<ColumnarValue> {
+    let scale = kernel.types[0].scale();
+    match (&kernel.types[0], &kernel.returns) {
+        (SparkType::Double, SparkType::BigInt) => kernel.typed(args, rows, |args| args.map(|x| whole(kernel, x, mode))),
+        (SparkType::Double, _) => kernel.typed(args, rows, |args| {
+            let x = args.column(0)?;
+            let places = args.column_or::<i32>(1, 0)?;
+            args.each(|row| decimal::round_double(x(row), places(row).clamp(-400, 400), mode))
+        }),
+        (SparkType::Decimal(..), &SparkType::Decimal(precision, kept)) => kernel.typed(args, rows, |args| {
+            let unscaled = args.column(0)?;
+            let places = args.column_or::<i32>(1, 0)?;
+            args.each(|row| {
+                let rounded = round_exact(unscaled(row), scale, places(row).clamp(-400, 400), kept.into(), mode);
+                rounded.and_then(|n| decimal::within(n, precision.into())).ok_or_else(|| too_large(&kernel.returns))
+            })
+        }),
+        _ => kernel.each_row(args, rows, false, |a| round_other(a, mode)),
+    }
+}
+
+/// The floor or the ceiling.
+fn whole(kernel: &Kernel, x: f64, mode: RoundingMode) -> Result<i64> {
+    match if mode == RoundingMode::Floor { x.floor() } else { x.ceil() } {
+        whole if whole.abs() > i64::MAX as f64 && !kernel.is_legacy() => Err(too_large(&kernel.returns)),
+        whole => Ok(whole as i64),
+    }
+}
+
+/// A decimal that is rounded to some places, at the scale `kept`.
+#[inline]
+fn round_exact(unscaled: i128, scale: i32, places: i32, kept: i32, mode: RoundingMode) -> Option<i128> {
+    if places >= scale {
+        return decimal::rescale(unscaled, scale, kept);
+    }
+    match decimal::power(scale - places) {
+        Some(unit) => decimal::rescale(decimal::divide(unscaled, unit, mode), places, kept),
+        None => decimal::from_big(&decimal::big(unscaled, scale).with_scale_round(places.into(), mode), kept, mode),
+    }
+}
+
+/// Rounds a float or an integer.
+fn round_other<'r>(a: &Row<'_>, mode: RoundingMode) -> Result<Value<'r>> {
+    let places = a.int_or(1, 0).clamp(-400, 400) as i32;
     let returns = &a.kernel.returns;
     match a[0] {
-        Value::Float(x) if *returns == SparkType::BigInt => {
-            match if mode == RoundingMode::Floor { x.floor() } else { x.ceil() } {
-                whole if whole.abs() > i64::MAX as f64 && !a.kernel.is_legacy() => Err(overflow(returns).ansi_only()),
-                whole => Ok((whole as i64).into()),
-            }
-        }
-        Value::Float(x) => {
-            // Spark rounds the shortest decimal that names the number, and not the binary fraction itself.
-            let rounded = decimal::shortest(x).map(|exact| exact.with_scale_round(places, mode));
-            Ok(rounded
-                .and_then(|exact| exact.to_scientific_notation().parse().ok().or(exact.to_f64()))
-                .unwrap_or(x)
-                .into())
-        }
+        Value::Float(x) if *returns == SparkType::BigInt => Ok(whole(a.kernel, x, mode)?.into()),
+        Value::Float(x) => Ok(decimal::round_double(x, places, mode).into()),
         _ => {
-            let scale = a.types[0].scale();
-            let (precision, kept) = returns.decimal_size().unwrap_or_default();
-            let rounded = match mode {
-                RoundingMode::HalfUp if places >= 0 => decimal::rescale(a[0].unscaled(), scale, kept),
-                _ => {
-                    decimal::from_big(&decimal::big(a[0].unscaled(), scale).with_scale_round(places, mode), kept, mode)
-                }
+            let fitted = |n: i128| match a.kernel.is_legacy() {
+                true => Some(wrapped(n as i64, returns)),
+                false => text::fitted(n.try_into().ok()?, returns),
             };
-            let fitted = |n: i128| match returns {
-                SparkType::Decimal(..) => decimal::within(n, precision).map(Value::Decimal),
-                _ if a.kernel.is_legacy() => Some(wrapped(n as i64, returns)),
-                _ => text::fitted(n.try_into().ok()?, returns),
-            };
-            rounded.and_then(fitted).ok_or_else(|| match returns.is_decimal() {
-                true => overflow(returns).of_class(ErrorClass::NumericValueOutOfRange),
-                false => overflow(returns).ansi_only(),
-            })
+            round_exact(a[0].unscaled(), 0, places, 0, mode).and_then(fitted).ok_or_else(|| too_large(returns))
         }
     }
+}
+
+#[cold]
+fn too_large(ty: &SparkType) -> SparkError {
+    if ty.is_decimal() { overflow(ty).of_class(ErrorClass::NumericValueOutOfRange) } else { overflow(ty).ansi_only() }
 }

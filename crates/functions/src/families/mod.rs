@@ -1,5 +1,7 @@
 //! The entries, by family. A family may use the kernels of one that is declared before it here, and never of a later one.
 
+mod column_casts;
+
 mod casts;
 
 mod operator;
@@ -19,6 +21,8 @@ mod math;
 mod patterns;
 
 mod timestamps;
+
+mod joining;
 
 mod strings;
 

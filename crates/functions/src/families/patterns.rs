@@ -1,29 +1,42 @@
 //! Dates and timestamps to text and back, by patterns such as `yyyy-MM-dd`.
 
+use datafusion::arrow::array::ArrayRef;
 use firesteel_types::time::{Pattern, SECOND};
-use firesteel_types::{Result, Semantics, SparkType, Value, error, text};
+use firesteel_types::{Result, Semantics, SparkType, error, text};
 
 use super::intervals::scaled;
+use crate::adapters::{Arguments, Date, Output, Timestamp};
 use crate::call::Call;
-use crate::function::{Function, Nulls, planned, rows};
-use crate::kernel::Row;
+use crate::function::{Function, Nulls, planned, typed};
 use crate::prepared::Prepare;
 use crate::typed::Typed;
 
 const PLAIN: &str = "yyyy-MM-dd HH:mm:ss";
 
 pub const FUNCTIONS: &[Function] = &[
-    rows("date_format(timestamp, string) -> string", |a| format(a, a[0].int())).prepares::<Writer>(1),
-    rows("from_unixtime(bigint, string?) -> string", |a| format(a, scaled(a[0].int(), SECOND)?))
-        .plan(|call| with_pattern(call).build())
-        .prepares::<Writer>(1)
-        .nulls(Nulls::Always)
-        .defaults(&[PLAIN]),
+    typed("date_format(timestamp, string) -> string", |args| {
+        let instant = args.column::<Timestamp>(0)?;
+        format(&args, |row| Ok(instant(row).0))
+    })
+    .prepares::<Writer>(1),
+    typed("from_unixtime(bigint, string?) -> string", |args| {
+        let seconds = args.column(0)?;
+        format(&args, |row| scaled(seconds(row), SECOND))
+    })
+    .plan(|call| with_pattern(call).build())
+    .prepares::<Writer>(1)
+    .nulls(Nulls::Always)
+    .defaults(&[PLAIN]),
     planned("to_date|try_to_date(any, string?)", |call| read(call, SparkType::Date)).nulls(Nulls::AsPlanned),
     planned("to_timestamp|to_timestamp_ltz|try_to_timestamp(any, string?)", |call| read(call, SparkType::Timestamp))
         .nulls(Nulls::AsPlanned),
     planned("to_timestamp_ntz(any, string?)", |call| read(call, SparkType::TimestampNtz)).nulls(Nulls::AsPlanned),
-    rows("_parse(string, string)", parse).prepares::<Parser>(1).nulls(Nulls::UnlessAnsi),
+    typed("_parse(string, string)", |args| match args.kernel.returns {
+        SparkType::Date => parse(&args, |day| Date(day as i32)),
+        _ => parse(&args, Timestamp),
+    })
+    .prepares::<Parser>(1)
+    .nulls(Nulls::UnlessAnsi),
     planned("unix_timestamp()", |call| Typed::literal(call.context.now / SECOND, SparkType::BigInt))
         .nulls(Nulls::UnlessAnsi)
         .named(|name, _| format!("{name}(current_timestamp(), {PLAIN})")),
@@ -33,7 +46,7 @@ pub const FUNCTIONS: &[Function] = &[
     })
     .nulls(Nulls::UnlessAnsi)
     .defaults(&[PLAIN]),
-    rows("_whole_seconds(timestamp) -> bigint", |a| Ok((a[0].int() / SECOND).into())),
+    typed("_whole_seconds(timestamp) -> bigint", |args| args.map(|Timestamp(instant)| instant / SECOND)),
 ];
 
 struct Writer(Pattern);
@@ -60,8 +73,9 @@ fn with_pattern(mut call: Call<'_>) -> Call<'_> {
     call
 }
 
-fn format<'r>(a: &Row<'_>, instant: i64) -> Result<Value<'r>> {
-    Ok(a.prepared::<Writer>(1)?.0.format(instant, a.kernel.zone())?.into())
+fn format(args: &Arguments<'_>, instant: impl Fn(usize) -> Result<i64>) -> Result<ArrayRef> {
+    let mut writer = args.prepared::<Writer>(1)?;
+    args.write(|row, out| writer.get(row)?.0.write(instant(row)?, args.kernel.zone(), out))
 }
 
 /// Text by a pattern, or anything else by a cast.
@@ -76,22 +90,28 @@ fn read(call: Call<'_>, ty: SparkType) -> Result<Typed> {
     call.context.in_mode(call.mode).cast(source, &ty)
 }
 
-fn parse<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let returns = &a.kernel.returns;
-    let zone = a.kernel.zone();
-    let value = a.prepared::<Parser>(1)?.0.parse(a[0].text())?.and_then(|time| match time {
-        // A date is that of the instant, in the session's zone.
-        (local, Some(written)) if *returns == SparkType::Date => {
-            text::datetime((zone.local(written.instant(local).ok()?).ok()?, None), returns, zone)
-        }
-        _ => text::datetime(time, returns, zone),
-    });
-    value.ok_or_else(|| {
-        let [text, pattern] = [0, 1].map(|at| a[at].text());
-        error!(
-            CannotParseTimestamp,
-            "'{text}' does not fit the pattern '{pattern}'; try_to_timestamp gives NULL instead"
-        )
-        .ansi_only()
+fn parse<R: Output>(args: &Arguments<'_>, result: impl Fn(i64) -> R) -> Result<ArrayRef> {
+    let returns = &args.kernel.returns;
+    let zone = args.kernel.zone();
+    let text = args.column::<&str>(0)?;
+    let pattern = args.column::<&str>(1)?;
+    let mut parser = args.prepared::<Parser>(1)?;
+    args.each(|row| {
+        let value = parser.get(row)?.0.parse(text(row))?.and_then(|time| match time {
+            // A date is that of the instant, in the session's zone.
+            (local, Some(written)) if *returns == SparkType::Date => {
+                text::datetime((zone.local(written.instant(local).ok()?).ok()?, None), returns, zone)
+            }
+            _ => text::datetime(time, returns, zone),
+        });
+        value.map(|value| result(value.int())).ok_or_else(|| {
+            let text = text(row);
+            let pattern = pattern(row);
+            error!(
+                CannotParseTimestamp,
+                "'{text}' does not fit the pattern '{pattern}'; try_to_timestamp gives NULL instead"
+            )
+            .ansi_only()
+        })
     })
 }

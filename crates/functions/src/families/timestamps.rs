@@ -1,11 +1,13 @@
 //! Functions on timestamps.
 
+use datafusion::arrow::array::ArrayRef;
 use firesteel_types::time::{DAY, HOUR, MINUTE, SECOND, Zone, out_of_range};
 use firesteel_types::{Result, Semantics, SparkError, SparkType, Value, decimal, error, refuse, time};
 
 use super::dates;
 use super::intervals::{scaled, shift, with_micros};
-use crate::function::{Function, Nulls, call_text, planned, rows};
+use crate::adapters::{Arguments, Timestamp};
+use crate::function::{Function, Nulls, call_text, planned, rows, typed};
 use crate::kernel::Row;
 use crate::prepared::Prepare;
 use crate::typed::Typed;
@@ -16,9 +18,9 @@ pub const FUNCTIONS: &[Function] = &[
         Typed::literal(call.context.semantics.zone.local(call.context.now)?, SparkType::TimestampNtz)
     }),
     planned("current_timezone()", |call| Ok(Typed::text(&String::from(call.context.semantics.zone)))),
-    rows("unix_seconds(timestamp) -> bigint", |a| Ok(a[0].int().div_euclid(SECOND).into())),
-    rows("unix_millis(timestamp) -> bigint", |a| Ok(a[0].int().div_euclid(1000).into())),
-    rows("unix_micros(timestamp) -> bigint", |a| Ok(a[0].clone())),
+    typed("unix_seconds(timestamp) -> bigint", |args| args.map(|Timestamp(instant)| instant.div_euclid(SECOND))),
+    typed("unix_millis(timestamp) -> bigint", |args| args.map(|Timestamp(instant)| instant.div_euclid(1000))),
+    typed("unix_micros(timestamp) -> bigint", |args| args.map(|Timestamp(instant)| instant)),
     rows("timestamp_seconds(number) -> timestamp", from_seconds)
         .plan(|call| {
             let nullable = call.args[0].nullable || call.args[0].ty.is_floating();
@@ -27,8 +29,8 @@ pub const FUNCTIONS: &[Function] = &[
         .nulls(Nulls::AsPlanned),
     rows("timestamp_millis(integer) -> timestamp", |a| Ok(scaled(a[0].int(), 1000)?.into())),
     rows("timestamp_micros(integer) -> timestamp", |a| Ok(a[0].clone())),
-    rows("from_utc_timestamp(timestamp, string)", |a| Ok(a.prepared::<Zone>(1)?.local(a[0].int())?.into())),
-    rows("to_utc_timestamp(timestamp, string)", |a| Ok(a.prepared::<Zone>(1)?.instant(a[0].int())?.into())),
+    typed("from_utc_timestamp(timestamp, string)", |args| in_zone(&args, Zone::local)),
+    typed("to_utc_timestamp(timestamp, string)", |args| in_zone(&args, Zone::instant)),
     rows("convert_timezone(string, string, timestamp_ntz) -> timestamp_ntz", |a| {
         Ok(a.prepared::<Zone>(1)?.local(a.prepared::<Zone>(0)?.instant(a[2].int())?)?.into())
     }),
@@ -36,7 +38,7 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(a.prepared::<Zone>(0)?.local(a.kernel.zone().instant(a[1].int())?)?.into())
     })
     .named(|name, args| call_text(name, &[&["current_timezone()".to_owned()], args].concat())),
-    rows("date_trunc(string, timestamp) -> timestamp", truncated).nulls(Nulls::Always),
+    typed("date_trunc(string, timestamp) -> timestamp", truncated).nulls(Nulls::Always),
     rows("make_timestamp|try_make_timestamp(int, int, int, int, int, number, string?) -> timestamp", made)
         .plan(|call| with_micros(call, 5))
         .nulls(Nulls::UnlessAnsi)
@@ -93,15 +95,26 @@ impl Prepare for Truncation {
     }
 }
 
-fn truncated<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let instant = a[1].int();
-    let zone = a.kernel.zone();
-    let local = zone.local(instant)?;
-    Ok(match *a.prepared(0)? {
-        Truncation::Fixed(unit) => zone.instant_near(local - local.rem_euclid(unit), instant)?.into(),
-        Truncation::Calendar(Some(period)) => zone.instant(period.start(local.div_euclid(DAY))? * DAY)?.into(),
-        Truncation::Calendar(None) => Value::Null,
+fn truncated(args: Arguments<'_>) -> Result<ArrayRef> {
+    let mut unit = args.prepared::<Truncation>(0)?;
+    let instant = args.column::<Timestamp>(1)?;
+    let zone = args.kernel.zone();
+    args.each(|row| -> Result<_> {
+        let instant = instant(row).0;
+        let local = zone.local(instant)?;
+        Ok(Some(Timestamp(match *unit.get(row)? {
+            Truncation::Fixed(unit) => zone.instant_near(local - local.rem_euclid(unit), instant)?,
+            Truncation::Calendar(Some(period)) => zone.instant(period.start(local.div_euclid(DAY))? * DAY)?,
+            Truncation::Calendar(None) => return Ok(None),
+        })))
     })
+}
+
+/// Moves each timestamp by the zone that the second argument names.
+fn in_zone(args: &Arguments<'_>, moved: impl Fn(Zone, i64) -> Result<i64>) -> Result<ArrayRef> {
+    let time = args.column::<Timestamp>(0)?;
+    let mut zone = args.prepared::<Zone>(1)?;
+    args.each(|row| moved(*zone.get(row)?, time(row).0).map(Timestamp))
 }
 
 fn made<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {

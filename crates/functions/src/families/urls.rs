@@ -7,7 +7,11 @@ use crate::function::{Function, Nulls, rows, typed};
 use crate::kernel::Row;
 
 pub const FUNCTIONS: &[Function] = &[
-    rows("parse_url|try_parse_url(string, string, string?)", part).nulls(Nulls::Always),
+    typed("parse_url|try_parse_url(string, string, string?)", |args| match args.count() {
+        2 => args.map2(|url, name| part(url, name, None)),
+        _ => args.map3(|url, name, key| part(url, name, Some(key))),
+    })
+    .nulls(Nulls::Always),
     rows("url_encode(string)", encode).nulls(Nulls::Always),
     typed("url_decode|try_url_decode(string)", |args| args.map(decode)).nulls(Nulls::Always),
 ];
@@ -37,8 +41,8 @@ fn encode<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     Ok(encoded.into())
 }
 
-fn cut(text: &str, mark: char) -> (&str, Option<&str>) {
-    text.split_once(mark).map_or((text, None), |(before, after)| (before, Some(after)))
+fn cut(text: &str, mark: u8) -> (&str, Option<&str>) {
+    memchr::memchr(mark, text.as_bytes()).map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
 }
 
 fn is_host(host: &str) -> bool {
@@ -51,19 +55,26 @@ fn is_host(host: &str) -> bool {
     let name = host.strip_suffix('.').unwrap_or(host);
     let ends_in_digits = name.rsplit_once('.').is_some_and(|(_, last)| last.starts_with(|c: char| c.is_ascii_digit()));
     host.starts_with('[')
-        || host.parse::<std::net::Ipv4Addr>().is_ok()
         || name.split('.').all(is_label) && !ends_in_digits
+        || host.parse::<std::net::Ipv4Addr>().is_ok()
 }
 
-fn part<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let whole = a[0].text();
-    let (rest, fragment) = cut(whole, '#');
+fn has_forbidden_character(url: &str) -> bool {
+    let is_forbidden =
+        |byte: u8| matches!(byte, 0..=b' ' | b'"' | b'<' | b'>' | b'\\' | b'^' | b'`' | b'{'..=b'}' | 0x7F);
+    // A loop that never stops early is vectorized.
+    url.bytes().fold(false, |has_one, byte| has_one | is_forbidden(byte))
+        || !url.is_ascii() && url.contains(|c: char| c.is_whitespace() || c.is_control())
+}
+
+fn part<'a>(whole: &'a str, name: &str, key: Option<&str>) -> Result<Option<&'a str>> {
+    let (rest, fragment) = cut(whole, b'#');
     let (scheme, rest) = rest
         .split_once(':')
         .filter(|(scheme, _)| !scheme.contains(['/', '?']))
         .map_or((None, rest), |(scheme, rest)| (Some(scheme), rest));
     let is_opaque = scheme.is_some() && !rest.starts_with('/');
-    let (location, query) = if is_opaque { ("", None) } else { cut(rest, '?') };
+    let (location, query) = if is_opaque { ("", None) } else { cut(rest, b'?') };
     let (authority, path) =
         location.strip_prefix("//").map_or(("", location), |rest| rest.split_at(rest.find('/').unwrap_or(rest.len())));
 
@@ -75,7 +86,7 @@ fn part<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
         scheme.starts_with(|c: char| c.is_ascii_alphabetic())
             && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
     };
-    if whole.contains(|c: char| c.is_whitespace() || c.is_control() || "\"<>\\^`{|}".contains(c))
+    if has_forbidden_character(whole)
         || has_bad_escape
         || path.contains(['[', ']'])
         || fragment.is_some_and(|fragment| fragment.contains('#'))
@@ -90,9 +101,9 @@ fn part<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
         .rsplit_once(':')
         .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
         .map_or(server, |(host, _)| host);
-    Ok(match (a[1].text(), a.get(2)) {
+    Ok(match (name, key) {
         ("QUERY", Some(key)) => {
-            query.and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix(key.text())?.strip_prefix('=')))
+            query.and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')))
         }
         (_, Some(_)) => None,
         ("QUERY", _) => query,
@@ -104,6 +115,5 @@ fn part<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
         ("PATH", _) if !is_opaque => Some(path),
         ("FILE", _) if !is_opaque => Some(&rest[location.len() - path.len()..]),
         _ => None,
-    }
-    .into())
+    })
 }

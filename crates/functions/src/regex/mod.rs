@@ -1,10 +1,11 @@
-//! Java's regular expressions, on `fancy-regex`.
+//! Java's regular expressions, on the simplest of three engines that can run them.
 //!
-//! That library runs a pattern as finite automata, in linear time, unless it has look-around or back references. Java's
-//! `^`, `$` and `\b` need look-around in general, but not on most texts. So a pattern is translated once for each kind
-//! of text that it meets.
+//! `regex-automata` takes linear time, but has no look-around or back references, for which `fancy-regex` backtracks.
+//! Java's `^`, `$` and `\b` need look-around in general, but not on most texts. So a pattern is translated once for each
+//! kind of text that it meets. The plainest patterns need neither library on a short text: see [`runs`].
 
 pub mod classes;
+mod runs;
 mod syntax;
 mod translate;
 
@@ -14,10 +15,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use fancy_regex::{RegexBuilder, RegexInput};
+use regex_automata::util::primitives::NonMaxUsize;
+use regex_automata::{Input, meta};
 
 use crate::prepared::Prepare;
 use classes::Folding;
 use firesteel_types::{Result, Semantics, SparkError, error};
+use runs::{Bounds, Runs};
 use syntax::Node;
 use translate::{Anchors, TextKind, Variant};
 
@@ -32,11 +36,66 @@ pub struct Regex {
     group_names: Vec<Option<String>>,
     anchors: Anchors,
     has_empty_loop: bool,
+    /// These two are for the default kind of text, if the pattern allows them.
+    runs: Option<Runs>,
+    automata: Option<meta::Regex>,
     compiled: Mutex<Vec<(Variant, Arc<fancy_regex::Regex>)>>,
 }
 
+/// Where a match and its groups are. One is used for many searches, which then allocate nothing.
+#[derive(Default)]
+pub struct Match {
+    /// The start and the end of each group that is wanted.
+    slots: Vec<Option<NonMaxUsize>>,
+    bounds: Bounds,
+}
+
 /// The bytes of each group in one match. `None` for a group that took no part in it.
-pub struct Match(Vec<Option<Range<usize>>>);
+struct Groups(Vec<Option<Range<usize>>>);
+
+#[derive(Clone, Copy)]
+enum Engine<'a> {
+    Runs(&'a Runs),
+    Automata(&'a meta::Regex),
+    Fancy(TextKind),
+}
+
+/// The matches in a text, from left to right.
+pub struct Matches<'a> {
+    regex: &'a Regex,
+    engine: Engine<'a>,
+    text: &'a str,
+    found: &'a mut Match,
+    previous: Option<Range<usize>>,
+}
+
+impl Matches<'_> {
+    /// The next match.
+    #[inline]
+    pub fn advance(&mut self) -> Result<Option<&Match>> {
+        let end = self.previous.as_ref().map_or(0, |span| span.end);
+        let Match { slots, bounds } = &mut *self.found;
+        let is_found = match self.engine {
+            Engine::Runs(runs) => runs.find(self.text.as_bytes(), end, bounds, slots),
+            Engine::Automata(automata) => {
+                let start = match &self.previous {
+                    Some(span) if span.is_empty() => self.text[end..].chars().next().map(|c| end + c.len_utf8()),
+                    _ => Some(end),
+                };
+                start.is_some_and(|start| automata.search_slots(&Input::new(self.text).range(start..), slots).is_some())
+            }
+            Engine::Fancy(kind) => {
+                let groups = self.regex.find_after(self.text, kind, self.previous.clone())?;
+                groups.map(|groups| groups.fill(slots)).is_some()
+            }
+        };
+        if !is_found {
+            return Ok(None);
+        }
+        self.previous = Some(self.found.span());
+        Ok(Some(self.found))
+    }
+}
 
 impl Regex {
     /// Reads a pattern in Java's syntax.
@@ -46,19 +105,27 @@ impl Regex {
         if !root.has(&|node| matches!(node, Node::LookAhead { .. } | Node::Backreference(..))) {
             root.mark_final_anchors(&mut 0);
         }
+        let has_empty_loop = root.has(&Node::is_empty_loop);
+        // The library refuses whatever needs backtracking.
+        let automata = (!has_empty_loop).then(|| meta::Regex::new(&Variant::default().translate(&root)).ok()).flatten();
         let regex = Self {
             pattern: pattern.to_owned(),
-            group_names,
             anchors: Anchors::of(&root),
-            has_empty_loop: root.has(&Node::is_empty_loop),
+            has_empty_loop,
+            runs: Runs::of(&root),
+            automata: automata.filter(|automata| automata.captures_len() == group_names.len()),
             compiled: Mutex::default(),
+            group_names,
             root,
         };
-        regex.compiled(Variant::default())?;
+        if regex.automata.is_none() {
+            regex.compiled(Variant::default())?;
+        }
         Ok(regex)
     }
 
     /// How many groups it has, with group 0.
+    #[inline]
     pub fn group_count(&self) -> usize {
         self.group_names.len()
     }
@@ -70,22 +137,42 @@ impl Regex {
 
     /// Whether any part of a text matches.
     pub fn is_match(&self, text: &str) -> Result<bool> {
-        let variant = Variant { text: TextKind::of(text, self.anchors), backtracks_empty_loops: false };
-        self.compiled(variant)?.is_match(text).map_err(|_| self.too_costly(text))
+        self.has_match(text, &mut Match::default())
     }
 
-    /// The matches in a text, from left to right.
-    pub fn matches(&self, text: &str) -> impl Iterator<Item = Result<Match>> {
+    /// As [`is_match`](Self::is_match), for one of many texts.
+    #[inline]
+    pub(crate) fn has_match(&self, text: &str, scratch: &mut Match) -> Result<bool> {
+        match self.engine(text) {
+            Engine::Runs(runs) => Ok(runs.find(text.as_bytes(), 0, &mut scratch.bounds, &mut [])),
+            Engine::Automata(automata) => Ok(automata.is_match(text)),
+            Engine::Fancy(kind) => {
+                let variant = Variant { text: kind, backtracks_empty_loops: false };
+                self.compiled(variant)?.is_match(text).map_err(|_| self.too_costly(text))
+            }
+        }
+    }
+
+    /// The matches in a text, each with its groups up to `last_group`. It is much faster to want none but group 0.
+    #[inline]
+    pub(crate) fn matches<'a>(&'a self, text: &'a str, last_group: usize, found: &'a mut Match) -> Matches<'a> {
+        found.slots.resize(2 * (1 + last_group.min(self.group_count() - 1)), None);
+        Matches { regex: self, engine: self.engine(text), text, found, previous: None }
+    }
+
+    #[inline]
+    fn engine(&self, text: &str) -> Engine<'_> {
         let kind = TextKind::of(text, self.anchors);
-        let mut previous = None;
-        std::iter::from_fn(move || {
-            let found = self.find_after(text, kind, previous.clone()).transpose()?;
-            Some(found.inspect(|found| previous = Some(found.span())))
-        })
+        match (&self.runs, &self.automata) {
+            _ if kind != TextKind::default() => Engine::Fancy(kind),
+            (Some(runs), _) if runs.suits(text) => Engine::Runs(runs),
+            (_, Some(automata)) => Engine::Automata(automata),
+            _ => Engine::Fancy(kind),
+        }
     }
 
     /// Unlike Rust, Java finds an empty match right after another match. Only after an empty one does it skip a character.
-    fn find_after(&self, text: &str, kind: TextKind, previous: Option<Range<usize>>) -> Result<Option<Match>> {
+    fn find_after(&self, text: &str, kind: TextKind, previous: Option<Range<usize>>) -> Result<Option<Groups>> {
         let end = previous.as_ref().map_or(0, |span| span.end);
         let input = RegexInput::new(text).from_pos(end);
         if previous.is_none_or(|span| !span.is_empty()) {
@@ -102,7 +189,7 @@ impl Regex {
         self.find(input.from_pos(end + skipped.len_utf8()).continue_from_previous_match_end(false), kind)
     }
 
-    fn find(&self, input: RegexInput<'_, str>, kind: TextKind) -> Result<Option<Match>> {
+    fn find(&self, input: RegexInput<'_, str>, kind: TextKind) -> Result<Option<Groups>> {
         let text = input.haystack();
         let too_costly = |_| self.too_costly(text);
         let mut regex = self.compiled(Variant { text: kind, backtracks_empty_loops: false })?;
@@ -114,10 +201,10 @@ impl Regex {
             regex = self.compiled(Variant { text: kind, backtracks_empty_loops: true })?;
         }
         if regex.captures_len() == 1 {
-            return Ok(regex.find_input(input).map_err(too_costly)?.map(|found| Match(vec![Some(found.range())])));
+            return Ok(regex.find_input(input).map_err(too_costly)?.map(|found| Groups(vec![Some(found.range())])));
         }
         let Some(captures) = regex.captures_input(input).map_err(too_costly)? else { return Ok(None) };
-        let found = Match(captures.iter().map(|group| Some(group?.range())).collect());
+        let found = Groups(captures.iter().map(|group| Some(group?.range())).collect());
         Ok(Some(if found.0.len() > self.group_count() { found.without_line_end(&regex) } else { found }))
     }
 
@@ -137,6 +224,7 @@ impl Regex {
     }
 
     /// Whether the pattern is the empty one.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.pattern.is_empty()
     }
@@ -150,7 +238,7 @@ impl Regex {
     }
 }
 
-impl Match {
+impl Groups {
     /// Gives back the line end that an `Anchor::Final` took, and drops those anchors' groups: only they have names.
     fn without_line_end(self, regex: &fancy_regex::Regex) -> Self {
         let mut groups = Vec::new();
@@ -168,12 +256,30 @@ impl Match {
         Self(groups)
     }
 
+    fn span(&self) -> Range<usize> {
+        self.0.first().cloned().flatten().unwrap_or_default()
+    }
+
+    fn fill(&self, slots: &mut [Option<NonMaxUsize>]) {
+        for (number, pair) in slots.chunks_exact_mut(2).enumerate() {
+            let group = self.0.get(number).and_then(Option::as_ref);
+            pair[0] = group.and_then(|group| NonMaxUsize::new(group.start));
+            pair[1] = group.and_then(|group| NonMaxUsize::new(group.end));
+        }
+    }
+}
+
+impl Match {
+    #[inline]
     pub fn span(&self) -> Range<usize> {
         self.group(0).unwrap_or_default()
     }
 
+    /// `None` for a group that took no part in the match.
+    #[inline]
     pub fn group(&self, number: usize) -> Option<Range<usize>> {
-        self.0.get(number)?.clone()
+        let slot = |at: usize| Some(self.slots.get(at)?.as_ref()?.get());
+        Some(slot(2 * number)?..slot(2 * number + 1)?)
     }
 }
 

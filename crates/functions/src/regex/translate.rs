@@ -61,6 +61,7 @@ pub struct TextKind {
 }
 
 impl TextKind {
+    #[inline]
     pub fn of(text: &str, anchors: Anchors) -> Self {
         let ending = match text {
             _ if !anchors.has_last_line_end && !anchors.has_line_edge => Ending::InsideLine,

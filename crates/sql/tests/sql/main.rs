@@ -22,6 +22,7 @@ mod formats;
 mod generator;
 mod harness;
 mod join_order;
+mod kernels;
 mod language;
 mod partitions;
 mod planning;
@@ -65,6 +66,7 @@ fn main() {
         pod_log::trials,
         recovery::trials,
         refusals::trials,
+        kernels::trials,
         language::trials,
         join_order::trials,
         reuse::trials,

@@ -11,7 +11,7 @@ mod zone_names;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime};
 
 use crate::{Result, SparkError, error};
-pub use iso::{parse_date, parse_timestamp, show_date, show_timestamp};
+pub use iso::{parse_date, parse_timestamp, write_date, write_timestamp};
 pub use pattern::Pattern;
 pub use pattern::{DAY_NAMES, MONTH_NAMES};
 pub use zone::Zone;
@@ -26,21 +26,25 @@ pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
 
 /// The error for a date or a timestamp that its type cannot hold.
+#[cold]
 pub fn out_of_range() -> SparkError {
     error!(DatetimeOverflow, "a date or a timestamp is out of range")
 }
 
 /// The date that is some days after the start of 1970.
+#[inline]
 pub fn date(days: i64) -> Result<NaiveDate> {
     i32::try_from(days).ok().and_then(NaiveDate::from_epoch_days).ok_or_else(out_of_range)
 }
 
 /// The days from the start of 1970 to a date.
+#[inline]
 pub fn days(date: NaiveDate) -> i64 {
     date.to_epoch_days().into()
 }
 
 /// What a clock shows, from the microseconds since it showed the start of 1970.
+#[inline]
 pub fn clock(micros: i64) -> Result<NaiveDateTime> {
     DateTime::from_timestamp_micros(micros).map(|time| time.naive_utc()).ok_or_else(out_of_range)
 }

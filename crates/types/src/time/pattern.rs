@@ -4,9 +4,11 @@ use std::fmt::Write;
 
 use chrono::{Datelike, NaiveDate, TimeZone, Timelike};
 
+use super::iso::value_of;
 use super::offset::OffsetForm;
 use super::zone_names::{self, ZoneName};
 use super::{DAY, HOUR, MINUTE, SECOND, Zone, clock, days, legacy};
+use crate::digits::push_padded;
 use crate::{ErrorClass, Result, SparkError, TimeParser, error, refuse};
 
 /// The months in English, which is the only language of patterns.
@@ -44,10 +46,14 @@ enum Part {
     Optional(Vec<Part>),
 }
 
-/// The fields that have been read, each under its letter.
+/// The letters of the fields that are read as numbers.
+const READ_LETTERS: [char; 12] = ['y', 'M', 'd', 'H', 'm', 's', 'S', 'D', 'a', 'h', 'k', 'K'];
+
+/// The fields that have been read.
 #[derive(Clone, Default)]
 struct Found {
-    fields: Vec<(char, i64)>,
+    /// In the order of [`READ_LETTERS`].
+    fields: [Option<i64>; READ_LETTERS.len()],
     zone: Option<Zone>,
     /// A word that stood for the zone, and that Java may know.
     unknown_zone: Option<String>,
@@ -135,11 +141,16 @@ impl Pattern {
     /// An instant, as the clocks of a zone show it.
     pub fn format(&self, instant: i64, zone: Zone) -> Result<String> {
         let mut text = String::new();
-        match &self.legacy {
-            Some(legacy) if self.parser == TimeParser::Legacy => legacy.format(instant, zone, &mut text)?,
-            _ => format(&self.parts, instant, zone, &mut text)?,
-        }
+        self.write(instant, zone, &mut text)?;
         Ok(text)
+    }
+
+    /// Appends what [`format`](Self::format) gives.
+    pub fn write(&self, instant: i64, zone: Zone, out: &mut String) -> Result<()> {
+        match &self.legacy {
+            Some(legacy) if self.parser == TimeParser::Legacy => legacy.format(instant, zone, out),
+            _ => format(&self.parts, instant, zone, out),
+        }
     }
 
     /// A time on the clock, and its zone if the text has one. `None` if the text does not fit.
@@ -168,8 +179,13 @@ impl Pattern {
 }
 
 impl Found {
+    #[inline]
+    fn slot(letter: char) -> Option<usize> {
+        READ_LETTERS.iter().position(|&known| known == letter)
+    }
+
     fn time(&self) -> Option<(i64, Option<Zone>)> {
-        let field = |letter: char| self.fields.iter().find(|field| field.0 == letter).map(|field| field.1);
+        let field = |letter: char| self.fields[Self::slot(letter)?];
         let below = |letter: char, limit: i64| Some(field(letter).unwrap_or(0)).filter(|&n| n < limit);
         let year = i32::try_from(field('y').unwrap_or(1970)).ok()?;
         let month = field('M').map(|n| n as u32);
@@ -212,12 +228,12 @@ pub(super) fn format_field(letter: char, count: usize, instant: i64, zone: Zone,
 }
 
 fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result<()> {
-    let time = clock(zone.local(instant)?)?;
     let offset = zone.offset(instant)?;
+    let time = clock(Zone::Fixed(offset).local(instant)?)?;
     for part in parts {
         let (letter, count) = match *part {
             Part::Literal(ref literal) => {
-                text.push_str(literal);
+                text.extend(literal.chars());
                 continue;
             }
             Part::Optional(ref inner) => {
@@ -228,19 +244,20 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
         };
         let name = |name: &'static str| if count < 4 { &name[..3] } else { name };
         let quarter = time.month0() / 3 + 1;
+        let number = |text: &mut String, number: u32| {
+            push_padded(text, number, count);
+            Ok(())
+        };
         // Writing to a string cannot fail.
         let _ = match (letter, count) {
-            ('y', 2) => write!(text, "{:02}", time.year().abs() % 100),
+            ('y', 2) => number(text, time.year().unsigned_abs() % 100),
             ('y', _) => {
-                let digits = format!("{:0count$}", time.year().abs());
-                let sign = if time.year() < 0 {
-                    "-"
-                } else if count >= 4 && digits.len() > count {
-                    "+"
-                } else {
-                    ""
-                };
-                write!(text, "{sign}{digits}")
+                if time.year() < 0 {
+                    text.push('-');
+                } else if count >= 4 && time.year() >= 10_i32.pow(count as u32) {
+                    text.push('+');
+                }
+                number(text, time.year().unsigned_abs())
             }
             ('M' | 'L', 3..) => text.write_str(name(MONTH_NAMES[time.month0() as usize])),
             ('E', _) => text.write_str(name(DAY_NAMES[time.weekday().num_days_from_monday() as usize])),
@@ -249,7 +266,7 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
             ('G', 4) => text.write_str(if time.year() > 0 { "Anno Domini" } else { "Before Christ" }),
             ('G', _) => text.write_str(if time.year() > 0 { "AD" } else { "BC" }),
             ('a', _) => text.write_str(if time.hour() < 12 { "AM" } else { "PM" }),
-            ('S', _) => text.write_str(&format!("{:09}", time.nanosecond())[..count]),
+            ('S', _) => number(text, time.nanosecond() / 10_u32.pow(9 - count as u32)),
             ('z', _) if let Zone::Region(region) = zone => {
                 write!(text, "{}", region.offset_from_utc_datetime(&super::zone::tabled(clock(instant)?)))
             }
@@ -257,7 +274,7 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
             ('O', _) | ('Z', 4) => text.write_str(&zone_names::show_from_gmt(offset, count == 4)),
             ('X' | 'x' | 'Z', _) => text.write_str(&OffsetForm::of(letter, count).show(offset)),
             _ => {
-                let number = match letter {
+                let field = match letter {
                     'M' | 'L' => time.month(),
                     'Q' | 'q' => quarter,
                     'd' => time.day(),
@@ -269,7 +286,7 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
                     'm' => time.minute(),
                     _ => time.second(),
                 };
-                write!(text, "{number:0count$}")
+                number(text, field)
             }
         };
     }
@@ -277,6 +294,7 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
 }
 
 /// The digits that a field always has, if it is a number of a fixed width.
+#[inline]
 fn fixed_width(part: &Part) -> Option<usize> {
     match *part {
         Part::Field('y', count @ (2 | 4..)) | Part::Field('D', count @ 3) => Some(count),
@@ -285,6 +303,7 @@ fn fixed_width(part: &Part) -> Option<usize> {
     }
 }
 
+#[inline]
 pub(super) fn take<'a>(text: &mut &'a str, length: usize) -> Option<&'a str> {
     let (taken, rest) = text.split_at_checked(length)?;
     *text = rest;
@@ -292,6 +311,7 @@ pub(super) fn take<'a>(text: &mut &'a str, length: usize) -> Option<&'a str> {
 }
 
 /// Takes the first of the words that the text starts with, and gives its position among them.
+#[inline]
 pub(super) fn take_word<'w>(text: &mut &str, words: impl IntoIterator<Item = &'w str>) -> Option<i64> {
     let starts = |word: &str| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
     let (at, word) = (0..).zip(words).find(|(_, word)| starts(word))?;
@@ -299,9 +319,8 @@ pub(super) fn take_word<'w>(text: &mut &str, words: impl IntoIterator<Item = &'w
 }
 
 fn parse(parts: &[Part], text: &mut &str, found: &mut Found) -> Option<()> {
+    let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
     for (at, part) in parts.iter().enumerate() {
-        let sign = if matches!(part, Part::Field('y', 1 | 3..)) && take_word(text, ["-"]).is_some() { -1 } else { 1 };
-        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
         let (letter, value) = match *part {
             Part::Literal(ref literal) => {
                 take_word(text, [literal.as_str()])?;
@@ -337,24 +356,26 @@ fn parse(parts: &[Part], text: &mut &str, found: &mut Found) -> Option<()> {
             }
             Part::Field('a', _) => ('a', take_word(text, ["AM", "PM"])?),
             Part::Field('S', count) => {
-                let fraction = take(text, digits.min(count)).filter(|digits| !digits.is_empty())?;
-                ('S', format!("{fraction:0<6}")[..6].parse().ok()?)
+                let fraction = take(text, digits(text).min(count)).filter(|digits| !digits.is_empty())?;
+                let nanos = value_of(fraction.as_bytes())? * 10_u32.pow(9 - fraction.len() as u32);
+                ('S', i64::from(nanos / 1000))
             }
             Part::Field(letter, count) => {
+                let is_negative = letter == 'y' && count != 2 && take_word(text, ["-"]).is_some();
+                let sign = if is_negative { -1 } else { 1 };
                 // A number of no fixed width leaves enough digits for those that follow it at once.
-                let spare = || digits.saturating_sub(parts[at + 1..].iter().map_while(fixed_width).sum());
+                let spare = || digits(text).saturating_sub(parts[at + 1..].iter().map_while(fixed_width).sum());
                 let length = fixed_width(part).unwrap_or_else(spare).max(count);
-                let number: i64 = take(text, length).filter(|_| length <= digits.min(9))?.parse().ok()?;
+                let number = i64::from(value_of(take(text, length).filter(|_| length <= 9)?.as_bytes())?);
                 (
                     if letter == 'L' { 'M' } else { letter },
                     sign * number + if (letter, count) == ('y', 2) { 2000 } else { 0 },
                 )
             }
         };
-        if found.fields.iter().any(|&(earlier, other)| earlier == letter && other != value) {
+        if *found.fields[Found::slot(letter)?].get_or_insert(value) != value {
             return None;
         }
-        found.fields.push((letter, value));
     }
     Some(())
 }

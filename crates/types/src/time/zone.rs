@@ -69,34 +69,46 @@ impl Zone {
     }
 
     /// The seconds by which its clocks are ahead of UTC at an instant.
+    #[inline]
     pub fn offset(self, instant: i64) -> Result<i32> {
-        Ok(match self {
-            Self::Fixed(seconds) => seconds,
-            Self::Region(zone) => zone.offset_from_utc_datetime(&tabled(clock(instant)?)).fix().local_minus_utc(),
-        })
+        match self {
+            Self::Fixed(seconds) => Ok(seconds),
+            Self::Region(region) => offset_at_instant(region, instant),
+        }
     }
 
     /// What its clocks show at an instant.
+    #[inline]
     pub fn local(self, instant: i64) -> Result<i64> {
         instant.checked_add(i64::from(self.offset(instant)?) * SECOND).ok_or_else(out_of_range)
     }
 
     /// When its clocks show a time. Of two such instants it is the first, and a skipped time moves on by the gap.
+    #[inline]
     pub fn instant(self, local: i64) -> Result<i64> {
         let offset = match self {
             Self::Fixed(seconds) => seconds,
-            Self::Region(zone) => match zone.offset_from_local_datetime(&tabled(clock(local)?)) {
-                LocalResult::Single(offset) | LocalResult::Ambiguous(offset, _) => offset.fix().local_minus_utc(),
-                LocalResult::None => self.offset(local - DAY)?,
-            },
+            Self::Region(region) => offset_at_local(region, local)?,
         };
         local.checked_sub(i64::from(offset) * SECOND).ok_or_else(out_of_range)
     }
 
     /// Like [`instant`](Self::instant), but of two instants it is the one with the offset that `origin` had.
+    #[inline]
     pub fn instant_near(self, local: i64, origin: i64) -> Result<i64> {
         let kept = local.checked_sub(i64::from(self.offset(origin)?) * SECOND).ok_or_else(out_of_range)?;
         if self.local(kept)? == local { Ok(kept) } else { self.instant(local) }
+    }
+}
+
+fn offset_at_instant(region: Tz, instant: i64) -> Result<i32> {
+    Ok(region.offset_from_utc_datetime(&tabled(clock(instant)?)).fix().local_minus_utc())
+}
+
+fn offset_at_local(region: Tz, local: i64) -> Result<i32> {
+    match region.offset_from_local_datetime(&tabled(clock(local)?)) {
+        LocalResult::Single(offset) | LocalResult::Ambiguous(offset, _) => Ok(offset.fix().local_minus_utc()),
+        LocalResult::None => offset_at_instant(region, local - DAY),
     }
 }
 
