@@ -180,6 +180,13 @@ impl Kernel {
         self.overload.function.may_fail && self.semantics.mode != EvalMode::Try
     }
 
+    /// Whether it can be computed on any rows, in any order and any number of times, with no effect but its values.
+    pub fn is_harmless(&self) -> bool {
+        let function = self.overload.function;
+        !(self.may_fail() || function.is_volatile || function.is_positional || function.needs_task)
+            && self.lambdas.is_empty()
+    }
+
     pub(crate) fn needs_task(&self) -> bool {
         self.overload.function.needs_task
     }

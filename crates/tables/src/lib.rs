@@ -30,8 +30,8 @@ pub use definition::{TableDefinition, TableFormat, TableSpec, TableType, as_null
 pub use engine::{Engine, TableSettings};
 pub use error::{Error, Result};
 pub use files::{
-    AvroCodec, AvroSettings, Batches, FileScan, FileSettings, FileTask, FileWriter, GivenWarnings, InferSchemaTask,
-    ParquetCodec, ReadWarnings, RebaseMode, RebaseModes, SkippedFiles,
+    AvroCodec, AvroSettings, Batches, ColumnUsage, FileScan, FileSettings, FileTask, FileWriter, FilterTerm,
+    GivenWarnings, InferSchemaTask, ParquetCodec, Pushdown, ReadWarnings, RebaseMode, RebaseModes, SkippedFiles,
 };
 pub use folder::{FormatSummary, file_formats};
 pub use registry::{ListedPartition, PartitionPicker, Registry};

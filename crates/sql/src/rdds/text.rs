@@ -85,7 +85,7 @@ impl TextScan {
         let batches = self.scan.read(
             &FileTask { split, partition_values: Vec::new(), deleted: Vec::new(), number: 0 },
             schema,
-            None,
+            &firesteel_tables::Pushdown::default(),
             task,
         )?;
         Ok(Box::new(batches.map(move |batch| {

@@ -5,6 +5,7 @@
 
 mod accumulator;
 mod codec;
+mod column_usage;
 mod context;
 mod database;
 mod explain;
@@ -19,6 +20,7 @@ mod partition_pruning;
 mod plans;
 mod runner;
 mod scan;
+mod scan_filters;
 mod shuffle;
 mod sink;
 mod source;

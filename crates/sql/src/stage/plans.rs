@@ -4,19 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::physical_expr_common::physical_expr::is_volatile;
-use datafusion::physical_plan::filter::FilterExec;
+use datafusion::common::tree_node::TreeNode;
 use firesteel_functions::FunctionCodec;
 use parking_lot::Mutex;
 use recursive::recursive;
 use serde::{Deserialize, Serialize};
 
 use super::codec::Codec;
-use super::{Branch, Source, SourceExec, narrowing, task_context};
+use super::{Branch, Source, SourceExec, column_usage, narrowing, scan_filters, task_context};
 use crate::exec;
 use crate::exec_error::Result;
-use crate::plan::{PhysicalPlan, unguarded, with_inputs};
+use crate::plan::PhysicalPlan;
 
 #[derive(Debug, Serialize, Deserialize)]
 struct EncodedBranch {
@@ -94,22 +92,7 @@ impl EncodedPlans {
             task: (branch.tasks > 1).then_some(number),
             functions: FunctionCodec { partition },
         };
-        let plan = codec.decode(&branch.plan, task_context())?.transform_up(show_filter_to_source)?.data;
-        Ok((plan.transform_up(narrowing::narrow)?.data, branch.first_operator))
-    }
-}
-
-/// Tells a leaf the condition of the filter above it. The filter stays. A random one must see every row.
-fn show_filter_to_source(node: PhysicalPlan) -> datafusion::error::Result<Transformed<PhysicalPlan>> {
-    let filter = node.downcast_ref::<FilterExec>().filter(|filter| !is_volatile(filter.predicate()));
-    let told = filter.and_then(|filter| {
-        Some(SourceExec {
-            filter: Some(unguarded(filter.predicate())),
-            ..filter.input().downcast_ref::<SourceExec>()?.clone()
-        })
-    });
-    match told {
-        Some(source) => Ok(Transformed::yes(with_inputs(&node, [Arc::new(source) as _])?)),
-        None => Ok(Transformed::no(node)),
+        let plan = codec.decode(&branch.plan, task_context())?.transform_up(scan_filters::push_into_scan)?.data;
+        Ok((column_usage::tell_scans(plan.transform_up(narrowing::narrow)?.data)?, branch.first_operator))
     }
 }

@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
-use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use datafusion::physical_plan::ExecutionPlan;
 use firesteel_functions::python::needs_task;
 use firesteel_runtime::{BlobId, BroadcastSource, Task, TaskError, codec};
-use firesteel_tables::{FileScan, FileTask, ScanTask, Statistics, Table};
+use firesteel_tables::{FileScan, FileTask, Pushdown, ScanTask, Statistics, Table};
 use firesteel_types::{Field, refuse};
 use serde::{Deserialize, Serialize};
 
@@ -131,7 +131,7 @@ impl TableProvider for TableScan {
 /// The files that the tasks of a scan read.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Files {
-    scan: Arc<FileScan>,
+    pub(super) scan: Arc<FileScan>,
     /// One for each task.
     lists: Vec<FileList>,
 }
@@ -148,23 +148,17 @@ impl Files {
         self.lists.len()
     }
 
-    /// One task's rows. Those that cannot pass `filter` may be left out.
-    pub fn read(
-        &self,
-        number: usize,
-        schema: SchemaRef,
-        filter: Option<Arc<dyn PhysicalExpr>>,
-        task: Task,
-    ) -> Result<Batches> {
+    /// One task's rows.
+    pub fn read(&self, number: usize, schema: SchemaRef, pushdown: Pushdown, task: Task) -> Result<Batches> {
         let files = match &self.lists[number] {
             FileList::Inline(files) => files.clone(),
             FileList::OnDriver(blob) => {
                 BroadcastSource::current().ok_or(TaskError::Killed)?.get::<Vec<FileTask>>(*blob)?.to_vec()
             }
         };
-        let files = partition_pruning::prune(&self.scan, files, &schema, filter.as_ref())?;
+        let files = partition_pruning::prune(&self.scan, files, &schema, pushdown.bounds.as_ref())?;
         let scan = Arc::clone(&self.scan);
-        let read = move |file: FileTask| Ok(scan.read(&file, &schema, filter.as_ref(), &task)?.map(|batch| Ok(batch?)));
+        let read = move |file: FileTask| Ok(scan.read(&file, &schema, &pushdown, &task)?.map(|batch| Ok(batch?)));
         Ok(Box::new(chain(files.into_iter().map(read))))
     }
 }

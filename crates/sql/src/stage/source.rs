@@ -19,6 +19,7 @@ use datafusion::physical_plan::{
 use firesteel_rdd::frames::Frames;
 use firesteel_runtime::{BlobId, BroadcastSource, Lease, Task, TaskError};
 use firesteel_scheduler::{Location, ShuffleId};
+use firesteel_tables::Pushdown;
 use firesteel_tables::database::DatabaseScan;
 use firesteel_tables::{Bounds, ColumnStatistics, Statistics};
 use firesteel_types::error;
@@ -100,8 +101,8 @@ pub struct SourceExec {
     pub origin: Arc<Origin>,
     /// Whose share to read. With `None`, it reads every task's.
     pub task: Option<usize>,
-    /// The condition of the filter above the leaf, by which a scan skips row groups.
-    pub filter: Option<Arc<dyn PhysicalExpr>>,
+    /// What the operators above a scan of files want of it. It is set in the task.
+    pub pushdown: Pushdown,
     pub(super) properties: Arc<PlanProperties>,
 }
 
@@ -115,7 +116,7 @@ pub fn properties_of(schema: SchemaRef) -> Arc<PlanProperties> {
 impl SourceExec {
     pub fn new(schema: SchemaRef, source: impl Into<Arc<Source>>, origin: Origin) -> Self {
         let properties = properties_of(schema);
-        Self { source: source.into(), origin: Arc::new(origin), task: None, filter: None, properties }
+        Self { source: source.into(), origin: Arc::new(origin), task: None, pushdown: Pushdown::default(), properties }
     }
 
     /// The plans that the leaf runs, if it runs any.
@@ -138,7 +139,7 @@ impl SourceExec {
     fn read(&self, number: usize, task: &Task) -> Result<Batches> {
         let schema = self.schema();
         match &*self.source {
-            Source::Files(files) => files.read(number, schema, self.filter.clone(), task.clone()),
+            Source::Files(files) => files.read(number, schema, self.pushdown.clone(), task.clone()),
             Source::Database(scan) => Ok(Box::new(scan.read(number, schema, task)?.map(|batch| Ok(batch?)))),
             Source::Range(range) => Ok(range.read(number, schema)),
             Source::Shuffle(shuffle, slices) => ipc::decode(&schema, slices[number].blocks(*shuffle, task)),

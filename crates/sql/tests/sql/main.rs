@@ -24,6 +24,7 @@ mod harness;
 mod join_order;
 mod kernels;
 mod language;
+mod parquet_scans;
 mod partitions;
 mod planning;
 mod plans;
@@ -63,6 +64,7 @@ fn main() {
         file_formats::trials,
         files::trials,
         formats::trials,
+        parquet_scans::trials,
         pod_log::trials,
         recovery::trials,
         refusals::trials,

@@ -6,7 +6,6 @@ use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::FilterBuilder;
 use datafusion::arrow::datatypes::{FieldRef, Int64Type, SchemaRef};
 use datafusion::common::ScalarValue;
-use datafusion::physical_plan::PhysicalExpr;
 use firesteel_runtime::{AccumulatorId, Task, accumulate};
 use firesteel_storage::input::Split;
 use firesteel_types::column::{self, scalar};
@@ -21,7 +20,7 @@ use super::limits::Limits;
 use super::metadata::{self, SplitMetadata};
 use super::parquet::mapping::{ColumnMapping, relabelled};
 use super::text::{RecordReader, TextScan};
-use super::{Batches, Columns, FileFormat, SkippedFiles, avro, binary, csv, json, orc, parquet};
+use super::{Batches, ColumnUsage, Columns, FileFormat, Pushdown, SkippedFiles, avro, binary, csv, json, orc, parquet};
 use crate::{Engine, Result, TableDefinition, defaults, partitions};
 
 /// What all the tasks of a scan share.
@@ -109,14 +108,14 @@ impl FileScan {
         Self { skipped, ..self }
     }
 
-    /// The columns in `schema`, of the rows of one file. Rows that cannot pass `filter` may be left out.
-    pub fn read(
-        &self,
-        file: &FileTask,
-        schema: &SchemaRef,
-        filter: Option<&Arc<dyn PhysicalExpr>>,
-        task: &Task,
-    ) -> Result<Batches> {
+    /// Whether the reader takes [terms](Pushdown::terms) that read a column.
+    pub fn can_filter_by(&self, column: &FieldRef) -> bool {
+        let is_stored = self.file_columns.contains(column.name()) && column.name() != ROW_ID;
+        matches!(self.format, FileFormat::Parquet(_)) && is_stored && !column.data_type().is_nested()
+    }
+
+    /// The columns in `schema`, of the rows of one file.
+    pub fn read(&self, file: &FileTask, schema: &SchemaRef, pushdown: &Pushdown, task: &Task) -> Result<Batches> {
         let (skipped, warnings) = (self.skipped, self.warnings);
         let info = file.split.file.clone();
         let reading_task = task.clone();
@@ -125,7 +124,7 @@ impl FileScan {
             reading_task.set_input(None);
             Ok(())
         };
-        let batches = match self.open(file, schema, filter, task) {
+        let batches = match self.open(file, schema, pushdown, task) {
             Ok(batches) => batches,
             Err(error) => return skip(error).map(|()| Box::new(std::iter::empty()) as Batches),
         };
@@ -134,13 +133,7 @@ impl FileScan {
         Ok(Box::new(batches.map(until_skipped).map_while(Result::transpose).fuse()))
     }
 
-    fn open(
-        &self,
-        file: &FileTask,
-        schema: &SchemaRef,
-        filter: Option<&Arc<dyn PhysicalExpr>>,
-        task: &Task,
-    ) -> Result<FileBatches> {
+    fn open(&self, file: &FileTask, schema: &SchemaRef, pushdown: &Pushdown, task: &Task) -> Result<FileBatches> {
         let sources = schema.fields().iter().map(|field| self.source(&Field::from_storage(field)?, file));
         let sources = sources.collect::<Result<Vec<_>>>()?;
         let has_row_index = !file.deleted.is_empty() || sources.iter().any(ColumnSource::needs_row_index);
@@ -151,18 +144,22 @@ impl FileScan {
             None => Ok(field.as_ref().clone()),
         };
         let wanted = in_file.map(|(field, _)| as_stored(field)).collect::<Result<Vec<_>>>()?;
+        let usage_of = |at: usize| pushdown.usage.get(at).cloned().unwrap_or(ColumnUsage::Whole);
+        let usage = (0..sources.len()).filter(|&at| matches!(sources[at], ColumnSource::File)).map(usage_of).collect();
+        let (filter, terms) = (pushdown.bounds.as_ref(), &pushdown.terms[..]);
 
         task.set_input(Some(&file.split.file.path));
         let decoded = match &self.format {
             FileFormat::Parquet(options) => {
-                let request = parquet::Request { wanted, defaults: &self.defaults, has_row_index, filter, schema };
+                let request =
+                    parquet::Request { wanted, defaults: &self.defaults, has_row_index, filter, terms, usage, schema };
                 parquet::read(&file.split, options, request, task.clone()).map(|columns| Box::new(columns) as Decoded)
             }
             FileFormat::Avro(options) => {
                 avro::Reader::open(&file.split, options, wanted, task).map(|columns| Box::new(columns) as Decoded)
             }
             FileFormat::Orc(_) => {
-                let request = parquet::Request { wanted, defaults: &[], has_row_index, filter, schema };
+                let request = parquet::Request { wanted, defaults: &[], has_row_index, filter, terms, usage, schema };
                 orc::read(&file.split, request, &self.file_columns, self.zone, task)
                     .map(|columns| Box::new(columns) as Decoded)
             }

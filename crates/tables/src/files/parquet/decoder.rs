@@ -1,30 +1,32 @@
 //! Decodes some columns of one row group. Where the rows turn out wider than the footer says, it goes on in smaller
 //! batches.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchReader, new_null_array};
+use datafusion::arrow::array::{ArrayRef, new_null_array};
 use datafusion::arrow::datatypes::Field;
 use firesteel_storage::files::FileInfo;
-use firesteel_types::refuse;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
+use firesteel_types::column::array_of;
+use firesteel_types::{Value, refuse};
 use parquet::basic::Type;
-use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::batch::{LazyBatch, Loaded, Selected};
 use super::bytes::FileBytes;
 use super::calendars::Calendars;
+use super::flat::{self, FlatColumn};
 use super::footer::Footer;
+use super::general::GeneralColumns;
 use super::meter::{Excess, Meter, MeteredPages, Terms};
-use super::{conversion, extent, schema, unreadable};
-use crate::Result;
-use crate::files::Columns;
+use super::row_filter::RowFilter;
+use super::selection::Selection;
+use super::{conversion, extent, unreadable};
 use crate::files::limits::{Limits, mebibytes, value_width};
+use crate::{Error, Result};
 use firesteel_types::size::BATCH_ROWS;
 
 /// A batch may take this many times what it should, since the meter knows only the most that it can take.
@@ -33,13 +35,17 @@ const SLACK: usize = 4;
 /// A column of the table.
 pub struct Wanted {
     pub field: Field,
-    /// The file's leaf columns that hold it. There are none if the file lacks it.
-    pub leaves: Range<usize>,
+    /// The file's leaf columns that hold what is used of it. There are none if the file lacks it.
+    pub leaves: Vec<usize>,
+    /// Its value in each row, if the file lacks it and that is not NULL.
+    pub default: Option<Value<'static>>,
+    /// Whether anything looks at it but the row filter.
+    pub is_output: bool,
 }
 
 impl Wanted {
     /// What each value or NULL of one of its leaves takes while it is decoded, apart from the bytes of a string.
-    fn width(&self, leaf: &ColumnDescriptor) -> usize {
+    pub fn width(&self, leaf: &ColumnDescriptor) -> usize {
         let stored = match leaf.physical_type() {
             Type::FIXED_LEN_BYTE_ARRAY => leaf.type_length().max(0) as usize,
             Type::BOOLEAN => 1,
@@ -50,6 +56,14 @@ impl Wanted {
         // The table's type can be wider than the file's, and its structs can have more fields.
         levels + stored.max(value_width(self.field.data_type()) / self.leaves.len())
     }
+
+    /// Its values in a file that lacks it.
+    fn absent(&self, rows: usize) -> Result<ArrayRef> {
+        Ok(match &self.default {
+            Some(value) => array_of(self.field.data_type(), std::iter::repeat_n(value, rows))?,
+            None => new_null_array(self.field.data_type(), rows),
+        })
+    }
 }
 
 /// What is read of a file.
@@ -58,6 +72,7 @@ pub struct Reading {
     pub footer: Footer,
     pub calendars: Calendars,
     pub wanted: Vec<Wanted>,
+    pub filter: RowFilter,
     pub limits: Limits,
 }
 
@@ -68,6 +83,8 @@ pub struct Part {
     pub row_group: usize,
     pub columns: Range<usize>,
     pub first_row: usize,
+    /// The rows that the page index has not ruled out, in order.
+    pub candidates: Rc<[Range<usize>]>,
 }
 
 impl Part {
@@ -75,12 +92,30 @@ impl Part {
         &self.reading.wanted[self.columns.clone()]
     }
 
-    fn metadata(&self) -> &RowGroupMetaData {
+    pub fn rows(&self) -> usize {
+        self.metadata().num_rows() as usize
+    }
+
+    pub fn metadata(&self) -> &RowGroupMetaData {
         self.reading.footer.metadata.metadata().row_group(self.row_group)
     }
 
     pub fn extents(&self) -> impl Iterator<Item = Range<u64>> {
         self.wanted().iter().flat_map(|wanted| wanted.leaves.clone()).map(|leaf| extent(self.metadata().column(leaf)))
+    }
+
+    /// What one of its columns takes for each row, once its pages are decompressed.
+    pub fn stored_bytes_of_a_row(&self, column: usize) -> f64 {
+        let chunks = self.wanted()[column].leaves.iter().map(|&leaf| self.metadata().column(leaf));
+        chunks.map(|chunk| chunk.uncompressed_size() as f64).sum::<f64>() / self.rows() as f64
+    }
+
+    /// Values of one of its columns, in the table's type.
+    pub fn converted(&self, column: usize, stored: &ArrayRef) -> Result<ArrayRef> {
+        let Reading { file, calendars, .. } = &*self.reading;
+        let field = &self.wanted()[column].field;
+        Ok(conversion::convert(stored, field.data_type(), calendars)
+            .map_err(|why| unreadable(field, &file.path, why))?)
     }
 
     /// The average size of a decoded row, as far as the footer tells.
@@ -91,7 +126,7 @@ impl Part {
             if wanted.leaves.is_empty() {
                 bytes = bytes.saturating_add(value_width(wanted.field.data_type()));
             }
-            for chunk in &group.columns()[wanted.leaves.clone()] {
+            for chunk in wanted.leaves.iter().map(|&leaf| group.column(leaf)) {
                 let fixed = chunk.num_values().saturating_mul(wanted.width(chunk.column_descr()) as i64);
                 let strings = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
                 let total = fixed.saturating_add(strings).max(chunk.uncompressed_size()).max(0);
@@ -108,10 +143,32 @@ pub fn batch_rows(at_most: usize) -> usize {
 }
 
 pub enum Step {
-    Batch(Columns),
+    /// There may be no rows in it.
+    Batch(Selected),
     End,
     /// The pages of so many columns do not fit in memory together. The rest must be read in fewer at a time.
     TooManyColumns,
+}
+
+/// Why a batch could not be decoded.
+pub enum Failure {
+    /// The bytes are corrupt or could not be fetched, or the meter stopped the decoder.
+    Decoding(Box<dyn std::error::Error>),
+    /// A page is not one for a [`FlatColumn`].
+    Irregular,
+    Other(Error),
+}
+
+impl From<ParquetError> for Failure {
+    fn from(error: ParquetError) -> Self {
+        Self::Decoding(error.into())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
 }
 
 pub struct Decoder {
@@ -121,49 +178,63 @@ pub struct Decoder {
     batch_bytes: usize,
     bytes: FileBytes,
     meter: Arc<Meter>,
-    reader: Option<Reader>,
+    /// Whether a page has been [irregular](Failure::Irregular), so that Arrow's reader takes all the columns.
+    is_irregular: bool,
+    readers: Option<Readers>,
 }
 
-struct Reader {
-    batches: ParquetRecordBatchReader,
-    /// The place in those batches of each wanted column that the file has.
-    places: Vec<Option<usize>>,
+enum ColumnReader {
+    /// Nothing is read from the file.
+    Absent,
+    Flat(Box<FlatColumn>),
+    General,
+}
+
+struct Readers {
+    columns: Vec<ColumnReader>,
+    /// It is opened at the first batch that needs it.
+    general: Option<GeneralColumns>,
 }
 
 impl Decoder {
     pub fn new(part: Part, batch_rows: usize, batch_bytes: usize) -> Self {
-        let limits = part.reading.limits;
-        let meter = Meter::new(Terms {
-            first_row: part.first_row,
-            batch_rows,
-            leaves: part.wanted().iter().map(|wanted| wanted.leaves.len()).sum(),
-            batch_bytes: SLACK * batch_bytes,
-            row_bytes: limits.row,
-            page_bytes: page_bytes(&part),
-        });
-        let bytes = FileBytes::new(&part.reading.file, part.extents(), limits.read_ahead);
-        Self { part, batch_rows, batch_bytes, bytes, meter, reader: None }
+        let bytes = FileBytes::new(&part.reading.file, part.extents(), part.reading.limits.read_ahead);
+        let meter = meter_for(&part, batch_rows, batch_bytes);
+        Self { part, batch_rows, batch_bytes, bytes, meter, is_irregular: false, readers: None }
     }
 
+    /// Starts again at the part's first row. What has been read ahead is often just what is needed again.
+    fn restart(&mut self, batch_rows: usize) {
+        self.batch_rows = batch_rows;
+        self.meter = meter_for(&self.part, batch_rows, self.batch_bytes);
+    }
+
+    /// The next rows. They are filtered if the part has all the wanted columns.
     pub fn step(&mut self) -> Result<Step> {
-        loop {
-            let error = match self.decode() {
-                Ok(Some(batch)) => {
-                    self.part.first_row += batch.num_rows();
-                    return self.converted(&batch).map(Step::Batch);
+        while self.part.first_row < self.part.rows() {
+            let failure = match self.decode() {
+                Ok(selected) => {
+                    self.part.first_row = selected.selection.span.end;
+                    return Ok(Step::Batch(selected));
                 }
-                Ok(None) => return Ok(Step::End),
-                Err(error) => error,
+                Err(failure) => failure,
             };
-            self.reader = None;
+            self.readers = None;
+            let error = match failure {
+                Failure::Decoding(error) => error,
+                Failure::Other(error) => return Err(error),
+                Failure::Irregular => {
+                    self.is_irregular = true;
+                    self.restart(self.batch_rows);
+                    continue;
+                }
+            };
             let path = &self.part.reading.file.path;
             match self.meter.excess() {
                 None => return Err(self.bytes.explain(error)),
                 Some(Excess::Batch(bytes)) => {
                     let rows = (self.batch_rows * SLACK * self.batch_bytes / bytes / 2).min(self.batch_rows / 4);
-                    let smaller = Self::new(self.part.clone(), batch_rows(rows), self.batch_bytes);
-                    // What has been read ahead is often just what is needed again.
-                    *self = Self { bytes: self.bytes.clone(), ..smaller };
+                    self.restart(batch_rows(rows));
                 }
                 Some(Excess::Row) => refuse!(
                     "a row of {} needs more than {}, which is the limit for one row; \
@@ -181,54 +252,70 @@ impl Decoder {
                 ),
             }
         }
+        Ok(Step::End)
     }
 
-    fn decode(&mut self) -> Result<Option<RecordBatch>, Box<dyn std::error::Error>> {
-        let reader = match &mut self.reader {
-            Some(reader) => reader,
+    fn decode(&mut self) -> Result<Selected, Failure> {
+        let readers = match &mut self.readers {
+            Some(readers) => readers,
             None => {
-                let reader = self.open()?;
-                self.reader.insert(reader)
+                let columns = (0..self.part.columns.len()).map(|column| self.open(column)).collect::<Result<_, _>>()?;
+                self.readers.insert(Readers { columns, general: None })
             }
         };
-        self.meter.start_batch();
-        Ok(reader.batches.next().transpose()?)
-    }
-
-    fn open(&self) -> Result<Reader, Box<dyn std::error::Error>> {
-        let part = &self.part;
-        let group = part.metadata();
-        let mut widths = HashMap::new();
-        for wanted in part.wanted() {
-            widths.extend(wanted.leaves.clone().map(|leaf| (leaf, wanted.width(group.column(leaf).column_descr()))));
+        let Self { part, batch_rows, bytes, meter, .. } = self;
+        meter.start_batch();
+        let mut source = |column: usize, selection: &Selection| -> Result<Loaded, Failure> {
+            let stored = match &mut readers.columns[column] {
+                ColumnReader::Absent => None,
+                ColumnReader::Flat(reader) => return Ok(Loaded::Encoded(reader.read(selection)?)),
+                ColumnReader::General => {
+                    let general = match &mut readers.general {
+                        Some(general) => general,
+                        None => {
+                            let is_general = |&at: &usize| matches!(readers.columns[at], ColumnReader::General);
+                            let columns: Vec<_> = (0..readers.columns.len()).filter(is_general).collect();
+                            readers.general.insert(GeneralColumns::open(part, &columns, *batch_rows, bytes, meter)?)
+                        }
+                    };
+                    general.read(column, &selection.span, meter)?
+                }
+            };
+            Ok(match stored {
+                Some(stored) => Loaded::Values(part.converted(column, &stored)?, selection.offsets.clone()),
+                None => Loaded::Values(part.wanted()[column].absent(selection.count())?, None),
+            })
+        };
+        let span = part.first_row..part.rows().min(part.first_row + *batch_rows);
+        if part.columns.len() == part.reading.wanted.len() {
+            LazyBatch::new(part, Selection::within(span, &part.candidates), &mut source).filtered()
+        } else {
+            LazyBatch::new(part, Selection::all(span), &mut source).unfiltered()
         }
-        let levels = part.reading.footer.levels(widths.keys().copied())?;
-        let chunks = Chunks { decoder: self, widths };
-        let rows = chunks.num_rows();
-        let rest = [RowSelector::skip(part.first_row), RowSelector::select(rows.saturating_sub(part.first_row))];
-        let selection = (part.first_row > 0).then(|| rest.into_iter().collect());
-        let batch_rows = self.batch_rows.min(rows);
-        let batches = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, batch_rows, selection)?;
-
-        let stored = batches.schema();
-        let places = part.wanted().iter().map(|wanted| schema::find(stored.fields(), &wanted.field));
-        Ok(Reader { batches, places: places.collect::<Result<_, _>>()? })
     }
 
-    /// The wanted columns, in the table's types. One that the file lacks is NULL.
-    fn converted(&self, batch: &RecordBatch) -> Result<Columns> {
-        let reading = &self.part.reading;
-        let places = self.reader.iter().flat_map(|reader| &reader.places);
-        let mut arrays = Vec::new();
-        for (Wanted { field, .. }, place) in self.part.wanted().iter().zip(places) {
-            arrays.push(match *place {
-                Some(at) => conversion::convert(batch.column(at), field.data_type(), &reading.calendars)
-                    .map_err(|why| unreadable(field, &reading.file.path, why))?,
-                None => new_null_array(field.data_type(), batch.num_rows()),
-            });
-        }
-        Ok(Columns { arrays, rows: batch.num_rows() })
+    fn open(&self, column: usize) -> Result<ColumnReader, ParquetError> {
+        let wanted = &self.part.wanted()[column];
+        let Some(&leaf) = wanted.leaves.first() else { return Ok(ColumnReader::Absent) };
+        let footer = &self.part.reading.footer;
+        let stored = &footer.fields()[footer.metadata.parquet_schema().get_column_root_idx(leaf)];
+        let chunk = self.part.metadata().column(leaf);
+        let Some(format) = flat::format_of(chunk, stored.data_type()).filter(|_| !self.is_irregular) else {
+            return Ok(ColumnReader::General);
+        };
+        let pages = MeteredPages::new(&self.bytes, chunk, wanted.width(chunk.column_descr()), 0, &self.meter)?;
+        Ok(ColumnReader::Flat(Box::new(FlatColumn::new(pages, chunk.column_descr_ptr(), format))))
     }
+}
+
+fn meter_for(part: &Part, batch_rows: usize, batch_bytes: usize) -> Arc<Meter> {
+    Meter::new(Terms {
+        batch_rows,
+        leaves: part.wanted().iter().map(|wanted| wanted.leaves.len()).sum(),
+        batch_bytes: SLACK * batch_bytes,
+        row_bytes: part.reading.limits.row,
+        page_bytes: page_bytes(part),
+    })
 }
 
 /// A lone column gets more, since nothing else is left to try. Spark puts at least 100 values in a page.
@@ -236,41 +323,3 @@ fn page_bytes(part: &Part) -> usize {
     let pages = part.reading.limits.pages;
     if part.columns.len() == 1 { pages / 2 * 5 } else { pages }
 }
-
-/// Gives Arrow's reader the pages of a row group, through the meter.
-struct Chunks<'a> {
-    decoder: &'a Decoder,
-    widths: HashMap<usize, usize>,
-}
-
-impl RowGroups for Chunks<'_> {
-    fn num_rows(&self) -> usize {
-        self.decoder.part.metadata().num_rows() as usize
-    }
-
-    fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
-        let Decoder { part, bytes, meter, .. } = self.decoder;
-        let pages = MeteredPages::new(bytes, part.metadata().column(leaf), self.widths[&leaf], meter)?;
-        Ok(Box::new(OneChunk(Some(Box::new(pages)))))
-    }
-
-    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
-        Box::new(std::iter::once(self.decoder.part.metadata()))
-    }
-
-    fn metadata(&self) -> &ParquetMetaData {
-        self.decoder.part.reading.footer.metadata.metadata()
-    }
-}
-
-struct OneChunk(Option<Box<dyn PageReader>>);
-
-impl Iterator for OneChunk {
-    type Item = Result<Box<dyn PageReader>, ParquetError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.0.take().map(Ok)
-    }
-}
-
-impl PageIterator for OneChunk {}

@@ -36,8 +36,6 @@ pub enum Excess {
 /// What a decoder is asked to do, and the most bytes that it may take.
 #[derive(Clone, Copy)]
 pub struct Terms {
-    /// The rows before this one are skipped.
-    pub first_row: usize,
     pub batch_rows: usize,
     pub leaves: usize,
     pub batch_bytes: usize,
@@ -144,7 +142,14 @@ pub struct MeteredPages {
 }
 
 impl MeteredPages {
-    pub fn new(bytes: &FileBytes, chunk: &ColumnChunkMetaData, width: usize, meter: &Arc<Meter>) -> Result<Self> {
+    /// The reader will skip the rows before `first_row`, so the pages that it decodes only for that are not measured.
+    pub fn new(
+        bytes: &FileBytes,
+        chunk: &ColumnChunkMetaData,
+        width: usize,
+        first_row: usize,
+        meter: &Arc<Meter>,
+    ) -> Result<Self> {
         let is_zstd = matches!(chunk.compression(), Compression::ZSTD(_));
         meter.hold(DECODER_BYTES + if is_zstd { ZSTD_BYTES } else { 0 })?;
         let bytes = PageBytes { bytes: bytes.clone(), meter: Arc::clone(meter) };
@@ -157,7 +162,7 @@ impl MeteredPages {
             longest_entry: 0,
             entries: Vec::new(),
             current: PageCost::default(),
-            skipping: meter.terms.first_row,
+            skipping: first_row,
         })
     }
 
@@ -332,7 +337,7 @@ impl ChunkReader for PageBytes {
     }
 }
 
-/// Reads a page's header, unless the page is too large to be decompressed.
+/// Reads a page's header, unless the page is too large to be decompressed, or the header would make the library panic.
 struct HeaderCursor {
     cursor: Cursor,
     /// The meter, until the first read.
@@ -346,6 +351,11 @@ impl Read for HeaderCursor {
             self.cursor.clone().read_exact(&mut start)?;
             if encodings::uncompressed_size(&start).is_some_and(|bytes| bytes > meter.terms.page_bytes) {
                 return Err(meter.stop(Excess::Pages).into());
+            }
+            let mut header = self.cursor.clone();
+            let mut byte = [0];
+            if encodings::lacks_its_part(std::iter::from_fn(|| header.read_exact(&mut byte).ok().map(|()| byte[0]))) {
+                return Err(io::Error::other("a page's header is not that of its kind of page"));
             }
         }
         self.cursor.read(buffer)

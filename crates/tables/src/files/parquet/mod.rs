@@ -1,19 +1,26 @@
 //! Reads and writes Parquet files. Columns are found by name in each file, and brought to the table's types.
 //! Avro and ORC borrow those rules, and Avro the calendars too.
 
+mod batch;
 mod bytes;
 mod calendars;
 mod conversion;
 mod decoder;
 mod encodings;
+mod flat;
 mod footer;
+mod general;
+mod leaves;
 pub mod mapping;
 mod meter;
 mod options;
+mod page_index;
 mod passes;
+mod row_filter;
 mod row_group;
 mod sampling;
 mod schema;
+mod selection;
 mod statistics;
 mod variant;
 mod write_calendar;
@@ -22,25 +29,26 @@ mod writer;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use datafusion::arrow::array::Int64Array;
 use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::PhysicalExpr;
 use firesteel_runtime::Task;
 use firesteel_storage::input::Split;
-use firesteel_types::column::array_of;
 use firesteel_types::{SparkError, Value, error};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 pub use self::bytes::FileBytes;
-use super::Columns;
 use super::limits::{self, Limits};
+use super::{ColumnUsage, Columns, FilterTerm};
 use crate::Result;
 pub use calendars::Calendars;
 pub use conversion::convert;
 use decoder::{Part, Reading, Wanted};
 pub use footer::Footer;
+use leaves::used_leaves;
 pub use options::{ParquetCodec, ParquetOptions, RebaseMode, RebaseModes};
+use page_index::PagePruner;
+use row_filter::RowFilter;
 use row_group::RowGroup;
 pub use sampling::Sample;
 pub use schema::{columns, find, merge_columns, spark_type};
@@ -57,7 +65,11 @@ pub struct Request<'a> {
     pub has_row_index: bool,
     /// Row groups in which nothing can pass this are left out.
     pub filter: Option<&'a Arc<dyn PhysicalExpr>>,
-    /// The columns that `filter` refers to.
+    /// Conditions on single rows. Only Parquet is given any.
+    pub terms: &'a [FilterTerm],
+    /// How each wanted column is used above the scan.
+    pub usage: Vec<ColumnUsage>,
+    /// The columns that `filter` and `terms` refer to.
     pub schema: &'a SchemaRef,
 }
 
@@ -92,8 +104,8 @@ fn row_groups(
     let predicate = filter.and_then(|filter| {
         PruningPredicateBuilder::new().with_file_schema(Arc::clone(schema)).build(Arc::clone(filter))
     });
-    let verdicts =
-        predicate.and_then(|predicate| predicate.prune(&Statistics { footer, calendars, groups, wanted }).ok());
+    let verdicts = predicate
+        .and_then(|predicate| predicate.prune(&Statistics { footer, calendars, groups, pages: None, wanted }).ok());
     numbers
         .into_iter()
         .enumerate()
@@ -119,32 +131,27 @@ pub fn read(
     let calendars = Calendars::new(&footer, options);
     let groups = row_groups(&footer, &calendars, split, &request);
     let first_rows = request.has_row_index.then(|| first_rows(&footer));
-    let locate = |field: Field| {
+    let pruner = PagePruner::new(request.filter, request.schema, &request.wanted);
+    let filter = RowFilter::new(request.terms, request.schema, &request.wanted)?;
+    let locate = |(at, (field, usage)): (usize, (Field, &ColumnUsage))| {
         let found = schema::find(footer.fields(), &field).map_err(|why| unreadable(&field, &file.path, why))?;
-        Ok(Wanted { field, leaves: found.map_or(0..0, |column| footer.leaves(column)) })
+        let is_output = *usage != ColumnUsage::Unused;
+        let usage = if filter.reads(at) { &ColumnUsage::Whole } else { usage };
+        let leaves = match found.map(|column| (footer.fields()[column].data_type(), footer.leaves(column))) {
+            Some((_, all)) if all.is_empty() || *usage == ColumnUsage::Whole => all.collect(),
+            Some((stored, all)) => used_leaves(stored, all.start, field.data_type(), usage),
+            None => Vec::new(),
+        };
+        let default = request.defaults.iter().find(|(name, _)| name == field.name()).map(|(_, value)| value.clone());
+        Ok(Wanted { field, leaves, default, is_output })
     };
-    let wanted: Vec<Wanted> = request.wanted.into_iter().map(locate).collect::<Result<_>>()?;
-    let default_of = |(at, wanted): (usize, &Wanted)| {
-        let (_, value) = request.defaults.iter().find(|(name, _)| name == wanted.field.name())?;
-        wanted.leaves.is_empty().then(|| (at, value.clone()))
-    };
-    let defaults: Rc<[_]> = wanted.iter().enumerate().filter_map(default_of).collect();
-    let reading = Rc::new(Reading { file, footer, calendars, wanted, limits: Limits::of(&task) });
+    let wanted = request.wanted.into_iter().zip(&request.usage).enumerate().map(locate).collect::<Result<_>>()?;
+    let reading = Rc::new(Reading { file, footer, calendars, wanted, filter, limits: Limits::of(&task) });
     Ok(groups.into_iter().flat_map(move |row_group| {
-        let part = Part { reading: Rc::clone(&reading), row_group, columns: 0..reading.wanted.len(), first_row: 0 };
+        let candidates = pruner.candidates(&reading, reading.footer.metadata.metadata().row_group(row_group)).into();
+        let columns = 0..reading.wanted.len();
+        let part = Part { reading: Rc::clone(&reading), row_group, columns, first_row: 0, candidates };
         task.metrics().input_bytes += part.extents().map(|extent| extent.end - extent.start).sum::<u64>();
-        let mut row_index = first_rows.as_ref().map(|first_rows| first_rows[row_group]..);
-        let defaults = Rc::clone(&defaults);
-        RowGroup::new(part, task.clone()).map(move |columns| {
-            let mut columns = columns?;
-            for (at, value) in &*defaults {
-                columns.arrays[*at] =
-                    array_of(columns.arrays[*at].data_type(), std::iter::repeat_n(value, columns.rows))?;
-            }
-            if let Some(row_index) = &mut row_index {
-                columns.arrays.push(Arc::new(row_index.take(columns.rows).collect::<Int64Array>()));
-            }
-            Ok(columns)
-        })
+        RowGroup::new(part, first_rows.as_ref().map(|first_rows| first_rows[row_group]), task.clone())
     }))
 }

@@ -13,14 +13,17 @@ use firesteel_runtime::Task;
 use firesteel_storage::{PartReader, PartsWriter, Residence, block};
 use firesteel_types::{column, refuse};
 
-use super::decoder::{Decoder, Part, Step};
+use super::batch::{LazyBatch, Loaded, Selected};
+use super::decoder::{Decoder, Failure, Part, Step};
+use super::selection::Selection;
 use crate::Result;
 use crate::files::Columns;
 
 /// The passes over a part, from its first column to its last.
 pub struct Passes {
     passes: Vec<Pass>,
-    path: String,
+    /// What is still to be read.
+    part: Part,
 }
 
 impl Passes {
@@ -43,20 +46,31 @@ impl Passes {
         let scratch = scratch.finish()?;
         task.metrics().spill_bytes += scratch.bytes();
         let open = |number| Pass { blocks: scratch.read(number), decoder: StreamDecoder::new(), batch: None };
-        Ok(Self { passes: finished.into_iter().map(open).collect(), path: part.reading.file.path.clone() })
+        Ok(Self { passes: finished.into_iter().map(open).collect(), part: part.clone() })
     }
 
-    pub fn next(&mut self) -> Result<Option<Columns>> {
+    /// The next rows, filtered.
+    pub fn next(&mut self) -> Result<Option<Selected>> {
         let at_hand = self.passes.iter_mut().map(Pass::fill).collect::<Result<Vec<_>>>()?;
         let rows = at_hand.iter().copied().min().unwrap_or(0);
+        let path = &self.part.reading.file.path;
         if rows > 0 {
-            return Ok(Some(Columns {
-                arrays: self.passes.iter_mut().flat_map(|pass| pass.take(rows)).collect(),
-                rows,
-            }));
+            let arrays: Vec<_> = self.passes.iter_mut().flat_map(|pass| pass.take(rows)).collect();
+            let selection = Selection::within(self.part.first_row..self.part.first_row + rows, &self.part.candidates);
+            self.part.first_row += rows;
+            let mut source = |column: usize, selection: &Selection| {
+                Ok(Loaded::Values(Arc::clone(&arrays[column]), selection.offsets.clone()))
+            };
+            return match LazyBatch::new(&self.part, selection, &mut source).filtered() {
+                Ok(selected) => Ok(Some(selected)),
+                Err(Failure::Other(error)) => Err(error),
+                Err(Failure::Decoding(_) | Failure::Irregular) => {
+                    refuse!(Internal, "rows of {path} were decoded twice")
+                }
+            };
         }
         if at_hand.iter().any(|&rows| rows > 0) {
-            refuse!("cannot read {} as Parquet: its columns have different numbers of rows", self.path);
+            refuse!("cannot read {} as Parquet: its columns have different numbers of rows", path);
         }
         Ok(None)
     }
@@ -76,7 +90,9 @@ fn spill(mut decoder: Decoder, scratch: &mut PartsWriter, number: u32, task: &Ta
     loop {
         task.check_killed()?;
         match decoder.step()? {
-            Step::Batch(Columns { arrays, rows }) => encoder.write(&column::batch(&schema, arrays, rows)?)?,
+            Step::Batch(Selected { columns: Columns { arrays, rows }, .. }) => {
+                encoder.write(&column::batch(&schema, arrays, rows)?)?
+            }
             Step::End => return Ok(true),
             Step::TooManyColumns => return Ok(false),
         }

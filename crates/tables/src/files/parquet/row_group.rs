@@ -1,8 +1,11 @@
 //! The batches of one row group.
 
+use std::sync::Arc;
+
 use datafusion::arrow::compute::concat;
 use firesteel_runtime::Task;
 
+use super::batch::Selected;
 use super::decoder::{self, Decoder, Part, Step};
 use super::passes::Passes;
 use crate::Result;
@@ -22,18 +25,20 @@ pub struct RowGroup {
     source: Source,
     batch_rows: usize,
     batch_bytes: usize,
+    /// The position in the file of its first row, if each row's is to be added as a last column.
+    first_position: Option<i64>,
     task: Task,
 }
 
 impl RowGroup {
-    pub fn new(part: Part, task: Task) -> Self {
+    pub fn new(part: Part, first_position: Option<i64>, task: Task) -> Self {
         let batch_bytes = part.reading.limits.batch;
         let batch_rows = decoder::batch_rows(batch_bytes / part.row_bytes());
         let source = Source::File(Box::new(Decoder::new(part, batch_rows, batch_bytes)));
-        Self { source, batch_rows, batch_bytes, task }
+        Self { source, batch_rows, batch_bytes, first_position, task }
     }
 
-    fn next_piece(&mut self) -> Result<Option<Columns>> {
+    fn next_piece(&mut self) -> Result<Option<Selected>> {
         loop {
             let decoder = match &mut self.source {
                 Source::File(decoder) => decoder,
@@ -41,7 +46,7 @@ impl RowGroup {
                 Source::Ended => return Ok(None),
             };
             match decoder.step()? {
-                Step::Batch(columns) => return Ok(Some(columns)),
+                Step::Batch(selected) => return Ok(Some(selected)),
                 Step::End => self.source = Source::Ended,
                 Step::TooManyColumns => {
                     let rest = decoder.part.clone();
@@ -57,10 +62,20 @@ impl RowGroup {
     fn next_batch(&mut self) -> Result<Option<Columns>> {
         let mut pieces = Vec::new();
         let mut rows = 0;
+        let mut scanned = 0;
         let mut bytes = 0;
-        while rows < BATCH_ROWS / 2 && bytes < self.batch_bytes / 2 {
-            let Some(Columns { arrays, rows: length }) = self.next_piece()? else { break };
-            if length >= self.batch_rows && pieces.is_empty() {
+        while scanned < BATCH_ROWS / 2 && bytes < self.batch_bytes / 2 {
+            self.task.check_killed()?;
+            let Some(Selected { columns, selection }) = self.next_piece()? else { break };
+            let Columns { mut arrays, rows: length } = columns;
+            if length > 0 || !pieces.is_empty() {
+                scanned += selection.span.len();
+            }
+            if length == 0 {
+                continue;
+            }
+            arrays.extend(self.first_position.map(|first| Arc::new(selection.positions(first)) as _));
+            if selection.span.len() >= self.batch_rows && pieces.is_empty() {
                 return Ok(Some(Columns { arrays, rows: length }));
             }
             rows += length;

@@ -1,4 +1,4 @@
-//! The statistics of row groups, as far as they can be trusted to rule out rows.
+//! The statistics of row groups or of pages, as far as they can be trusted to rule out rows.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,12 +16,15 @@ use super::RebaseMode;
 use super::calendars::Calendars;
 use super::conversion::convert;
 use super::footer::Footer;
+use super::page_index::Pages;
 use super::schema::find;
 
 pub struct Statistics<'a> {
     pub footer: &'a Footer,
     pub calendars: &'a Calendars,
     pub groups: Vec<&'a RowGroupMetaData>,
+    /// If given, the statistics are those of these pages of one column, in the only row group.
+    pub pages: Option<&'a Pages>,
     pub wanted: &'a [Field],
 }
 
@@ -59,6 +62,22 @@ impl Statistics<'_> {
         let mut chunks = self.groups.iter().filter_map(|group| group.column(leaf).statistics());
         chunks.all(|chunk| has_sound_bounds(chunk, file, leaf)).then_some(source)
     }
+
+    /// The leaf of a column, if the bounds of its pages can be trusted. They can without those of its chunks only if
+    /// the file names their order, and they need no check of their length.
+    pub fn leaf_with_page_bounds(&self, column: &Column) -> Option<usize> {
+        let source = self.bounded_source(column)?;
+        let leaf = source.converter.parquet_column_index()?;
+        let file = self.footer.metadata.metadata().file_metadata();
+        let is_plain = match file.schema_descr().column(leaf).physical_type() {
+            Type::BOOLEAN | Type::INT32 | Type::INT64 => true,
+            Type::BYTE_ARRAY => matches!(source.converter.arrow_field().data_type(), DataType::Utf8 | DataType::Binary),
+            _ => false,
+        };
+        let is_ordered =
+            matches!(file.column_order(leaf), ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::SIGNED | SortOrder::UNSIGNED));
+        (is_plain && is_ordered).then_some(leaf)
+    }
 }
 
 fn has_sound_bounds(chunk: &ChunkStatistics, file: &FileMetaData, leaf: usize) -> bool {
@@ -95,24 +114,41 @@ fn has_sound_bounds(chunk: &ChunkStatistics, file: &FileMetaData, leaf: usize) -
 impl PruningStatistics for Statistics<'_> {
     fn min_values(&self, column: &Column) -> Option<ArrayRef> {
         let Source { converter, ty } = self.bounded_source(column)?;
-        convert(&converter.row_group_mins(self.groups.iter().copied()).ok()?, ty, self.calendars).ok()
+        let bounds = match self.pages {
+            Some(pages) => converter.data_page_mins(pages, &[0]),
+            None => converter.row_group_mins(self.groups.iter().copied()),
+        };
+        convert(&bounds.ok()?, ty, self.calendars).ok()
     }
 
     fn max_values(&self, column: &Column) -> Option<ArrayRef> {
         let Source { converter, ty } = self.bounded_source(column)?;
-        convert(&converter.row_group_maxes(self.groups.iter().copied()).ok()?, ty, self.calendars).ok()
+        let bounds = match self.pages {
+            Some(pages) => converter.data_page_maxes(pages, &[0]),
+            None => converter.row_group_maxes(self.groups.iter().copied()),
+        };
+        convert(&bounds.ok()?, ty, self.calendars).ok()
     }
 
     fn null_counts(&self, column: &Column) -> Option<ArrayRef> {
-        Some(Arc::new(self.source(column)?.converter.row_group_null_counts(self.groups.iter().copied()).ok()?))
+        let converter = self.source(column)?.converter;
+        let counts = match self.pages {
+            Some(pages) => converter.data_page_null_counts(pages, &[0]),
+            None => converter.row_group_null_counts(self.groups.iter().copied()),
+        };
+        Some(Arc::new(counts.ok()?))
     }
 
     fn row_counts(&self) -> Option<ArrayRef> {
-        Some(Arc::new(self.groups.iter().map(|group| group.num_rows() as u64).collect::<UInt64Array>()))
+        let counts: UInt64Array = match self.pages {
+            Some(pages) => pages.rows.iter().map(|rows| rows.len() as u64).collect(),
+            None => self.groups.iter().map(|group| group.num_rows() as u64).collect(),
+        };
+        Some(Arc::new(counts))
     }
 
     fn num_containers(&self) -> usize {
-        self.groups.len()
+        self.pages.map_or(self.groups.len(), |pages| pages.rows.len())
     }
 
     fn contained(&self, _: &Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
