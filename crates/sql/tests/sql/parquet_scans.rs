@@ -13,7 +13,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Int64Type, TimeUnit};
 use firesteel_sql::Session;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
-use parquet::file::metadata::ParquetMetaData;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::page_index::index_reader::decode_offset_index;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use tempfile::TempDir;
@@ -27,6 +27,7 @@ trials! {
     a_term_that_can_fail_sees_the_rows_whose_guard_is_null,
     only_the_fields_that_are_used_are_decoded,
     a_page_whose_header_is_of_another_kind_is_damage,
+    a_written_file_has_a_page_index_and_dictionaries_only_where_values_repeat,
 }
 
 const ROWS: i64 = 30_000;
@@ -264,4 +265,19 @@ fn a_page_whose_header_is_of_another_kind_is_damage() {
     bench.overwrite("t", std::iter::once(kind..kind + 1), 6);
 
     assert_contains(&error(&mut bench.session, "SELECT a FROM t WHERE a = 20000"), &["t as Parquet", "kind of page"]);
+}
+
+fn a_written_file_has_a_page_index_and_dictionaries_only_where_values_repeat() {
+    let mut bench = Bench::new();
+    let folder = bench.folder.path().join("t");
+    let query = "SELECT id, id % 1000 AS n, md5(string(id)) AS hash, string(id % 7) AS word FROM range(0, 30000, 1, 1)";
+    rows(&mut bench.session, &format!("INSERT OVERWRITE DIRECTORY '{}' USING parquet {query}", folder.display()));
+
+    let mut paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let file = File::open(paths.find(|path| path.extension().is_some_and(|end| end == "parquet")).unwrap()).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    let chunks = footer.row_group(0).columns();
+    let have_dictionaries: Vec<_> = chunks.iter().map(|chunk| chunk.dictionary_page_offset().is_some()).collect();
+    assert_eq!(have_dictionaries, [false, true, false, true]);
+    assert!(chunks.iter().all(|chunk| chunk.column_index_range().is_some() && chunk.offset_index_range().is_some()));
 }

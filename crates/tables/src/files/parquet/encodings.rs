@@ -137,6 +137,17 @@ impl<'a> Runs<'a> {
         Self { rest: bytes, bits, packed: &[], unread: 0..0 }
     }
 
+    /// Up to `most` whole bytes of numbers, if the next numbers have one bit each and are packed from the start of a byte.
+    pub fn next_bytes(&mut self, most: usize) -> &'a [u8] {
+        if self.bits != 1 || !self.unread.start.is_multiple_of(8) {
+            return &[];
+        }
+        let rest = self.packed.get(self.unread.start / 8..).unwrap_or_default();
+        let bytes = &rest[..rest.len().min(most).min(self.unread.len() / 8)];
+        self.unread.start += 8 * bytes.len();
+        bytes
+    }
+
     pub fn values(self) -> impl Iterator<Item = u32> {
         self.flat_map(|run| std::iter::repeat_n(run.value, run.count))
     }

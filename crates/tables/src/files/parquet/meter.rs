@@ -3,7 +3,7 @@
 //! A footer gives only averages, and for strings in a dictionary often not even those.
 
 use std::io::{self, Read};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -234,7 +234,8 @@ impl MeteredPages {
     fn shape(&self, sections: &Sections<'_>, mut levels: usize) -> Shape {
         let mut shape = Shape { rows: 0, longest_row: 1 };
         let mut row = 0;
-        for run in Runs::of_levels(sections.repetition, self.column.max_rep_level()) {
+        let mut runs = Runs::of_levels(sections.repetition, self.column.max_rep_level());
+        while let Some(run) = runs.next() {
             let count = run.count.min(levels);
             levels -= count;
             // The level 0 starts a row.
@@ -245,6 +246,13 @@ impl MeteredPages {
                 row += count;
             }
             shape.longest_row = shape.longest_row.max(row);
+            for &byte in runs.next_bytes(levels / 8) {
+                let EightLevels { rows, first, longest, last } = EIGHT_LEVELS[usize::from(byte)];
+                levels -= 8;
+                shape.rows += usize::from(rows);
+                shape.longest_row = shape.longest_row.max(row + usize::from(first)).max(longest.into());
+                row = if rows == 0 { row + 8 } else { last.into() };
+            }
             if levels == 0 {
                 break;
             }
@@ -278,6 +286,31 @@ struct Shape {
     /// The most values and NULLs in one row.
     longest_row: usize,
 }
+
+/// What a byte of repetition levels says, if each has one bit.
+#[derive(Clone, Copy)]
+struct EightLevels {
+    /// How many rows start in it.
+    rows: u8,
+    /// The levels that belong to an earlier row.
+    first: u8,
+    /// The most that one row has in it, and those of the last row.
+    longest: u8,
+    last: u8,
+}
+
+static EIGHT_LEVELS: LazyLock<[EightLevels; 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| {
+        let byte = byte as u8;
+        let starts = (0..8).filter(|bit| byte >> bit & 1 == 0);
+        EightLevels {
+            rows: byte.count_zeros() as u8,
+            first: byte.trailing_ones() as u8,
+            longest: starts.map(|bit| 1 + (byte >> bit >> 1).trailing_ones() as u8).max().unwrap_or(0),
+            last: 1 + byte.leading_ones() as u8,
+        }
+    })
+});
 
 impl PageReader for MeteredPages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {

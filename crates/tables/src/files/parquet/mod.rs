@@ -4,6 +4,7 @@
 mod batch;
 mod bytes;
 mod calendars;
+mod cardinality;
 mod conversion;
 mod decoder;
 mod encodings;

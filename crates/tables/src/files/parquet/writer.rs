@@ -13,6 +13,7 @@ use parquet::file::properties::{
 };
 use parquet::file::writer::SerializedFileWriter;
 
+use super::cardinality::outgrows_dictionary;
 use super::mapping::relabelled;
 use super::row_group::ARRAY_BYTES;
 use super::{ParquetCodec, WriteCalendar, variant};
@@ -59,7 +60,12 @@ impl Column {
         if self.encoders.is_empty() {
             // The library makes encoders only for all the columns of a file, so this is a file of one column.
             let alone = Arc::new(Schema::new([Arc::clone(field)]));
-            self.encoders = open(io::sink(), alone, properties)?.1.create_column_writers(0)?;
+            let limit = properties.dictionary_page_size_limit();
+            let mut properties = properties.clone();
+            if self.waiting.first().is_some_and(|start| outgrows_dictionary(start, limit)) {
+                properties = properties.into_builder().set_dictionary_enabled(false).build();
+            }
+            self.encoders = open(io::sink(), alone, &properties)?.1.create_column_writers(0)?;
         }
         for array in self.waiting.drain(..) {
             for (encoder, leaf) in self.encoders.iter_mut().zip(compute_leaves(field, &array)?) {

@@ -11,8 +11,8 @@ mod values;
 use std::ops::Range;
 use std::rc::Rc;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
+use datafusion::arrow::array::{ArrayRef, BooleanBufferBuilder};
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::datatypes::DataType;
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageReader};
