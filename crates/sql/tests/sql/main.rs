@@ -30,6 +30,7 @@ mod planning;
 mod plans;
 mod pod_log;
 mod random;
+mod range_joins;
 mod recovery;
 mod refusals;
 mod reuse;
@@ -48,6 +49,7 @@ fn main() {
         spark::trials,
         tpch::trials,
         random::trials,
+        range_joins::trials,
         rewrites::trials,
         spilling::trials,
         tiny_budgets::trials,

@@ -1,9 +1,12 @@
-//! Every join: a hash join, which with no keys is a nested-loop or a cross join.
+//! Every join: a hash join, which with no keys is a nested-loop or a cross join. Inequalities in its condition
+//! narrow the rows that are tried, as in a [range join](ranges).
 //!
 //! The plan's left input is the build side. If it fits in memory, the right input, the probe side, streams past it.
 //! If not, the join [spills](spilling).
 
+mod bounds;
 mod probe;
+mod ranges;
 mod spilling;
 mod table;
 
@@ -15,6 +18,7 @@ use datafusion::common::{JoinSide, JoinType, NullEquality};
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 
+use self::bounds::Bound;
 use super::expressions::{self, Expr};
 use super::{OperatorContext, batches};
 use crate::exec_error::Result;
@@ -39,11 +43,18 @@ struct Joining {
     gives_pairs: bool,
     nulls_match: bool,
     filter: Option<Condition>,
+    /// Inequalities that follow from the filter.
+    bounds: Vec<Bound>,
     output: Layout,
     context: Rc<OperatorContext>,
 }
 
 impl Joining {
+    /// The most that a table's indexes take for each build row.
+    fn index_bytes_per_row(&self) -> usize {
+        table::INDEX_BYTES_PER_ROW + if self.bounds.is_empty() { 0 } else { ranges::RANGE_BYTES_PER_ROW }
+    }
+
     /// Whether the join only asks which of a side's rows have a match, as a semi join does.
     fn wants_only_matches_of(&self, side: &Side) -> bool {
         !self.gives_pairs && side.alone != Alone::None
@@ -139,6 +150,7 @@ impl Join {
             gives_pairs: crate::plan::gives_both(self.kind),
             nulls_match: self.nulls_match,
             filter: self.filter.as_ref().map(Condition::of),
+            bounds: self.filter.as_ref().map(bounds::of).unwrap_or_default(),
             output: self.output(),
             context: Rc::clone(context),
         });

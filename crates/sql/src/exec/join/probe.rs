@@ -9,6 +9,7 @@ use datafusion::arrow::compute::take;
 use datafusion::common::cast::as_boolean_array;
 use datafusion::execution::memory_pool::MemoryReservation;
 
+use super::ranges::{Cursor, RangeIndex};
 use super::table::{Index, Keys, NONE};
 use super::{Alone, Joining, Layout, Source};
 use crate::exec::batches;
@@ -146,6 +147,7 @@ pub struct Table {
     joining: Rc<Joining>,
     rows: Rc<Rows>,
     index: Index,
+    ranges: Option<RangeIndex>,
     filter: Option<RefCell<Evaluator>>,
 }
 
@@ -153,9 +155,11 @@ impl Table {
     pub fn new(joining: &Rc<Joining>, batch: RecordBatch, reservation: MemoryReservation) -> Result<Rc<Self>> {
         let evaluator = |expr| RefCell::new(Evaluator::new(vec![Arc::clone(expr)], &joining.context));
         let matches = Matches::none(batch.num_rows());
+        let index = Index::new(Keys::of(&batch, &joining.build.keys, joining.nulls_match)?)?;
         Ok(Rc::new(Self {
             joining: Rc::clone(joining),
-            index: Index::new(Keys::of(&batch, &joining.build.keys, joining.nulls_match)?)?,
+            ranges: RangeIndex::new(&joining.bounds, &batch, &index, &joining.context)?,
+            index,
             rows: Rows::new(batch, matches, Some(reservation)),
             filter: joining.filter.as_ref().map(|filter| evaluator(&filter.expr)),
         }))
@@ -182,9 +186,16 @@ impl Table {
     }
 
     fn probe(self: &Rc<Self>, batch: RecordBatch, matches: Rc<Matches>, is_last: bool) -> Result<Batches> {
-        let candidates = self.index.find(&Keys::of(&batch, &self.joining.probe.keys, self.joining.nulls_match)?)?;
+        let mut candidates = self.index.find(&Keys::of(&batch, &self.joining.probe.keys, self.joining.nulls_match)?)?;
+        let mut cursors = None;
+        if let Some(ranges) = &self.ranges {
+            cursors = ranges.cursors(&batch, &candidates)?;
+            for (candidate, cursor) in candidates.iter_mut().zip(cursors.iter_mut().flatten()) {
+                *candidate = ranges.next(cursor);
+            }
+        }
         let rows = Rows::new(batch, matches, None);
-        let mut probe = Probe { table: Rc::clone(self), rows: Rc::clone(&rows), candidates, row: 0, quota: 1 };
+        let mut probe = Probe { table: Rc::clone(self), rows: Rc::clone(&rows), candidates, cursors, row: 0, quota: 1 };
         let pairs = batches::from_fn(move || probe.next_batch());
         if !is_last {
             return Ok(pairs);
@@ -207,6 +218,8 @@ struct Probe {
     rows: Rc<Rows>,
     /// For each probe row, the next build row with its key that it has not been paired with.
     candidates: Vec<u32>,
+    /// In a range join, these lead from each candidate to the next.
+    cursors: Option<Vec<Cursor>>,
     /// The next row in this round.
     row: usize,
     /// If one match is enough for a row: how many of its candidates are tried in this round.
@@ -256,7 +269,8 @@ impl Probe {
     /// As many of the next pairs with equal keys as fit in a batch. A join that only asks whether a row has a match
     /// leaves out the rows that have one, so that a hot key on both sides need not take quadratic time.
     fn next_pairs(&mut self) -> Pairs {
-        let Table { joining, index, rows: build, .. } = &*self.table;
+        let Table { joining, index, ranges, rows: build, .. } = &*self.table;
+        let mut ranges = ranges.as_ref().zip(self.cursors.as_deref_mut());
         let batch_bytes = joining.context.batch_bytes;
         let is_wide = (build.widest + self.rows.widest) * BATCH_ROWS > 2 * batch_bytes;
         let wants_probe_matches = joining.wants_only_matches_of(&joining.probe);
@@ -270,7 +284,11 @@ impl Probe {
             }
             for _ in 0..quota {
                 if wants_build_matches {
-                    *candidate = index.skip_done(*candidate, |row| build.matches.has(row));
+                    let is_done = |row| build.matches.has(row);
+                    *candidate = match &mut ranges {
+                        Some((ranges, cursors)) => ranges.skip_done(&mut cursors[row], *candidate, is_done),
+                        None => index.skip_done(*candidate, is_done),
+                    };
                 }
                 if *candidate == NONE {
                     break;
@@ -284,7 +302,10 @@ impl Probe {
                 }
                 pairs.build.push(*candidate);
                 pairs.probe.push(row as u32);
-                *candidate = index.next(*candidate);
+                *candidate = match &mut ranges {
+                    Some((ranges, cursors)) => ranges.next(&mut cursors[row]),
+                    None => index.next(*candidate),
+                };
             }
         }
         let unfinished = self.candidates.iter().position(|&candidate| candidate != NONE);

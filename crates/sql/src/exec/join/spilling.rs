@@ -11,7 +11,7 @@ use datafusion::arrow::compute::concat_batches;
 use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::probe::{Matches, Table};
-use super::table::{INDEX_BYTES_PER_ROW, Keys};
+use super::table::Keys;
 use super::{Joining, Side};
 use crate::exec::buffer::{Buffer, BufferWriter};
 use crate::exec::spill::{SpillFile, SpillWriter};
@@ -35,7 +35,9 @@ impl Chunk {
         for batch in build {
             let batch = batches::compact(batch?)?;
             // The rows are held twice while they are joined into one batch.
-            let bytes = batch.get_array_memory_size() + size::of_batch(&batch) + batch.num_rows() * INDEX_BYTES_PER_ROW;
+            let bytes = batch.get_array_memory_size()
+                + size::of_batch(&batch)
+                + batch.num_rows() * joining.index_bytes_per_row();
             chunk.batches.push(batch);
             if chunk.reservation.size() + bytes > joining.context.max_hash_table_bytes
                 || chunk.reservation.try_grow(bytes).is_err()
@@ -50,7 +52,7 @@ impl Chunk {
     fn into_table(self, joining: &Rc<Joining>) -> Result<Rc<Table>> {
         let rows = concat_batches(&joining.build.schema, &self.batches)?;
         drop(self.batches);
-        self.reservation.resize(size::of_batch(&rows) + rows.num_rows() * INDEX_BYTES_PER_ROW);
+        self.reservation.resize(size::of_batch(&rows) + rows.num_rows() * joining.index_bytes_per_row());
         Table::new(joining, rows, self.reservation)
     }
 }

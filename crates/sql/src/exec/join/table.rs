@@ -153,6 +153,15 @@ impl Index {
         Ok(found)
     }
 
+    /// For each of its rows, the first that has the same key. It must be called before any row is skipped.
+    pub fn heads(&self) -> Vec<u32> {
+        let mut heads: Vec<u32> = (0..self.next.len() as u32).collect();
+        for (row, next) in self.next.iter().enumerate().filter(|(_, next)| next.get() != NONE) {
+            heads[next.get() as usize] = heads[row];
+        }
+        heads
+    }
+
     /// The next row with the same key, or [`NONE`].
     #[inline]
     pub fn next(&self, row: u32) -> u32 {
