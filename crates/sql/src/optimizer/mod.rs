@@ -4,6 +4,7 @@ mod aggregate_inputs;
 mod estimates;
 mod fences;
 mod join_order;
+mod long_lists;
 mod pushdown;
 pub(crate) mod repeats;
 mod selectivity;
@@ -95,6 +96,7 @@ pub(crate) fn simplify(plan: LogicalPlan, rules: Rules) -> Result<LogicalPlan> {
 pub(crate) fn finish(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut written = Constants::default();
     let plan = rewrite(plan, |expr| guard(expr)?.transform_data(|expr| written.write_out(expr)))?;
+    let plan = plan.transform_up(long_lists::hide_from_statistics)?.data;
     Ok(plan.transform_up(aggregate_inputs::project_wide_inputs)?.data)
 }
 
