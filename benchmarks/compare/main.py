@@ -7,11 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import delta_tables
+import driver
 import etl
 import memory
 import pages
 import python_jobs
 import rdd
+import sql_growth
 import tpcds
 import tpch
 import udfs
@@ -31,9 +33,12 @@ SECTIONS: dict[str, Callable[[Bench], object]] = {
     "delta-merge": delta_tables.merge,
     "delta-planning": delta_tables.planning,
     "pages": pages.measure,
+    "driver": driver.measure,
+    "sql-growth": sql_growth.measure,
     "start": lambda bench: subprocess.run([ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
 }
 TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "udfs", "memory", "delta-merge", "delta-planning", "pages"]
+TINY_SECTIONS += ["driver", "sql-growth"]
 
 
 def main() -> None:

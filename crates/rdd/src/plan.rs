@@ -48,7 +48,7 @@ impl Recipe {
 /// A payload from [encoded steps](Plan::open), of which the last gives the task's output.
 pub fn payload(steps: Bytes) -> Payload {
     let entry = Entry::new(|steps: Bytes| Ok(Box::new(Plan::open(&steps)?) as Box<dyn StageBody>));
-    Payload { entry, bytes: steps }
+    Payload { entry, bytes: steps, task_blobs: Default::default() }
 }
 
 #[derive(Clone)]

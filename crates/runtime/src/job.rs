@@ -48,6 +48,9 @@ pub struct Payload {
     pub entry: Entry<Bytes, TaskResult<Box<dyn StageBody>>>,
     /// The front end's description of the stage.
     pub bytes: Bytes,
+    /// For each partition, blobs that go with its task, which is then spared asking for them. Only the driver has this.
+    #[serde(skip)]
+    pub task_blobs: Arc<[Vec<BlobId>]>,
 }
 
 /// An opened payload.
@@ -67,6 +70,25 @@ pub enum TaskOutput {
 /// Bytes that the driver holds, and that tasks ask for when they need them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlobId(pub(crate) u64);
+
+/// Blobs with consecutive numbers, so that naming any number of them takes a few bytes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct BlobRange {
+    pub(crate) first: u64,
+    /// How many there are.
+    pub count: usize,
+}
+
+impl BlobRange {
+    /// The blob at a place, from 0.
+    pub fn get(self, place: usize) -> BlobId {
+        BlobId(self.first + place as u64)
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = BlobId> {
+        (0..self.count).map(move |place| self.get(place))
+    }
+}
 
 pub(crate) enum JobUpdate {
     Result(u32, Bytes),
@@ -150,7 +172,7 @@ mod tests {
     impl JobCode for Failing {
         fn payload(&self, _: TaskKind) -> Option<Result<Payload>> {
             let entry = Entry::new(|bytes: Bytes| Ok(Box::new(Failing(bytes)) as Box<dyn StageBody>));
-            Some(Ok(Payload { entry, bytes: self.0.clone() }))
+            Some(Ok(Payload { entry, bytes: self.0.clone(), task_blobs: Arc::default() }))
         }
     }
 

@@ -11,6 +11,7 @@ pub mod event;
 mod executor;
 mod job;
 pub mod log;
+mod map_table;
 mod process_status;
 mod progress;
 mod protocol;
@@ -18,6 +19,7 @@ pub mod settings;
 pub mod shipping;
 mod shuffle_set;
 mod signals;
+pub mod stand_in;
 mod transport;
 
 pub use driver::{AccumulatorId, AccumulatorUpdates, Application, Cancel, Driver, Lease};
@@ -29,7 +31,7 @@ pub use executor::{
     accumulate, catch_panic, serve_if_executor,
 };
 pub use firesteel_scheduler::FatalError;
-pub use job::{BlobId, Job, JobCode, JobHandle, Payload, StageBody, TaskOutput};
+pub use job::{BlobId, BlobRange, Job, JobCode, JobHandle, Payload, StageBody, TaskOutput};
 pub use progress::Progress;
 pub use settings::{CONF_ENV, Retention, Settings, UiSettings, is_secret, shown};
 pub use signals::{Interception, ShutdownHook, intercept_interrupts, on_shutdown, yield_to_exit};

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::ops::Range;
 
 use bytes::Bytes;
 use firesteel_scheduler::{
-    DatasetId, ExecutorId, FetchFailure, Holder, MapBlock, NodeName, Outcome, ShuffleId, StageId, TaskDescription,
-    TaskId,
+    DatasetId, ExecutorId, FetchFailure, Holder, NodeName, Outcome, ShuffleId, StageId, TaskDescription, TaskId,
 };
 use firesteel_storage::files::StoreSettings;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{CachedBlock, TaskMetrics};
@@ -59,16 +60,26 @@ pub struct TaskReport(pub TaskId, pub Outcome, pub Bytes, pub TaskMetrics, pub V
 
 #[derive(Serialize, Deserialize)]
 pub enum Question {
-    MapBlocks(ShuffleId, u32),
+    /// Where the input of these reducers is.
+    MapBlocks(ShuffleId, Range<u32>),
     /// Who has each of these map partitions, as written by that attempt.
     Holders(ShuffleId, Vec<(u32, TaskId)>),
     CacheHolders(DatasetId, u32),
     Blob(BlobId),
 }
 
-#[derive(Serialize, Deserialize)]
+/// [`MapBlocks`](firesteel_scheduler::MapBlocks), as it travels.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PackedBlocks {
+    /// A [`MapTable`](crate::map_table::MapTable).
+    pub table: Bytes,
+    /// The bitmap's words, in little-endian order.
+    pub non_empty: Bytes,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Answer {
-    MapBlocks(Result<Vec<(Source, Vec<MapBlock>)>, FetchFailure>),
+    MapBlocks(Result<PackedBlocks, FetchFailure>),
     Holders(Vec<Vec<Source>>),
     CacheHolders(Vec<Peer>),
     Blob(Option<Bytes>),
@@ -85,9 +96,10 @@ pub enum ToExecutor {
     Welcome(Welcome),
     TakeOver(Peer, Vec<MapOutput>),
     Payload(PayloadKey, StageCode),
-    Launch(TaskDescription),
+    /// A task, and the blobs that it would otherwise ask for.
+    Launch(TaskDescription, Vec<(BlobId, Bytes)>),
     Kill(TaskId),
-    Answer(u64, std::sync::Arc<Answer>),
+    Answer(u64, Answer),
     ForgetPayload(PayloadKey),
     ForgetPeer(ExecutorId),
     DropShuffle(ShuffleId),
@@ -95,6 +107,29 @@ pub enum ToExecutor {
     DropBroadcast(BlobId),
     Stores(StoreSettings),
     Goodbye,
+}
+
+/// What goes over a link.
+pub trait Message: Serialize + DeserializeOwned + Send + 'static {
+    /// Bytes that many links may be sending at once. They go beside the encoded message, so that no link copies them all.
+    fn shared_bytes(&mut self) -> Option<&mut Bytes>;
+}
+
+impl Message for ToDriver {
+    fn shared_bytes(&mut self) -> Option<&mut Bytes> {
+        None
+    }
+}
+
+impl Message for ToExecutor {
+    fn shared_bytes(&mut self) -> Option<&mut Bytes> {
+        match self {
+            Self::Payload(_, code) => Some(&mut code.payload.bytes),
+            Self::Answer(_, Answer::Blob(Some(blob))) => Some(blob),
+            Self::Answer(_, Answer::MapBlocks(Ok(blocks))) => Some(&mut blocks.table),
+            _ => None,
+        }
+    }
 }
 
 /// The driver's first message.
@@ -141,12 +176,12 @@ pub enum OutputKey {
     Cached(DatasetId, u32),
 }
 
-/// One part of each of several outputs.
+/// Some parts of each of several outputs.
 #[derive(Serialize, Deserialize)]
 pub struct Fetch {
     /// Who is thought to be at the address. Pod addresses are reused.
     pub executor: ExecutorId,
     pub outputs: Vec<OutputKey>,
     /// `None` for all of them.
-    pub part: Option<u32>,
+    pub parts: Option<Range<u32>>,
 }

@@ -124,8 +124,8 @@ fn shuffle_peak_mib() -> f64 {
     driver.run_to_end();
 
     assert_eq!(driver.launched, 2 * SHUFFLE_WIDTH, "each task should run once");
-    let blocks = driver.scheduler.map_blocks(ShuffleId(1), SHUFFLE_WIDTH - 1).expect("every map output");
-    assert_eq!(blocks.iter().map(|(_, blocks)| blocks.len()).sum::<usize>(), SHUFFLE_WIDTH as usize);
+    let blocks = driver.scheduler.map_blocks(ShuffleId(1), SHUFFLE_WIDTH - 1..SHUFFLE_WIDTH).expect("every map output");
+    assert_eq!(blocks.iter().count(), SHUFFLE_WIDTH as usize);
 
     let status = fs::read_to_string("/proc/self/status").expect("the process's status");
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
@@ -203,7 +203,7 @@ impl Driver {
             };
             self.now = self.now + pace;
             let outcome = match task.kind {
-                TaskKind::ShuffleMap(_) => Outcome::MapOutput(self.block_sizes.clone()),
+                TaskKind::ShuffleMap(_) => Outcome::MapOutput(self.block_sizes.clone().into()),
                 TaskKind::Result(_) => Outcome::Result(8),
             };
             self.handle(Input::TaskRunning(task.id));
@@ -248,7 +248,14 @@ fn dataset(id: u32, partitions: u32, dependencies: Vec<Dependency>) -> Dataset {
 
 /// Its partitions are listed, because the planner jumps over one-to-one steps and would have no depth to walk.
 fn narrow_step(id: u32) -> Dataset {
-    dataset(id, 1, vec![Dependency::Narrow { parent: DatasetId(id - 1), mapping: Mapping::Listed(vec![vec![0]]) }])
+    dataset(
+        id,
+        1,
+        vec![Dependency::Narrow {
+            parent: DatasetId(id - 1),
+            mapping: Mapping::Listed { first: 0, lists: vec![vec![0]] },
+        }],
+    )
 }
 
 fn shuffle_step(id: u32, reducers: u32) -> Dataset {

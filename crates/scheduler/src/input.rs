@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{DatasetId, ExecutorId, Holder, JobId, JobSpec, NodeName, ShuffleId, TaskId, ZoneName};
+use crate::{BlockSizes, DatasetId, ExecutorId, Holder, JobId, JobSpec, NodeName, ShuffleId, TaskId, ZoneName};
 
 /// Something that happened outside the scheduler. Inputs about things that it does not know, or knows to be over,
 /// change nothing.
@@ -75,7 +75,7 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     /// A `ShuffleMapTask` wrote its output, with this many bytes for each reducer.
-    MapOutput(Vec<u64>),
+    MapOutput(BlockSizes),
     /// A `ResultTask` gave a result of this many bytes.
     Result(u64),
     /// It could not read a map output.

@@ -25,6 +25,7 @@ pub use footprint::Footprint;
 pub use ids::{DatasetId, ExecutorId, Holder, JobId, NodeName, ShuffleId, StageId, TaskId, Time, ZoneName};
 pub use input::{FatalError, FetchFailure, Input, Loss, LossKind, Outcome};
 pub use lineage::{Dataset, Dependency, JobSpec, Location, Mapping, Rerun, Shuffle, Target};
+pub use map_output::{BlockSizes, MapBlocks, MapLocations};
 pub use output::{
     Command, Demand, EndReason, Event, JobError, JobOutput, Locality, MapBlock, StageInfo, TaskDescription, TaskKind,
 };

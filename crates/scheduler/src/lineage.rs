@@ -83,7 +83,12 @@ pub enum Mapping {
     /// The parent's partitions appear in order from this partition on, as in a union.
     Offset(u32),
     /// Those listed for it.
-    Listed(Vec<Vec<u32>>),
+    Listed {
+        /// The partition that the first list is for. One that has no list, as in another arm of a union, reads none.
+        first: u32,
+        /// A list for each partition from there on.
+        lists: Vec<Vec<u32>>,
+    },
 }
 
 /// A redistribution of a dataset's records.

@@ -203,14 +203,14 @@ pub enum EndReason {
     ExecutorLost(Loss),
 }
 
-/// Where one reducer's share of one map output is.
+/// One map output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MapBlock {
     /// The map partition.
     pub map: u32,
     /// The attempt that wrote it.
     pub task: TaskId,
-    /// Its size, to within about a tenth. Zero only where it stands for a whole output that is empty.
+    /// Its size for all reducers together, to within about a tenth.
     pub bytes: u64,
 }
 

@@ -245,7 +245,11 @@ impl Plan {
                     Mapping::Offset(offset) => {
                         stack.extend(partition.checked_sub(*offset).filter(|&own| own < dataset.partitions).map(at));
                     }
-                    Mapping::Listed(lists) => stack.extend(lists[partition as usize].iter().rev().copied().map(at)),
+                    Mapping::Listed { first, lists } => {
+                        if let Some(list) = partition.checked_sub(*first).and_then(|own| lists.get(own as usize)) {
+                            stack.extend(list.iter().rev().copied().map(at));
+                        }
+                    }
                 }
             }
         }
@@ -260,8 +264,9 @@ fn fits(mapping: &Mapping, partitions: u32, parent_partitions: u32) -> bool {
     match mapping {
         Mapping::OneToOne => partitions == parent_partitions,
         Mapping::Offset(offset) => offset.checked_add(parent_partitions).is_some_and(|end| end <= partitions),
-        Mapping::Listed(lists) => {
-            lists.len() == partitions as usize && lists.iter().flatten().all(|&listed| listed < parent_partitions)
+        Mapping::Listed { first, lists } => {
+            *first as usize + lists.len() <= partitions as usize
+                && lists.iter().flatten().all(|&listed| listed < parent_partitions)
         }
     }
 }

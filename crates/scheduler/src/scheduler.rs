@@ -1,11 +1,13 @@
 //! The entry point, which routes each input and then lets both halves act on it.
 
+use std::ops::Range;
+
 use crate::allocation::Allocator;
 use crate::context::Context;
 use crate::dag::DagScheduler;
 use crate::{
-    Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Footprint, Holder, Input, MapBlock, ShuffleId,
-    StageId, TaskId, Time,
+    Command, Config, DatasetId, Demand, Event, ExecutorId, FetchFailure, Footprint, Holder, Input, MapBlock, MapBlocks,
+    ShuffleId, StageId, TaskId, Time,
 };
 
 /// The scheduler. After each call to [`handle`](Self::handle), drain its commands and events and read its deadline.
@@ -77,13 +79,13 @@ impl Scheduler {
         self.dag.tasks.locality_wait.map(|(_, stage)| stage)
     }
 
-    /// The non-empty blocks of one reduce partition, by their best holder and then by map partition.
+    /// Where the input of some reduce partitions is.
     ///
     /// # Errors
     ///
     /// A failure with no source, if any map output is missing or there is no such shuffle or partition.
-    pub fn map_blocks(&self, shuffle: ShuffleId, reduce: u32) -> Result<Vec<(Holder, Vec<MapBlock>)>, FetchFailure> {
-        self.dag.outputs.blocks(shuffle, reduce, &self.cx.cluster)
+    pub fn map_blocks(&self, shuffle: ShuffleId, reducers: Range<u32>) -> Result<MapBlocks, FetchFailure> {
+        self.dag.outputs.blocks(shuffle, reducers, &self.cx.cluster)
     }
 
     /// Who has an attempt's output, best first: executors that stay, executors that drain, and the backup. Empty if

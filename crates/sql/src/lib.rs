@@ -58,6 +58,7 @@ pub use scripts::Script;
 pub use session::Session;
 pub use settings::{SETTINGS, default_setting};
 pub use stack::with_room;
+pub use stage::stand_in_stage;
 
 /// Whether a format's tables are in a database, and not in files.
 pub fn is_database(format: &str) -> bool {

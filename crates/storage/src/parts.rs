@@ -194,10 +194,10 @@ impl Parts {
         self.read_pieces(None, usize::MAX).map(|piece| piece.map(|piece| (piece.part, piece.bytes)))
     }
 
-    /// The sealed blocks of one part, or else of all, cut into pieces of at most `max_bytes`.
-    pub fn read_pieces(self: &Arc<Self>, part: Option<u32>, max_bytes: usize) -> Pieces {
-        let blocks = match part {
-            Some(part) => self.read(part),
+    /// The sealed blocks of some parts, or else of all, cut into pieces of at most `max_bytes`.
+    pub fn read_pieces(self: &Arc<Self>, parts: Option<Range<u32>>, max_bytes: usize) -> Pieces {
+        let blocks = match parts {
+            Some(parts) => self.read_range(parts),
             None => PartReader { parts: Arc::clone(self), extents: 0..self.index.len(), file: None },
         };
         Pieces { blocks, max_bytes, offset: 0 }
@@ -205,8 +205,12 @@ impl Parts {
 
     /// The sealed blocks of one part, in the order written.
     pub fn read(self: &Arc<Self>, part: u32) -> PartReader {
-        let start = self.index.partition_point(|extent| extent.part < part);
-        let end = self.index.partition_point(|extent| extent.part <= part);
+        self.read_range(part..part + 1)
+    }
+
+    fn read_range(self: &Arc<Self>, parts: Range<u32>) -> PartReader {
+        let start = self.index.partition_point(|extent| extent.part < parts.start);
+        let end = self.index.partition_point(|extent| extent.part < parts.end);
         PartReader { parts: Arc::clone(self), extents: start..end, file: None }
     }
 }
@@ -319,7 +323,7 @@ mod tests {
             assert_eq!(parts.in_memory(), in_memory);
             assert_eq!([0, 1, 2].map(|part| text(&parts, part).unwrap()), ["bd", "", "ace"]);
             assert_eq!(parts.sizes(3), [18, 0, 27]);
-            let pieces: Vec<_> = parts.read_pieces(Some(0), 4).map(Result::unwrap).collect();
+            let pieces: Vec<_> = parts.read_pieces(Some(0..1), 4).map(Result::unwrap).collect();
             assert!(pieces.iter().map(|piece| piece.remaining).eq([5, 1, 0, 5, 1, 0]));
             assert!(pieces.into_iter().flat_map(|piece| piece.bytes).eq(parts.read(0).flat_map(Result::unwrap)));
             drop(parts);

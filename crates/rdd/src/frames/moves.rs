@@ -58,7 +58,12 @@ impl Frames {
             Routing::RoundRobin(firsts) => write_in_turn(input, firsts[step.partition as usize], *reducers, writer),
         });
         Self::of(Rdd::new(&self.rdd.driver, site, planned, |shuffle, step| {
-            Ok(Box::new(ShuffleReader::open_in_order(&step.task, **shuffle, step.partition, |_| true)?))
+            Ok(Box::new(ShuffleReader::open_in_order(
+                &step.task,
+                **shuffle,
+                step.partition..step.partition + 1,
+                |_| true,
+            )?))
         }))
     }
 

@@ -69,7 +69,7 @@ impl<T: Data> Rdd<T> {
             let before = parent.dataset.partitions;
             let after = site.partitions(partitions.min(before.max(1) as usize))?.min(before);
             let listed = (0..after).map(|partition| share(before, after, partition).collect()).collect();
-            let parents = vec![Parent::Narrow(parent, Mapping::Listed(listed))];
+            let parents = vec![Parent::Narrow(parent, Mapping::Listed { first: 0, lists: listed })];
             Ok((Shape { parents, ..Shape::source(after as usize) }, (before, after)))
         });
         Rdd::new(&self.driver, site, planned, |sizes, step| {
@@ -129,8 +129,14 @@ impl<T: Data> Rdd<T> {
             let partitions = left.dataset.partitions as usize * width as usize;
             let all = 0..if partitions == 0 { 0 } else { site.partitions(partitions)? };
             let parents = vec![
-                Parent::Narrow(left, Mapping::Listed(all.clone().map(|partition| vec![partition / width]).collect())),
-                Parent::Narrow(right, Mapping::Listed(all.map(|partition| vec![partition % width]).collect())),
+                Parent::Narrow(
+                    left,
+                    Mapping::Listed { first: 0, lists: all.clone().map(|partition| vec![partition / width]).collect() },
+                ),
+                Parent::Narrow(
+                    right,
+                    Mapping::Listed { first: 0, lists: all.map(|partition| vec![partition % width]).collect() },
+                ),
             ];
             Ok((Shape { parents, rerun, ..Shape::source(partitions) }, width))
         })

@@ -1,11 +1,12 @@
 //! The executors that the driver is connected to: where they are, and whether they are still heard from.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use firesteel_scheduler::{ExecutorId, Holder, NodeName, ZoneName};
+use foldhash::HashMap;
 
 use super::inbox::Connection;
 use crate::event::ShuffleRead;
@@ -16,6 +17,19 @@ struct Live {
     name: String,
     address: Option<SocketAddr>,
     silent: Duration,
+    /// Messages that go with the next one, or at the next tick.
+    deferred: Vec<ToExecutor>,
+}
+
+impl Live {
+    fn flush(&mut self) {
+        self.deferred.drain(..).for_each(|message| self.connection.outgoing.send(message));
+    }
+
+    fn send(&mut self, message: ToExecutor) {
+        self.flush();
+        self.connection.outgoing.send(message);
+    }
 }
 
 #[derive(Default)]
@@ -34,7 +48,13 @@ impl Executors {
         if new {
             self.live.insert(
                 hello.executor,
-                Live { connection, name: hello.name.clone(), address: hello.address, silent: Duration::ZERO },
+                Live {
+                    connection,
+                    name: hello.name.clone(),
+                    address: hello.address,
+                    silent: Duration::ZERO,
+                    deferred: Vec::new(),
+                },
             );
             self.nodes.insert(hello.executor, hello.node.clone());
         }
@@ -61,14 +81,31 @@ impl Executors {
         self.live.is_empty()
     }
 
-    pub fn send(&self, executor: ExecutorId, message: ToExecutor) {
-        if let Some(live) = self.live.get(&executor) {
-            live.connection.outgoing.send(message);
+    pub fn send(&mut self, executor: ExecutorId, message: ToExecutor) {
+        if let Some(live) = self.live.get_mut(&executor) {
+            live.send(message);
         }
     }
 
-    pub fn broadcast(&self, message: &ToExecutor) {
-        self.live.values().for_each(|live| live.connection.outgoing.send(message.clone()));
+    pub fn broadcast(&mut self, message: &ToExecutor) {
+        self.live.values_mut().for_each(|live| live.send(message.clone()));
+    }
+
+    /// Sends a message that only frees something, and so is not worth a write and a wake-up of its own. It keeps its
+    /// place in the order.
+    pub fn send_later(&mut self, executor: ExecutorId, message: ToExecutor) {
+        if let Some(live) = self.live.get_mut(&executor) {
+            live.deferred.push(message);
+        }
+    }
+
+    pub fn broadcast_later(&mut self, message: &ToExecutor) {
+        self.live.values_mut().for_each(|live| live.deferred.push(message.clone()));
+    }
+
+    /// Sends what was left for later.
+    pub fn flush(&mut self) {
+        self.live.values_mut().for_each(Live::flush);
     }
 
     pub fn peer(&self, executor: ExecutorId) -> Peer {
@@ -125,13 +162,15 @@ impl Executors {
     /// Sorts what a task read by how far it came.
     pub fn classify(&self, reader: ExecutorId, sources: &[(Holder, u64)]) -> ShuffleRead {
         let node = |executor| self.nodes.get(&executor);
+        let own_node = node(reader);
+        let own_zone = self.zone(reader);
         let mut read = ShuffleRead::default();
         for &(source, bytes) in sources {
             *match source {
                 Holder::Backup => &mut read.backup,
                 Holder::Executor(source) if source == reader => &mut read.same_executor,
-                Holder::Executor(source) if node(source) == node(reader) => &mut read.same_node,
-                Holder::Executor(source) if self.zone(source) == self.zone(reader) => &mut read.same_zone,
+                Holder::Executor(source) if node(source) == own_node => &mut read.same_node,
+                Holder::Executor(source) if self.zone(source) == own_zone => &mut read.same_zone,
                 Holder::Executor(_) => &mut read.other_zone,
             } += bytes;
         }

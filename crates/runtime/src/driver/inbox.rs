@@ -13,13 +13,13 @@ use crate::event::Event;
 use crate::job::JobUpdate;
 use crate::protocol::{Hello, ToDriver, ToExecutor};
 use crate::transport::{Arrival, Link, Outgoing};
-use crate::{AccumulatorId, AccumulatorUpdates, BlobId, Job};
+use crate::{AccumulatorId, AccumulatorUpdates, BlobId, BlobRange, Job};
 
 #[derive(Clone, Copy)]
 pub enum Resource {
     Shuffle(ShuffleId),
     Cache(DatasetId),
-    Blob(BlobId),
+    Blobs(BlobRange),
     Broadcast(BlobId),
 }
 
@@ -42,7 +42,7 @@ pub enum Message {
     Submit(JobId, Job, mpsc::UnboundedSender<JobUpdate>),
     Cancel(Cancel),
     Announce(Event),
-    Hold(BlobId, Bytes),
+    Hold(BlobRange, Vec<Bytes>),
     Release(Resource),
     OpenAccumulator(AccumulatorId, Arc<Mutex<AccumulatorUpdates>>),
     Confirm(blocking::Sender<Result<(), String>>),

@@ -61,8 +61,8 @@ impl Jobs {
         }
     }
 
-    /// The task's payload, if its executor has not been sent it yet.
-    pub fn unsent_payload(&mut self, task: &TaskDescription) -> Result<Option<StageCode>> {
+    /// The task's code, and whether its executor has yet to be sent that.
+    pub fn code_for(&mut self, task: &TaskDescription) -> Result<(&StageCode, bool)> {
         let (payload, holders) = match self.payloads.entry((task.stage, task.stage_attempt)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
@@ -77,7 +77,7 @@ impl Jobs {
                 unknown.insert((payload.ok_or_else(|| Error::msg("no active job has its code"))??, HashSet::new()))
             }
         };
-        Ok(holders.insert(task.executor).then(|| payload.clone()))
+        Ok((payload, holders.insert(task.executor)))
     }
 
     /// Drops a payload, and gives the executors that hold it.

@@ -21,7 +21,7 @@ use firesteel_storage::files::{StoreSettings, unique_name};
 use parking_lot::Mutex;
 
 use crate::event::{Event, OperationId};
-use crate::{BlobId, Job, JobHandle, Settings};
+use crate::{BlobId, BlobRange, Job, JobHandle, Settings};
 pub use accumulators::{AccumulatorId, AccumulatorUpdates};
 pub use application::Application;
 pub use inbox::Cancel;
@@ -87,18 +87,27 @@ impl Driver {
 
     /// Holds bytes for tasks to ask for, as long as the lease.
     pub fn new_blob(&self, bytes: Bytes) -> (BlobId, Lease) {
-        self.hold(bytes, Resource::Blob)
+        let (blobs, lease) = self.new_blobs(vec![bytes]);
+        (blobs.get(0), lease)
+    }
+
+    /// Like [`new_blob`](Self::new_blob), for any number under one lease.
+    pub fn new_blobs(&self, contents: Vec<Bytes>) -> (BlobRange, Lease) {
+        let blobs = self.hold(contents);
+        (blobs, self.lease(Resource::Blobs(blobs)))
     }
 
     /// Like [`new_blob`](Self::new_blob), for bytes that executors keep too, as long as the lease.
     pub fn new_broadcast(&self, bytes: Bytes) -> (BlobId, Lease) {
-        self.hold(bytes, Resource::Broadcast)
+        let blob = self.hold(vec![bytes]).get(0);
+        (blob, self.lease(Resource::Broadcast(blob)))
     }
 
-    fn hold(&self, bytes: Bytes, resource: fn(BlobId) -> Resource) -> (BlobId, Lease) {
-        let blob = BlobId(self.shared.values.fetch_add(1, Relaxed));
-        self.shared.inbox.send(Message::Hold(blob, bytes));
-        (blob, self.lease(resource(blob)))
+    fn hold(&self, contents: Vec<Bytes>) -> BlobRange {
+        let count = contents.len();
+        let blobs = BlobRange { first: self.shared.values.fetch_add(count as u64, Relaxed), count };
+        self.shared.inbox.send(Message::Hold(blobs, contents));
+        blobs
     }
 
     /// A new accumulator. What tasks add to it is entered in its updates, as long as those are held.

@@ -40,7 +40,7 @@ impl BroadcastSource {
         let slot = Arc::clone(shared.broadcasts.0.lock().entry(blob).or_default());
         let fetched = slot.get_or_init(|| {
             let answer = block_on(shared.ask(Question::Blob(blob))).or(Err(TaskError::Killed))?;
-            let Answer::Blob(Some(bytes)) = &*answer else {
+            let Answer::Blob(Some(bytes)) = &answer else {
                 return Err(TaskError::Fatal("a broadcast value was dropped while a task still needed it".into()));
             };
             let value: T = codec::decode(bytes)?;

@@ -151,7 +151,7 @@ impl Task {
     /// The copy is whole before any of it is used, so a holder that fails half-way costs only a recomputation.
     fn copy_from_holder(&self, key: Key) -> TaskResult<Option<Arc<Parts>>> {
         let answer = self.ask(Question::CacheHolders(key.0, key.1))?;
-        let Answer::CacheHolders(holders) = &*answer else { return Ok(None) };
+        let Answer::CacheHolders(holders) = &answer else { return Ok(None) };
         for &holder in holders.iter().filter(|holder| holder.executor != self.shared().id) {
             if let Some(parts) = self.copy_from(holder, key)? {
                 return Ok(Some(parts));
@@ -165,7 +165,7 @@ impl Task {
         let (sink, mut arrivals) = mpsc::channel(2);
         let transfer = AbortOnDropHandle::new(self.shared().runtime.spawn(async move {
             let fetch =
-                Fetch { executor: holder.executor, outputs: vec![OutputKey::Cached(key.0, key.1)], part: Some(0) };
+                Fetch { executor: holder.executor, outputs: vec![OutputKey::Cached(key.0, key.1)], parts: Some(0..1) };
             shared.fetch(holder, &fetch, &Allowance::new(&shared.settings), &sink, |blocks| blocks).await.ok()
         }));
         let mut copy = self.parts_writer(Residence::MemoryUpTo(usize::MAX));

@@ -21,7 +21,7 @@ fn pull(shared: &Arc<Shared>, from: Peer, outputs: &[MapOutput]) -> Result<(), S
     let keys = outputs.iter().map(|output| OutputKey::Map(output.shuffle, output.task)).collect();
     let (fetcher, (sink, mut arrivals)) = (Arc::clone(shared), mpsc::channel(2));
     let transfer = AbortOnDropHandle::new(shared.runtime.spawn(async move {
-        let request = Fetch { executor: from.executor, outputs: keys, part: None };
+        let request = Fetch { executor: from.executor, outputs: keys, parts: None };
         fetcher.fetch(from, &request, &Allowance::new(&fetcher.settings), &sink, |blocks| blocks).await
     }));
     let writer = |_| PartsWriter::new(&shared.scratch, &shared.budget, Residence::MemoryUpTo(SMALL_OUTPUT));

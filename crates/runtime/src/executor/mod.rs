@@ -4,6 +4,7 @@ mod accumulators;
 mod broadcasts;
 mod cache;
 mod copies;
+mod ordered_reader;
 mod peak_memory;
 mod pool;
 mod process;
@@ -32,7 +33,8 @@ pub use broadcasts::BroadcastSource;
 use broadcasts::Broadcasts;
 pub use cache::StorageLevel;
 use peak_memory::PeakMemory;
-use pool::{Pool, Stage};
+use pool::{Assignment, Pool, Stage};
+pub(crate) use process::from_json;
 pub use process::serve_if_executor;
 pub use shuffle_reader::ShuffleReader;
 pub use shuffle_writer::ShuffleWriter;
@@ -74,7 +76,7 @@ struct Shared {
     running: Mutex<HashMap<TaskId, CancellationToken>>,
     peak_memory: PeakMemory,
     last_question: AtomicU64,
-    unanswered: Mutex<HashMap<u64, oneshot::Sender<Arc<Answer>>>>,
+    unanswered: Mutex<HashMap<u64, oneshot::Sender<Answer>>>,
 }
 
 impl Shared {
@@ -96,7 +98,7 @@ impl Shared {
         }
     }
 
-    fn ask(&self, question: Question) -> oneshot::Receiver<Arc<Answer>> {
+    fn ask(&self, question: Question) -> oneshot::Receiver<Answer> {
         let number = self.last_question.fetch_add(1, Relaxed);
         let (answered, answer) = oneshot::channel();
         self.unanswered.lock().insert(number, answered);
@@ -174,7 +176,9 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
     }
 }
 
-async fn next(incoming: &mut tokio::sync::mpsc::UnboundedReceiver<Arrival<ToExecutor>>) -> Result<ToExecutor, String> {
+pub(crate) async fn next(
+    incoming: &mut tokio::sync::mpsc::UnboundedReceiver<Arrival<ToExecutor>>,
+) -> Result<ToExecutor, String> {
     loop {
         match incoming.recv().await {
             Some(Arrival::Message(message)) => return Ok(message),
@@ -191,12 +195,12 @@ impl Executor {
         match message {
             ToExecutor::Payload(key, payload) => drop(self.stages.insert(key, Arc::new(Stage::new(payload)))),
             ToExecutor::ForgetPayload(key) => drop_elsewhere(self.stages.remove(&key)),
-            ToExecutor::Launch(task) => {
+            ToExecutor::Launch(task, blobs) => {
                 let stage = self.stages.get(&(task.stage, task.stage_attempt));
                 let stage = stage.ok_or_else(|| format!("task {} came without its stage", task.id))?;
                 let killed = CancellationToken::new();
                 shared.running.lock().insert(task.id, killed.clone());
-                self.pool.run(task, Arc::clone(stage), killed);
+                self.pool.run(Assignment { description: task, stage: Arc::clone(stage), blobs, killed });
             }
             ToExecutor::Kill(task) => {
                 if let Some(killed) = shared.running.lock().get(&task) {
@@ -214,7 +218,12 @@ impl Executor {
                 tokio::task::spawn_blocking(move || copies::take_over(&shared, from, outputs));
             }
             ToExecutor::ForgetPeer(executor) => shared.peers.iter().for_each(|peers| peers.forget(executor)),
-            ToExecutor::DropShuffle(shuffle) => drop_elsewhere(shared.store.remove_shuffle(shuffle)),
+            ToExecutor::DropShuffle(shuffle) => {
+                let outputs = shared.store.remove_shuffle(shuffle);
+                if !outputs.iter().all(|output| output.in_memory()) {
+                    drop_elsewhere(outputs);
+                }
+            }
             ToExecutor::DropCache(dataset) => drop_elsewhere(shared.store.cache.remove_dataset(dataset)),
             ToExecutor::DropBroadcast(blob) => drop_elsewhere(shared.broadcasts.remove(blob)),
             ToExecutor::Stores(stores) if shared.peers.is_some() => firesteel_storage::files::configure(&stores),

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::copies::{BackupQueue, start_backups};
 use super::{Shared, Task, TaskError, TaskResult, unwinding};
 use crate::protocol::{MapOutput, StageCode, TaskReport, ToDriver};
-use crate::{StageBody, TaskOutput};
+use crate::{BlobId, StageBody, TaskOutput};
 
 /// A stage's operators call each other, so a long chain needs a deep stack. Only the pages that are used cost memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -33,7 +33,13 @@ impl Stage {
     }
 }
 
-type Assignment = (TaskDescription, Arc<Stage>, CancellationToken);
+pub struct Assignment {
+    pub description: TaskDescription,
+    pub stage: Arc<Stage>,
+    /// What came with the task.
+    pub blobs: Vec<(BlobId, Bytes)>,
+    pub killed: CancellationToken,
+}
 
 /// The threads end when this is dropped and their tasks are over.
 pub struct Pool(mpsc::Sender<Assignment>);
@@ -59,16 +65,17 @@ impl Pool {
         Ok(Self(queue))
     }
 
-    pub fn run(&self, task: TaskDescription, stage: Arc<Stage>, killed: CancellationToken) {
+    pub fn run(&self, assignment: Assignment) {
         // The threads catch every panic, so they outlive the queue.
-        let _ = self.0.send((task, stage, killed));
+        let _ = self.0.send(assignment);
     }
 }
 
-fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, (description, stage, killed): Assignment) {
+fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, assignment: Assignment) {
+    let Assignment { description, stage, blobs, killed } = assignment;
     shared.driver.send(ToDriver::Running(description.id));
     let started = Instant::now();
-    let task = Task::new(description, stage.code.properties.clone(), Arc::clone(shared), killed);
+    let task = Task::new(description, stage.code.properties.clone(), blobs, Arc::clone(shared), killed);
     let mut sums = Vec::new();
     let output = task.as_current(|| {
         unwinding::catch(|| {
@@ -81,7 +88,7 @@ fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, (description, stage,
     });
     let mut result = Bytes::new();
     let outcome = match output {
-        Ok(TaskOutput::Map(sizes)) => Outcome::MapOutput(sizes),
+        Ok(TaskOutput::Map(sizes)) => Outcome::MapOutput(sizes.into()),
         Ok(TaskOutput::Result(bytes)) => {
             result = bytes;
             Outcome::Result(result.len() as u64)
@@ -97,7 +104,7 @@ fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, (description, stage,
     metrics.run_time = started.elapsed();
     let written = match (&outcome, description.kind) {
         (Outcome::MapOutput(sizes), TaskKind::ShuffleMap(shuffle)) => {
-            Some((MapOutput { shuffle, map: description.partition, task: description.id }, sizes.len() as u32))
+            Some((MapOutput { shuffle, map: description.partition, task: description.id }, sizes.reducers() as u32))
         }
         _ => None,
     };

@@ -56,7 +56,7 @@ pub fn serve_if_executor() {
     })
 }
 
-fn from_json<T: DeserializeOwned>(variable: &str) -> Result<T, String> {
+pub fn from_json<T: DeserializeOwned>(variable: &str) -> Result<T, String> {
     // The parser's message is left out, because it could quote a key.
     let value = env::var(variable).ok().and_then(|text| serde_json::from_str(&text).ok());
     value.ok_or_else(|| format!("{variable} was not set by a driver that runs this binary"))

@@ -1,17 +1,19 @@
-//! Reads one reducer's share of every map output: its own executor's and the backup's directly, and the others' in one
+//! Reads some reducers' share of every map output: its own executor's and the backup's directly, and the others' in one
 //! streamed request for each peer. If a source fails, the reader asks the driver who else has those outputs, and goes
 //! on from the block that it had reached. A block that nobody can give is a fetch failure, never fewer records.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use firesteel_scheduler::{FetchFailure, Holder, MapBlock, ShuffleId};
+use firesteel_scheduler::{FetchFailure, Holder, MapBlock, MapBlocks, ShuffleId};
 use firesteel_storage::{backup, block};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Task, TaskError, TaskResult};
+use crate::map_table::MapTable;
 use crate::protocol::{Answer, Fetch, OutputKey, Question, Source, backup_path};
 use crate::transport::{Allowance, Fetched, FetchedBlock, Unreadable};
 
@@ -35,11 +37,34 @@ struct Stream {
     fetch: Option<AbortOnDropHandle<()>>,
 }
 
-/// The raw blocks of one reduce partition, in no fixed order.
+/// A block that has been checked.
+pub(super) struct Block {
+    pub map: u32,
+    pub sealed: Bytes,
+    pub raw: Vec<u8>,
+}
+
+/// The map outputs that have bytes for some reducers, in order, and where to read each.
+pub(super) fn locate(
+    task: &Task,
+    shuffle: ShuffleId,
+    reducers: Range<u32>,
+    wanted: impl Fn(u32) -> bool,
+) -> TaskResult<Vec<(Source, MapBlock)>> {
+    let misheard = || TaskError::Failed("the driver answered another question".into());
+    let Answer::MapBlocks(answer) = task.ask(Question::MapBlocks(shuffle, reducers))? else { return Err(misheard()) };
+    let packed = answer.map_err(TaskError::Fetch)?;
+    let MapTable { locations, sources } = MapTable::unpack(packed.table).ok_or_else(misheard)?;
+    let non_empty = packed.non_empty.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+    let blocks = MapBlocks { locations, non_empty };
+    Ok(blocks.iter().filter(|(_, block)| wanted(block.map)).map(|(holder, block)| (sources[&holder], block)).collect())
+}
+
+/// The raw blocks of some reduce partitions, in no fixed order.
 pub struct ShuffleReader {
     task: Task,
     shuffle: ShuffleId,
-    reduce: u32,
+    reducers: Range<u32>,
     streams: Vec<Stream>,
     /// Blocks that can be read without waiting for a peer, with their stream's number.
     at_hand: VecDeque<(usize, Blocks)>,
@@ -53,58 +78,37 @@ pub struct ShuffleReader {
 impl ShuffleReader {
     /// Asks the driver where the blocks are, and starts to fetch them.
     pub fn open(task: &Task, shuffle: ShuffleId, reduce: u32) -> TaskResult<Self> {
-        Self::open_some(task, shuffle, reduce, |_| true)
+        Self::open_some(task, shuffle, reduce..reduce + 1, |_| true)
     }
 
-    /// Like [`open`](Self::open), for only the map partitions that are `wanted`. Each one's blocks come in order.
-    pub fn open_some(task: &Task, shuffle: ShuffleId, reduce: u32, wanted: impl Fn(u32) -> bool) -> TaskResult<Self> {
-        let mut sources = Self::locate(task, shuffle, reduce, wanted)?;
-        // Reducers start at different peers, so that they do not all ask the first one at once.
-        let first = reduce as usize % sources.len().max(1);
-        sources.rotate_left(first);
-        Ok(Self::of_sources(task, shuffle, reduce, sources))
-    }
-
-    /// Like [`open_some`](Self::open_some), with the map outputs one after the other. Only one source is read at a time.
-    pub fn open_in_order<W: Fn(u32) -> bool>(
+    /// Like [`open`](Self::open), for several reducers, and for only the map partitions that are `wanted`. Each one's
+    /// blocks come in order.
+    pub fn open_some(
         task: &Task,
         shuffle: ShuffleId,
-        reduce: u32,
-        wanted: W,
-    ) -> TaskResult<impl Iterator<Item = TaskResult<Vec<u8>>> + use<W>> {
-        let sources = Self::locate(task, shuffle, reduce, wanted)?;
-        let mut outputs: Vec<_> = sources
-            .into_iter()
-            .flat_map(|(source, blocks)| blocks.into_iter().map(move |block| (source, block)))
-            .collect();
-        outputs.sort_by_key(|(_, block)| block.map);
-        let task = task.clone();
-        // A reader of several outputs could change their order when it falls back on other sources.
-        let read = move |(source, block)| Self::of_sources(&task, shuffle, reduce, vec![(source, vec![block])]);
-        Ok(outputs.into_iter().flat_map(read))
-    }
-
-    fn locate(
-        task: &Task,
-        shuffle: ShuffleId,
-        reduce: u32,
+        reducers: Range<u32>,
         wanted: impl Fn(u32) -> bool,
-    ) -> TaskResult<Vec<(Source, Vec<MapBlock>)>> {
-        let mut sources = match &*task.ask(Question::MapBlocks(shuffle, reduce))? {
-            Answer::MapBlocks(sources) => sources.clone().map_err(TaskError::Fetch)?,
-            _ => return Err(TaskError::Failed("the driver answered another question".into())),
-        };
-        sources.iter_mut().for_each(|(_, blocks)| blocks.retain(|block| wanted(block.map)));
-        sources.retain(|(_, blocks)| !blocks.is_empty());
-        Ok(sources)
+    ) -> TaskResult<Self> {
+        let outputs = locate(task, shuffle, reducers.clone(), wanted)?;
+        Ok(Self::of_outputs(task, shuffle, reducers, outputs))
     }
 
-    fn of_sources(task: &Task, shuffle: ShuffleId, reduce: u32, sources: Vec<(Source, Vec<MapBlock>)>) -> Self {
+    pub(super) fn of_outputs(
+        task: &Task,
+        shuffle: ShuffleId,
+        reducers: Range<u32>,
+        mut outputs: Vec<(Source, MapBlock)>,
+    ) -> Self {
+        outputs.sort_by_key(|(source, _)| source.holder());
+        let mut sources: Vec<_> = outputs.chunk_by(|(one, _), (other, _)| one.holder() == other.holder()).collect();
+        // Reducers start at different peers, so that they do not all ask the first one at once.
+        let first = reducers.start as usize / reducers.len().max(1) % sources.len().max(1);
+        sources.rotate_left(first);
         let (sink, deliveries) = mpsc::channel(PEERS_AT_ONCE);
         let mut reader = Self {
             task: task.clone(),
             shuffle,
-            reduce,
+            reducers,
             streams: Vec::new(),
             at_hand: VecDeque::new(),
             sink,
@@ -113,21 +117,23 @@ impl ShuffleReader {
             turns: Arc::new(Semaphore::new(PEERS_AT_ONCE)),
             allowance: Allowance::new(task.settings()),
         };
-        for (source, blocks) in sources {
-            reader.start(source, blocks.into_iter().map(|block| (block, 0)).collect());
+        for outputs in sources {
+            reader.start(outputs[0].0, outputs.iter().map(|&(_, block)| (block, 0)).collect());
         }
         reader
     }
 
     fn start(&mut self, source: Source, outputs: Vec<(MapBlock, usize)>) {
-        let (number, shared, shuffle, part) =
-            (self.streams.len(), Arc::clone(self.task.shared()), self.shuffle, self.reduce);
+        let number = self.streams.len();
+        let shared = Arc::clone(self.task.shared());
+        let shuffle = self.shuffle;
+        let parts = self.reducers.clone();
         let tasks: Vec<_> = outputs.iter().map(|(block, _)| block.task).collect();
         let keys = tasks.iter().map(|&task| OutputKey::Map(shuffle, task)).collect();
         let mut fetch = None;
         match source {
             Source::Executor(peer) if peer.executor == shared.id => {
-                self.at_hand.push_back((number, Box::new(shared.store.read(keys, Some(part)))));
+                self.at_hand.push_back((number, Box::new(shared.store.read(keys, Some(parts)))));
             }
             Source::Executor(peer) => {
                 let sink = self.sink.clone();
@@ -136,7 +142,7 @@ impl ShuffleReader {
                 self.fetching += 1;
                 fetch = Some(AbortOnDropHandle::new(shared.runtime.clone().spawn(async move {
                     let _turn = turns.acquire().await;
-                    let request = Fetch { executor: peer.executor, outputs: keys, part: Some(part) };
+                    let request = Fetch { executor: peer.executor, outputs: keys, parts: Some(parts) };
                     let end =
                         shared.fetch(peer, &request, &allowance, &sink, |blocks| (number, Ok(Some(blocks)))).await;
                     // The reader may have gone, and then nobody wants to know.
@@ -145,7 +151,8 @@ impl ShuffleReader {
             }
             Source::Backup => {
                 let folder = shared.backup_folder.clone().unwrap_or_default();
-                let blocks = tasks.into_iter().enumerate().flat_map(move |(output, task)| {
+                let parts_of = move |(output, task)| parts.clone().map(move |part| (output, task, part));
+                let blocks = tasks.into_iter().enumerate().flat_map(parts_of).flat_map(move |(output, task, part)| {
                     let (blocks, failure) = match backup::read(&backup_path(&folder, shuffle, task), part) {
                         Ok(blocks) => (Some(blocks), None),
                         Err(error) => (None, Some(Err(error))),
@@ -161,7 +168,7 @@ impl ShuffleReader {
         self.streams.push(Stream { source, outputs, at: (0, 0), bytes: 0, failed: false, fetch });
     }
 
-    fn next_block(&mut self) -> TaskResult<Option<Vec<u8>>> {
+    pub(super) fn next_block(&mut self) -> TaskResult<Option<Block>> {
         loop {
             self.task.check_killed()?;
             let Some((number, blocks)) = self.at_hand.front_mut() else {
@@ -176,7 +183,7 @@ impl ShuffleReader {
                 .next()
                 .map(|block| block.and_then(|block| self.streams[number].take(block.output, &block.sealed)))
             {
-                Some(Ok(Some(raw))) => return Ok(Some(raw)),
+                Some(Ok(Some(block))) => return Ok(Some(block)),
                 Some(Ok(None)) => {}
                 Some(Err(unreadable)) => {
                     self.at_hand.pop_front();
@@ -220,7 +227,7 @@ impl ShuffleReader {
 
         let asked = unread.iter().map(|(block, _)| (block.map, block.task)).collect();
         let answer = self.task.ask(Question::Holders(self.shuffle, asked))?;
-        let Answer::Holders(holders) = &*answer else { return Err(failure) };
+        let Answer::Holders(holders) = &answer else { return Err(failure) };
         let failed: Vec<_> =
             self.streams.iter().filter(|stream| stream.failed).map(|stream| stream.source.holder()).collect();
         let mut others = BTreeMap::<Holder, (Source, Vec<_>)>::new();
@@ -237,8 +244,8 @@ impl ShuffleReader {
 
 impl Stream {
     /// Opens a block that has come, unless it was handed on before from another source.
-    fn take(&mut self, output: usize, sealed: &Bytes) -> Result<Option<Vec<u8>>, Unreadable> {
-        let (_, handed_on) =
+    fn take(&mut self, output: usize, sealed: &Bytes) -> Result<Option<Block>, Unreadable> {
+        let (MapBlock { map, .. }, handed_on) =
             self.outputs.get_mut(output).ok_or_else(|| Unreadable(0, "it sent what was not asked for".into()))?;
         self.at = (output, if self.at.0 == output { self.at.1 + 1 } else { 1 });
         self.bytes += sealed.len() as u64;
@@ -247,7 +254,7 @@ impl Stream {
         }
         let raw = block::open(sealed).map_err(|error| Unreadable(output, error.to_string()))?;
         *handed_on += 1;
-        Ok(Some(raw))
+        Ok(Some(Block { map: *map, sealed: sealed.clone(), raw }))
     }
 }
 
@@ -255,7 +262,7 @@ impl Iterator for ShuffleReader {
     type Item = TaskResult<Vec<u8>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_block().transpose()
+        self.next_block().map(|block| block.map(|block| block.raw)).transpose()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The outputs that an executor keeps for later tasks, its own and its peers'.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use firesteel_scheduler::{ShuffleId, TaskId};
@@ -48,19 +49,30 @@ impl OutputStore {
         }
     }
 
-    /// The sealed blocks of one part, or all parts, of each output, in order.
+    /// Whether these are all map outputs that can be read without waiting for a disk.
+    pub fn are_in_memory(&self, outputs: &[OutputKey]) -> bool {
+        // A cached partition may move to disk at any time.
+        outputs.iter().all(|&key| matches!(key, OutputKey::Map(..)) && self.get(key).is_some_and(|it| it.in_memory()))
+    }
+
+    /// The sealed blocks of some parts, or all parts, of each output, in order.
     pub fn read(
         self: &Arc<Self>,
         outputs: Vec<OutputKey>,
-        part: Option<u32>,
+        parts: Option<Range<u32>>,
     ) -> impl Iterator<Item = Result<FetchedBlock, Unreadable>> + use<> {
         let whole = |StoredPiece { output, piece }| FetchedBlock::at_hand(output, piece.part, piece.bytes);
-        self.read_pieces(outputs, part, usize::MAX).map(move |stored| stored.map(whole))
+        self.read_pieces(outputs, parts, usize::MAX).map(move |stored| stored.map(whole))
     }
 
     /// The same blocks, cut into pieces of at most `max_bytes`.
-    pub fn read_pieces(self: &Arc<Self>, outputs: Vec<OutputKey>, part: Option<u32>, max_bytes: usize) -> StoredPieces {
-        StoredPieces { store: Arc::clone(self), outputs, part, max_bytes, at: 0, reader: None }
+    pub fn read_pieces(
+        self: &Arc<Self>,
+        outputs: Vec<OutputKey>,
+        parts: Option<Range<u32>>,
+        max_bytes: usize,
+    ) -> StoredPieces {
+        StoredPieces { store: Arc::clone(self), outputs, parts, max_bytes, at: 0, reader: None }
     }
 }
 
@@ -74,7 +86,7 @@ pub struct StoredPiece {
 pub struct StoredPieces {
     store: Arc<OutputStore>,
     outputs: Vec<OutputKey>,
-    part: Option<u32>,
+    parts: Option<Range<u32>>,
     max_bytes: usize,
     at: usize,
     reader: Option<Pieces>,
@@ -89,7 +101,7 @@ impl Iterator for StoredPieces {
             let reader = match &mut self.reader {
                 Some(reader) => reader,
                 unopened => match self.store.get(*key) {
-                    Some(parts) => unopened.insert(parts.read_pieces(self.part, self.max_bytes)),
+                    Some(output) => unopened.insert(output.read_pieces(self.parts.clone(), self.max_bytes)),
                     None => return Some(Err(Unreadable(self.at, "it does not hold that output".into()))),
                 },
             };

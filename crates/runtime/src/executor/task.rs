@@ -72,6 +72,8 @@ pub struct Task(Rc<State>);
 struct State {
     description: TaskDescription,
     job_properties: Bytes,
+    /// Those that came with it.
+    blobs: Vec<(BlobId, Bytes)>,
     shared: Arc<Shared>,
     killed: CancellationToken,
     metrics: RefCell<TaskMetrics>,
@@ -87,11 +89,12 @@ impl Task {
     pub(super) fn new(
         description: TaskDescription,
         job_properties: Bytes,
+        blobs: Vec<(BlobId, Bytes)>,
         shared: Arc<Shared>,
         killed: CancellationToken,
     ) -> Self {
         let (metrics, input, sums) = Default::default();
-        Self(Rc::new(State { description, job_properties, shared, killed, metrics, input, sums }))
+        Self(Rc::new(State { description, job_properties, blobs, shared, killed, metrics, input, sums }))
     }
 
     /// Calls `body`, which must not unwind, with this as the thread's task.
@@ -188,13 +191,16 @@ impl Task {
 
     /// Bytes that the driver holds.
     pub fn blob(&self, blob: BlobId) -> TaskResult<Bytes> {
-        match &*self.ask(Question::Blob(blob))? {
-            Answer::Blob(Some(bytes)) => Ok(bytes.clone()),
+        if let Some((_, bytes)) = self.0.blobs.iter().find(|(id, _)| *id == blob) {
+            return Ok(bytes.clone());
+        }
+        match self.ask(Question::Blob(blob))? {
+            Answer::Blob(Some(bytes)) => Ok(bytes),
             _ => Err(TaskError::Failed("the driver no longer holds this task's input".into())),
         }
     }
 
-    pub(super) fn ask(&self, question: Question) -> TaskResult<Arc<Answer>> {
+    pub(super) fn ask(&self, question: Question) -> TaskResult<Answer> {
         self.block_on(self.0.shared.ask(question))?.or(Err(TaskError::Killed))
     }
 

@@ -3,10 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::stream::{self, BoxStream, Stream, StreamExt};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -17,10 +14,11 @@ use super::wire::driver_server::{Driver, DriverServer};
 use super::{Arrival, Credentials, Link, listen, tls};
 use crate::codec;
 use crate::error::with_causes;
-use crate::protocol::{ToDriver, ToExecutor};
+use crate::protocol::{Message, ToDriver, ToExecutor};
 
 const BUILD_HEADER: &str = "firesteel-build";
-const FRAME_BYTES: usize = 1 << 20;
+/// A link holds copies of a frame or two, beside the 400 KiB that HTTP/2 may buffer for it.
+const FRAME_BYTES: usize = 64 << 10;
 /// How long a new executor keeps dialling. Pod networks can take a moment to carry traffic.
 const DIAL_PATIENCE: Duration = Duration::from_secs(30);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -30,26 +28,17 @@ const DRIVER_PATIENCE: Duration = Duration::from_secs(120);
 /// Joins one end of a link to a gRPC stream: gives the frames to send, and a way to pass on those that arrive.
 fn bridge<Out, In>(link: Link<In, Out>) -> (impl Stream<Item = Frame> + use<Out, In>, impl FnOnce(Streaming<Frame>))
 where
-    Out: Serialize + Send + 'static,
-    In: DeserializeOwned + Send + 'static,
+    Out: Message,
+    In: Message,
 {
     let frames = UnboundedReceiverStream::new(link.incoming).flat_map(|arrival| {
-        // The protocol's own types always encode. Were one not to, the peer would hang up on the empty message.
-        let mut rest = match arrival {
-            Arrival::Message(message) => Some(codec::encode(&message).unwrap_or_default()),
-            Arrival::Piece | Arrival::Broken(_) => None,
-        };
-        stream::iter(std::iter::from_fn(move || {
-            let mut bytes: Bytes = rest.take()?;
-            let data = bytes.split_to(bytes.len().min(FRAME_BYTES));
-            rest = Some(bytes).filter(|bytes| !bytes.is_empty());
-            Some(Frame { data, last: rest.is_none() })
-        }))
+        let message = if let Arrival::Message(message) = arrival { Some(message) } else { None };
+        stream::iter(message.into_iter().flat_map(cut))
     });
     let arrivals = link.outgoing.0;
     let receive = move |mut frames: Streaming<Frame>| {
         tokio::spawn(async move {
-            let mut pieces = Vec::new();
+            let mut pieces = Pieces::default();
             loop {
                 let frame = tokio::select! {
                     frame = frames.message() => frame,
@@ -70,12 +59,44 @@ where
     (frames, receive)
 }
 
-fn assemble<T: DeserializeOwned>(pieces: &mut Vec<u8>, frame: &Frame) -> Arrival<T> {
-    pieces.extend_from_slice(&frame.data);
+/// A message's frames. Each is a view of the message's bytes, and is copied only when the connection has room for it.
+fn cut(mut message: impl Message) -> impl Iterator<Item = Frame> {
+    let shared = message.shared_bytes().map(std::mem::take).unwrap_or_default();
+    // The protocol's own types always encode. Were one not to, the peer would hang up on the empty message.
+    let mut rest = Some((codec::encode(&message).unwrap_or_default(), shared));
+    std::iter::from_fn(move || {
+        let (mut encoded, mut all_shared) = rest.take()?;
+        let data = encoded.split_to(encoded.len().min(FRAME_BYTES));
+        let shared = all_shared.split_to(all_shared.len().min(FRAME_BYTES - data.len()));
+        let last = encoded.is_empty() && all_shared.is_empty();
+        rest = (!last).then_some((encoded, all_shared));
+        Some(Frame { data, shared, last })
+    })
+}
+
+/// What has arrived of a message.
+#[derive(Default)]
+struct Pieces {
+    data: Vec<u8>,
+    shared: Vec<u8>,
+}
+
+fn assemble<T: Message>(pieces: &mut Pieces, frame: &Frame) -> Arrival<T> {
+    pieces.data.extend_from_slice(&frame.data);
+    pieces.shared.extend_from_slice(&frame.shared);
     if !frame.last {
         return Arrival::Piece;
     }
-    codec::decode(&std::mem::take(pieces)).map_or_else(|error| Arrival::Broken(error.to_string()), Arrival::Message)
+    let Pieces { data, shared } = std::mem::take(pieces);
+    match codec::decode::<T>(&data) {
+        Ok(mut message) => {
+            if let Some(bytes) = message.shared_bytes() {
+                *bytes = shared.into();
+            }
+            Arrival::Message(message)
+        }
+        Err(error) => Arrival::Broken(error.to_string()),
+    }
 }
 
 struct Service<F> {
@@ -158,11 +179,12 @@ fn is_final(error: &(dyn std::error::Error + 'static)) -> bool {
 mod tests {
     use std::net::Ipv6Addr;
 
+    use bytes::Bytes;
     use firesteel_scheduler::{ExecutorId, Outcome, TaskId};
     use tokio::sync::mpsc;
 
     use super::*;
-    use crate::protocol::{Fetch, TaskReport};
+    use crate::protocol::{Answer, Fetch, TaskReport};
     use crate::transport::serve_blocks;
     use crate::transport::wire::FetchRequest;
     use crate::transport::wire::block_service_client::BlockServiceClient;
@@ -193,7 +215,21 @@ mod tests {
                 _ => panic!("not the report"),
             }
         }
-        assert_eq!(pieces, 9);
+        assert_eq!(pieces, result.len() / FRAME_BYTES);
+    }
+
+    #[test]
+    fn a_blob_is_cut_without_a_copy_and_joined_again() {
+        let blob: Bytes = (0..3 * FRAME_BYTES).map(|n| (n % 251) as u8).collect();
+        let frames: Vec<_> = cut(ToExecutor::Answer(5, Answer::Blob(Some(blob.clone())))).collect();
+
+        assert_eq!(frames.len(), 4);
+        assert!(frames.iter().all(|frame| blob.as_ptr_range().contains(&frame.shared.as_ptr())));
+        let mut pieces = Pieces::default();
+        let arrivals: Vec<_> = frames.iter().map(|frame| assemble(&mut pieces, frame)).collect();
+        assert!(
+            matches!(&arrivals[3], Arrival::Message(ToExecutor::Answer(5, Answer::Blob(Some(got)))) if *got == blob)
+        );
     }
 
     #[tokio::test]
@@ -221,7 +257,7 @@ mod tests {
         let (for_driver, for_executor) = Credentials::generate().unwrap();
         let (driver_address, mut accepted) = driver([127, 0, 0, 1].into(), &for_driver);
         let blocks = serve_blocks([127, 0, 0, 1].into(), &for_executor, ExecutorId(1), Default::default()).unwrap();
-        let request = codec::encode(&Fetch { executor: ExecutorId(1), outputs: vec![], part: None }).unwrap();
+        let request = codec::encode(&Fetch { executor: ExecutorId(1), outputs: vec![], parts: None }).unwrap();
         let stranger = Credentials::generate().unwrap().1;
 
         for (identity, is_served) in [(None, false), (Some(&stranger), false), (Some(&for_executor), true)] {

@@ -63,16 +63,20 @@ impl BlockService for Service {
         if fetch.executor != self.executor {
             return Err(Status::not_found(format!("its address now belongs to executor {}", self.executor)));
         }
-        // A thread is held only while a reply is read from disk, never while a slow reader makes it wait.
-        let pieces = self.store.read_pieces(fetch.outputs, fetch.part, REPLY_BYTES);
-        let replies = stream::try_unfold(Some(pieces), |blocks| async move {
+        let is_in_memory = self.store.are_in_memory(&fetch.outputs);
+        let pieces = self.store.read_pieces(fetch.outputs, fetch.parts, REPLY_BYTES);
+        let replies = stream::try_unfold(Some(pieces), move |blocks| async move {
             let Some(mut blocks) = blocks else { return Ok(None) };
-            let read = tokio::task::spawn_blocking(move || {
+            let read = move || {
                 let reply = next_reply(&mut blocks);
                 let more = !reply.complete && reply.unreadable.is_none();
                 Some((reply, more.then_some(blocks)))
-            });
-            read.await.map_err(|error| Status::internal(error.to_string()))
+            };
+            if is_in_memory {
+                return Ok(read());
+            }
+            // A thread is held only while a reply is read from disk, never while a slow reader makes it wait.
+            tokio::task::spawn_blocking(read).await.map_err(|error| Status::internal(error.to_string()))
         });
         Ok(Response::new(replies.boxed()))
     }

@@ -63,6 +63,7 @@ impl Allocator {
             && let Some(executor) = self.idle.pop_expired()
         {
             dag.tasks.decommission_executor(cx, executor, Departure::Retiring);
+            dag.outputs.forget_locations();
             cx.command(Command::Retire(executor));
             retired = true;
         }

@@ -6,8 +6,8 @@ use crate::context::Context;
 use crate::map_output::MapStatus;
 use crate::task::{Attempt, Ended, Fault, Phase, Sequel};
 use crate::{
-    Command, EndReason, Event, FatalError, FetchFailure, JobError, Outcome, ShuffleId, StageId, TaskDescription,
-    TaskId, TaskKind,
+    BlockSizes, Command, EndReason, Event, FatalError, FetchFailure, JobError, Outcome, ShuffleId, StageId,
+    TaskDescription, TaskId, TaskKind,
 };
 
 impl DagScheduler {
@@ -24,7 +24,7 @@ impl DagScheduler {
         let outcome = self.problem_with(&task, &outcome).map_or(outcome, Outcome::Failed);
         cx.event(Event::TaskEnd(task, end_reason(&outcome)));
         match outcome {
-            Outcome::MapOutput(sizes) => self.map_succeeded(cx, &attempt, &sizes),
+            Outcome::MapOutput(sizes) => self.map_succeeded(cx, &attempt, sizes),
             Outcome::Result(bytes) => self.result_succeeded(cx, &attempt, bytes),
             Outcome::FetchFailed(failure) => self.fetch_failed(cx, &attempt, failure),
             Outcome::Failed(message) => self.task_failed(cx, &attempt, Fault::Counted, &message),
@@ -61,8 +61,8 @@ impl DagScheduler {
         match (outcome, task.kind) {
             (Outcome::MapOutput(sizes), TaskKind::ShuffleMap(shuffle)) => {
                 let reducers = self.outputs.shape(shuffle)?.reducers;
-                (sizes.len() != reducers as usize)
-                    .then(|| format!("it reported {} block sizes for {reducers} reducers", sizes.len()))
+                (sizes.reducers() != reducers as usize)
+                    .then(|| format!("it reported {} block sizes for {reducers} reducers", sizes.reducers()))
             }
             (Outcome::MapOutput(_), TaskKind::Result(_)) => Some("a result task reported a map output".into()),
             (Outcome::Result(_), TaskKind::ShuffleMap(_)) => Some("a map task reported a result".into()),
@@ -81,7 +81,7 @@ impl DagScheduler {
         }
     }
 
-    fn map_succeeded(&mut self, cx: &mut Context, attempt: &Attempt, sizes: &[u64]) {
+    fn map_succeeded(&mut self, cx: &mut Context, attempt: &Attempt, sizes: BlockSizes) {
         let task = attempt.task;
         let TaskKind::ShuffleMap(shuffle) = task.kind else { return };
         // Whatever took the executor's other outputs while the task ran may have taken this one.

@@ -43,6 +43,7 @@ impl Setbacks {
 impl DagScheduler {
     pub fn executor_decommissioning(&mut self, cx: &mut Context, executor: ExecutorId) {
         if self.tasks.decommission_executor(cx, executor, Departure::Drained) {
+            self.outputs.forget_locations();
             self.judge_all_strikes(cx);
         }
     }

@@ -57,7 +57,7 @@ impl MapOutputTracker {
             let status = self.status(id, map)?;
             let is_safe =
                 status.is_backed_up() || status.executors().any(|other| other != executor && cluster.is_staying(other));
-            (!is_safe).then(|| (id, MapBlock { map, task: status.task, bytes: status.total.bytes() }))
+            (!is_safe).then(|| (id, MapBlock { map, task: status.task, bytes: status.sizes.total() }))
         })
         .collect()
     }
@@ -85,6 +85,8 @@ impl MapOutputTracker {
     }
 
     fn status_mut(&mut self, id: ShuffleId, map: u32) -> Option<&mut MapStatus> {
-        self.shuffles.get_mut(&id)?.slots.get_mut(map as usize)?.status.as_mut()
+        let shuffle = self.shuffles.get_mut(&id)?;
+        shuffle.locations.take();
+        shuffle.slots.get_mut(map as usize)?.status.as_mut()
     }
 }

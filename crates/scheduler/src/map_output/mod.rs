@@ -1,16 +1,20 @@
 //! The table of map outputs: where each one is, how large its blocks are, and when it was lost.
 
+mod blocks;
 mod copies;
 mod locality;
 mod size;
 mod status;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
+use self::blocks::NonEmptyBlocks;
+pub use self::blocks::{MapBlocks, MapLocations};
+pub use self::size::BlockSizes;
 pub(crate) use self::status::MapStatus;
-use crate::cluster::Cluster;
 use crate::hash::Map;
-use crate::{ExecutorId, FetchFailure, Footprint, Holder, MapBlock, ShuffleId};
+use crate::{ExecutorId, Footprint, Holder, ShuffleId};
 
 /// A version of the table. It rises when outputs are lost and when a shuffle becomes complete. A task carries the
 /// epoch of its launch, which tells whether its report predates such a change.
@@ -39,6 +43,9 @@ struct MapSlot {
 struct ShuffleStatus {
     shape: Shape,
     slots: Vec<MapSlot>,
+    non_empty: NonEmptyBlocks,
+    /// Made for the first reducer that asks, and dropped at any change to `slots`.
+    locations: OnceLock<MapLocations>,
     available: u32,
     indeterminate: bool,
     /// When it last became complete. `None` means that nothing can have read the present generation.
@@ -87,6 +94,8 @@ impl MapOutputTracker {
         let shuffle = self.shuffles.entry(id).or_insert_with(|| ShuffleStatus {
             shape,
             slots: (0..shape.maps).map(|_| MapSlot::default()).collect(),
+            non_empty: NonEmptyBlocks::new(shape.maps),
+            locations: OnceLock::new(),
             available: 0,
             indeterminate,
             completed_at: None,
@@ -109,6 +118,7 @@ impl MapOutputTracker {
             self.by_executor.entry(executor).or_default().insert((id, map));
         }
         self.without_backup += 1;
+        shuffle.non_empty.set(map, &status.sizes);
         slot.status = Some(status);
         shuffle.available += 1;
         if shuffle.is_complete() {
@@ -175,38 +185,13 @@ impl MapOutputTracker {
         }
     }
 
-    pub fn blocks(
-        &self,
-        id: ShuffleId,
-        reduce: u32,
-        cluster: &Cluster,
-    ) -> Result<Vec<(Holder, Vec<MapBlock>)>, FetchFailure> {
-        let failure = |map, message| FetchFailure { shuffle: id, map, source: None, message };
-        let Some(shuffle) = self.shuffles.get(&id).filter(|shuffle| reduce < shuffle.shape.reducers) else {
-            return Err(failure(0, format!("the driver knows of no reduce partition {reduce} in shuffle {id}")));
-        };
-        let mut blocks: BTreeMap<Holder, Vec<MapBlock>> = BTreeMap::new();
-        for (slot, map) in shuffle.slots.iter().zip(0..) {
-            let Some(status) = &slot.status else {
-                return Err(failure(map, format!("no executor holds output {map} of shuffle {id}")));
-            };
-            let bytes = status.bytes(reduce);
-            if bytes > 0
-                && let Some(holder) = status.best_holder(cluster)
-            {
-                blocks.entry(holder).or_default().push(MapBlock { map, task: status.task, bytes });
-            }
-        }
-        Ok(blocks.into_iter().collect())
-    }
-
     /// The bytes of each reduce partition.
     pub fn reduce_sizes(&self, id: ShuffleId) -> Vec<u64> {
         let Some(shuffle) = self.shuffles.get(&id) else { return Vec::new() };
         let mut totals = vec![0; shuffle.shape.reducers as usize];
         for status in shuffle.statuses() {
-            for (total, size) in totals.iter_mut().zip(&status.sizes) {
-                *total += size.bytes();
+            for (total, bytes) in totals.iter_mut().zip(status.sizes.iter()) {
+                *total += bytes;
             }
         }
         totals
@@ -226,6 +211,7 @@ impl MapOutputTracker {
     fn take(&mut self, id: ShuffleId, map: u32) -> Option<&mut MapSlot> {
         let shuffle = self.shuffles.get_mut(&id)?;
         let status = shuffle.slots.get_mut(map as usize)?.status.take()?;
+        shuffle.locations.take();
         shuffle.available -= 1;
         self.without_backup -= usize::from(!status.is_backed_up());
         for executor in status.executors() {

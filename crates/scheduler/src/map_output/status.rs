@@ -1,14 +1,13 @@
 //! One map task's output: its sizes, and who holds its bytes.
 
-use super::size::BlockSize;
+use super::size::BlockSizes;
 use crate::cluster::Cluster;
 use crate::{ExecutorId, Holder, TaskId};
 
 /// Every executor that it lists is connected. Only a second executor costs an allocation.
 pub(crate) struct MapStatus {
     pub(super) task: TaskId,
-    pub(super) sizes: Box<[BlockSize]>,
-    pub(super) total: BlockSize,
+    pub(super) sizes: BlockSizes,
     /// The executor that has held it longest. `None` only if `peers` is empty too.
     first: Option<ExecutorId>,
     peers: Box<[ExecutorId]>,
@@ -16,19 +15,12 @@ pub(crate) struct MapStatus {
 }
 
 impl MapStatus {
-    pub fn new(writer: ExecutorId, task: TaskId, sizes: &[u64]) -> Self {
-        Self {
-            task,
-            sizes: sizes.iter().copied().map(BlockSize::new).collect(),
-            total: BlockSize::new(sizes.iter().copied().fold(0, u64::saturating_add)),
-            first: Some(writer),
-            peers: Box::default(),
-            backed_up: false,
-        }
+    pub fn new(writer: ExecutorId, task: TaskId, sizes: BlockSizes) -> Self {
+        Self { task, sizes, first: Some(writer), peers: Box::default(), backed_up: false }
     }
 
     pub(super) fn bytes(&self, reducer: u32) -> u64 {
-        self.sizes.get(reducer as usize).map_or(0, |size| size.bytes())
+        self.sizes.of(reducer)
     }
 
     pub(super) fn executors(&self) -> impl Iterator<Item = ExecutorId> {

@@ -145,8 +145,8 @@ fn a_reducer_prefers_the_chosen_holder_and_no_place_for_bytes_in_the_backup() {
         let mut cluster = Sim::with_executors(["a", "b", "c"]);
         let reduced = source_on(["a", "b"]).shuffle(1);
         cluster.submit_target(&reduced, Target::MapStage(reduced.input()), None);
-        cluster.end(map_task(0), Outcome::MapOutput(vec![900]));
-        cluster.end(map_task(1), Outcome::MapOutput(vec![100]));
+        cluster.end(map_task(0), Outcome::MapOutput(vec![900].into()));
+        cluster.end(map_task(1), Outcome::MapOutput(vec![100].into()));
         cluster.copy(&reduced, 0, holder);
         cluster.drain("a");
 

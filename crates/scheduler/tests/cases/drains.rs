@@ -132,7 +132,7 @@ fn sole_outputs_are_those_with_no_backup_and_no_other_holder_that_stays() {
     let reduced = source(4).shuffle(2);
     cluster.submit_target(&reduced, Target::MapStage(reduced.input()), None);
     for (map, sizes) in (0..).zip([[1, 1], [1, 1], [5, 7], [0, 0]]) {
-        cluster.end(map_task(map), Outcome::MapOutput(sizes.into()));
+        cluster.end(map_task(map), Outcome::MapOutput(sizes.to_vec().into()));
     }
     cluster.add("stays");
     cluster.add("drains");

@@ -85,7 +85,7 @@ fn a_map_success_that_trails_its_executors_loss_is_not_registered() {
             cluster.lose("a", Disrupted);
         }
 
-        cluster.send(Input::TaskEnded(late, Outcome::MapOutput(vec![10])));
+        cluster.send(Input::TaskEnded(late, Outcome::MapOutput(vec![10].into())));
         cluster.finish(map_task(1));
 
         assert_eq!(cluster.output_locations(&reduced), None);

@@ -105,9 +105,9 @@ fn a_map_stage_job_returns_sizes_and_needs_no_tasks_the_second_time() {
     let mut cluster = Sim::with_executors(["a*2"]);
     let reduced = source(2).shuffle(2);
     let first = cluster.submit_target(&reduced, Target::MapStage(reduced.input()), None);
-    cluster.end(map_task(0), Outcome::MapOutput(vec![1, 0]));
+    cluster.end(map_task(0), Outcome::MapOutput(vec![1, 0].into()));
     assert_eq!(cluster.outcome(first), None);
-    cluster.end(map_task(1), Outcome::MapOutput(vec![2, 7]));
+    cluster.end(map_task(1), Outcome::MapOutput(vec![2, 7].into()));
     assert_eq!(cluster.outcome(first), Some(Ok(JobOutput::MapSizes(vec![3, 7]))));
 
     let second = cluster.submit_target(&reduced, Target::MapStage(reduced.input()), None);

@@ -11,7 +11,7 @@ fn preferred<const N: usize>(config: Config, maps: [(&'static str, u64); N]) -> 
     let reduced = source_at(hints).shuffle(1);
     cluster.submit_target(&reduced, Target::MapStage(reduced.input()), None);
     for (map, (_, bytes)) in (0..).zip(maps) {
-        cluster.end(map_task(map), Outcome::MapOutput(vec![bytes]));
+        cluster.end(map_task(map), Outcome::MapOutput(vec![bytes].into()));
     }
     // With every slot taken, the reducer stays pending and shows as demand.
     cluster.submit(&source(N as u32));
@@ -74,8 +74,8 @@ fn a_reducer_of_two_shuffles_goes_by_their_sum() {
     let both = vec![Dependency::Shuffle(small.input()), Dependency::Shuffle(large.input())];
     cluster.submit(&small.clone().zip(&large).edit(|dataset| dataset.dependencies = both));
 
-    cluster.end(map_task(0).feeding(&small), Outcome::MapOutput(vec![1000]));
-    cluster.end(map_task(0).feeding(&large), Outcome::MapOutput(vec![LARGE]));
+    cluster.end(map_task(0).feeding(&small), Outcome::MapOutput(vec![1000].into()));
+    cluster.end(map_task(0).feeding(&large), Outcome::MapOutput(vec![LARGE].into()));
 
     assert_eq!(cluster.launched(), [result_task(0).on("b").at(NodeLocal)]);
 }
@@ -85,7 +85,7 @@ fn a_hint_outranks_a_shuffle_that_comes_before_it() {
     let mut cluster = Sim::with_executors(["a", "b"]);
     cluster.submit(&source_on(["a"]).shuffle(1).zip(&source_on(["b"])));
 
-    cluster.end(map_task(0), Outcome::MapOutput(vec![LARGE]));
+    cluster.end(map_task(0), Outcome::MapOutput(vec![LARGE].into()));
 
     assert_eq!(cluster.launched(), [result_task(0).on("b").at(NodeLocal)]);
 }
@@ -99,7 +99,7 @@ fn reducer_locality_can_be_turned_off() {
 fn reducers_of(sizes: &[u64]) -> Sim {
     let mut cluster = Sim::with_executors(["a", "b"]);
     cluster.submit(&source_on(["a"]).shuffle(sizes.len() as u32));
-    cluster.end(map_task(0), Outcome::MapOutput(sizes.to_vec()));
+    cluster.end(map_task(0), Outcome::MapOutput(sizes.to_vec().into()));
     cluster
 }
 

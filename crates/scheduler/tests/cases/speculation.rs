@@ -122,7 +122,7 @@ fn an_original_that_finishes_first_kills_its_copy() {
 
 #[test]
 fn whatever_a_losing_map_copy_reports_the_winners_output_stands() {
-    for outcome in [Outcome::MapOutput(vec![10]), Outcome::Failed("interrupted".into())] {
+    for outcome in [Outcome::MapOutput(vec![10].into()), Outcome::Failed("interrupted".into())] {
         let mut cluster = Sim::configured(Config { max_task_failures: 1, ..speculating(half()) }, ["a", "b"]);
         let reduced = source_on(["a", "b"]).shuffle(1);
         let job = cluster.submit(&reduced);

@@ -75,7 +75,7 @@ fn a_fatal_error_aborts_at_once_and_later_jobs_run() {
 fn an_outcome_that_does_not_fit_its_task_is_a_failure() {
     let stray = FetchFailure { shuffle: ShuffleId(99), map: 0, source: None, message: "gone".into() };
     for (outcome, problem) in [
-        (Outcome::MapOutput(vec![1]), "1 block sizes for 2 reducers"),
+        (Outcome::MapOutput(vec![1].into()), "1 block sizes for 2 reducers"),
         (Outcome::Result(1), "a map task reported a result"),
         (Outcome::FetchFailed(stray), "which is not its input"),
     ] {

@@ -149,7 +149,7 @@ impl World {
         for partition @ (dataset, index) in self.program.reach(root, |_| false) {
             directions.holders.insert(partition, self.scheduler.cache_locations(dataset, index).to_vec());
             for shuffle in self.program.shuffles_read(dataset) {
-                let blocks = self.scheduler.map_blocks(shuffle, index);
+                let blocks = self.scheduler.map_blocks(shuffle, index..index + 1).map(|blocks| blocks.by_holder());
                 self.referee.check_answer(&self.program, &self.scheduler, task, shuffle, index, &blocks)?;
                 directions.blocks.insert((shuffle, index), blocks);
             }
@@ -269,6 +269,8 @@ impl World {
             self.within(longest, Action::Copy(transfer));
         }
         let reducers = 0..self.program.shuffle(shuffle).reducers;
-        Outcome::MapOutput(reducers.map(|reduce| block_bytes(shuffle, task.partition, reduce)).collect())
+        Outcome::MapOutput(
+            reducers.map(|reduce| block_bytes(shuffle, task.partition, reduce)).collect::<Vec<_>>().into(),
+        )
     }
 }

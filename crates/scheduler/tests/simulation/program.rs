@@ -73,7 +73,7 @@ impl Program {
             let wanted = (0..self.node(*parent).dataset.partitions).filter(|own| match mapping {
                 Mapping::OneToOne => *own == index,
                 Mapping::Offset(offset) => own + offset == index,
-                Mapping::Listed(lists) => lists[index as usize].contains(own),
+                Mapping::Listed { first, lists } => lists[(index - first) as usize].contains(own),
             });
             inputs.extend(wanted.map(|own| (*parent, own)));
         }
@@ -132,7 +132,7 @@ impl Program {
             }
             8 => {
                 let lists = (0..count).map(|_| (0..width).filter(|_| random.chance(0.4)).collect()).collect();
-                (count, vec![narrow(left, Mapping::Listed(lists))])
+                (count, vec![narrow(left, Mapping::Listed { first: 0, lists })])
             }
             9 | 10 if width == right_width => {
                 (width, vec![narrow(left, Mapping::OneToOne), narrow(right, Mapping::OneToOne)])

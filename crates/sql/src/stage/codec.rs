@@ -32,7 +32,8 @@ pub(super) fn decode_schema(bytes: &[u8]) -> Result<Schema> {
 
 #[derive(Debug, Default)]
 pub struct Codec {
-    pub sources: Mutex<Vec<Arc<Source>>>,
+    /// All tasks share the list, which is long in a union of many arms.
+    pub sources: Mutex<Arc<Vec<Arc<Source>>>>,
     /// The number, within its branch, of the task that a decoded plan is for. A branch's only task reads everything.
     pub task: Option<usize>,
     pub functions: FunctionCodec,
@@ -63,7 +64,7 @@ impl PhysicalExtensionCodec for Codec {
         let mut sources = self.sources.lock();
         bytes.extend((sources.len() as u32).to_le_bytes());
         bytes.extend(encode_schema(&leaf.schema())?);
-        sources.push(Arc::clone(&leaf.source));
+        Arc::make_mut(&mut sources).push(Arc::clone(&leaf.source));
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use firesteel_rdd::Lineage;
 use firesteel_rdd::frames::Frames;
-use firesteel_runtime::{Lease, Payload};
+use firesteel_runtime::{BlobId, Lease, Payload};
 use firesteel_scheduler::{Dataset, DatasetId, Dependency, Location, Mapping, Shuffle};
 use recursive::recursive;
 
@@ -13,6 +13,9 @@ use super::explain::StageText;
 use super::{Origin, Source, SourceExec};
 use crate::exec_error::Result;
 use crate::plan::PhysicalPlan;
+
+/// A task that reads more shares of a scan than this, as after `coalesce`, asks for the later lists as it needs them.
+const MAX_LISTS_WITH_TASK: usize = 8;
 
 /// Some tasks that run one plan. A stage has several after a union.
 #[derive(Clone)]
@@ -24,7 +27,9 @@ pub struct Branch {
 /// One leaf of a stage's plans.
 pub(super) struct StageInput {
     pub origin: Arc<Origin>,
-    /// If the leaf reads a shuffle or an RDD, the partitions of it that each of the stage's tasks takes.
+    /// The first of the stage's tasks that reads the leaf.
+    pub first_task: u32,
+    /// If the leaf reads a shuffle or an RDD, the partitions of it that each task from that one on takes.
     pub partitions: Vec<Vec<u32>>,
 }
 
@@ -32,7 +37,7 @@ impl StageInput {
     pub fn dependency(self) -> Option<Dependency> {
         let shuffle = self.origin.exchange.as_ref().map(|exchange| exchange.output.id);
         let parent = shuffle.or(self.origin.rdd.as_ref().map(Frames::dataset))?;
-        Some(Dependency::Narrow { parent, mapping: Mapping::Listed(self.partitions) })
+        Some(Dependency::Narrow { parent, mapping: Mapping::Listed { first: self.first_task, lists: self.partitions } })
     }
 }
 
@@ -41,6 +46,8 @@ pub(super) struct StageInputs {
     pub leaves: Vec<StageInput>,
     /// The preferred places of each task. There is an entry for every task.
     pub hints: Vec<Vec<Location>>,
+    /// The lists of files that go with each task. It is empty if no task has any.
+    pub blobs: Vec<Vec<BlobId>>,
 }
 
 /// One of a stage's tasks, and a partition of some plans that it runs.
@@ -53,7 +60,7 @@ struct Reader {
 impl StageInputs {
     pub fn of(branches: &[Branch]) -> Result<Self> {
         let tasks = branches.iter().map(|branch| branch.tasks).sum();
-        let mut inputs = Self { leaves: Vec::new(), hints: vec![Vec::new(); tasks] };
+        let mut inputs = Self { leaves: Vec::new(), hints: vec![Vec::new(); tasks], blobs: Vec::new() };
         let readers: Vec<_> = (0..tasks).map(|task| Reader { task, partition: task }).collect();
         inputs.add_branches(branches, &readers)?;
         Ok(inputs)
@@ -97,20 +104,30 @@ impl StageInputs {
             {
                 self.hints[reader.task].clone_from(hints);
             }
+            if let Source::Files(files) = &*leaf.source
+                && let Some(list) = files.list_on_driver(reader.partition)
+            {
+                self.blobs.resize(self.hints.len(), Vec::new());
+                if self.blobs[reader.task].len() < MAX_LISTS_WITH_TASK {
+                    self.blobs[reader.task].push(list);
+                }
+            }
         }
+        let tasks = readers.iter().map(|reader| reader.task);
+        let first_task = tasks.clone().min().unwrap_or(0);
         let mut partitions = Vec::new();
         if leaf.origin.exchange.is_some() || leaf.origin.rdd.is_some() {
-            partitions.resize(self.hints.len(), Vec::new());
+            partitions.resize(tasks.max().map_or(0, |last| last + 1 - first_task), Vec::new());
             for reader in readers {
                 let own = reader.partition as u32;
-                partitions[reader.task].extend(match (&*leaf.source, &leaf.origin.rdd) {
+                partitions[reader.task - first_task].extend(match (&*leaf.source, &leaf.origin.rdd) {
                     (Source::Shuffle(_, slices), _) => slices[reader.partition].reducers.clone(),
                     (_, rdd) => own..rdd.as_ref().map_or(0, Frames::partitions).min(own + 1),
                 });
             }
             partitions.iter_mut().for_each(Vec::dedup);
         }
-        self.leaves.push(StageInput { origin: Arc::clone(&leaf.origin), partitions });
+        self.leaves.push(StageInput { origin: Arc::clone(&leaf.origin), first_task: first_task as u32, partitions });
         Ok(())
     }
 }

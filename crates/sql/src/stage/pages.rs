@@ -22,7 +22,7 @@ use super::{Accumulator, Batches, Branch, Exchange, Origin, QueryContext, Sink, 
 use crate::exec_error::Result;
 
 /// A task's pages go to this many reducers in turn, so that a fetch reads little but the pages that it wants.
-const REDUCERS: u32 = 1024;
+pub(super) const REDUCERS: u32 = 1024;
 /// No page is larger. A batch that is goes on in the next pages.
 const PAGE_BYTES: usize = 4 << 20;
 /// The most that all of a result's tasks together send with their reports.
@@ -120,7 +120,8 @@ impl Work for Fetch {
         for reducer in self.reducers() {
             let maps: BTreeSet<_> =
                 self.pages.iter().filter(|page| page.reducer() == reducer).map(|page| page.map).collect();
-            for block in ShuffleReader::open_some(task, self.shuffle, reducer, |map| maps.contains(&map))? {
+            for block in ShuffleReader::open_some(task, self.shuffle, reducer..reducer + 1, |map| maps.contains(&map))?
+            {
                 for (id, piece) in codec::decode_all::<(PageId, Bytes)>(&block?)? {
                     if let Some(page) = pages.get_mut(&id) {
                         page.extend_from_slice(&piece);
@@ -238,8 +239,8 @@ impl Pages {
     /// Brings some pages to the driver, in a job of one task.
     fn run(&self, fetch: &Fetch) -> Result<Vec<Bytes>> {
         let origin = Arc::new(Origin { exchange: Some(Arc::clone(&self.exchange)), ..Origin::default() });
-        let leaf = StageInput { origin, partitions: vec![fetch.reducers().into_iter().collect()] };
-        let inputs = StageInputs { leaves: vec![leaf], hints: vec![Vec::new()] };
+        let leaf = StageInput { origin, first_task: 0, partitions: vec![fetch.reducers().into_iter().collect()] };
+        let inputs = StageInputs { leaves: vec![leaf], hints: vec![Vec::new()], blobs: Vec::new() };
         let runner = StageRunner::new(&self.context);
         let stage = runner.prepare_work("reading the result", fetch, inputs, Rerun::LikeInput)?;
         Ok(codec::decode(&self.context.wait(runner.run(&stage))?[0])?)

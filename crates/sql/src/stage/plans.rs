@@ -19,6 +19,8 @@ use crate::plan::PhysicalPlan;
 #[derive(Debug, Serialize, Deserialize)]
 struct EncodedBranch {
     tasks: usize,
+    /// The number of its first partition among those of all the branches.
+    first_partition: usize,
     /// The place of the plan's top operator among those of all the branches.
     first_operator: u32,
     /// Plans hold state, so each partition decodes its own.
@@ -28,7 +30,7 @@ struct EncodedBranch {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EncodedPlans {
     branches: Vec<EncodedBranch>,
-    sources: Vec<Arc<Source>>,
+    pub(super) sources: Arc<Vec<Arc<Source>>>,
     /// How many operators the plans have, with those that are nested in their leaves.
     pub operators: u32,
 }
@@ -67,7 +69,13 @@ impl EncodedPlans {
         let mut encoded = Vec::new();
         let mut operators = 0;
         for Branch { plan, tasks } in branches {
-            encoded.push(EncodedBranch { tasks: *tasks, first_operator: operators, plan: codec.encode(plan)? });
+            let first_partition = encoded.last().map_or(0, |last: &EncodedBranch| last.first_partition + last.tasks);
+            encoded.push(EncodedBranch {
+                tasks: *tasks,
+                first_partition,
+                first_operator: operators,
+                plan: codec.encode(plan)?,
+            });
             operators += operators_in(plan);
         }
         Ok(Self { branches: encoded, sources: codec.sources.into_inner(), operators })
@@ -75,20 +83,16 @@ impl EncodedPlans {
 
     /// The branch that a partition belongs to, and its number among that branch's.
     fn branch_of(&self, partition: u32) -> (&EncodedBranch, usize) {
-        let mut number = partition as usize;
-        let mut branch = 0;
-        while number >= self.branches[branch].tasks {
-            number -= self.branches[branch].tasks;
-            branch += 1;
-        }
-        (&self.branches[branch], number)
+        let partition = partition as usize;
+        let branch = &self.branches[self.branches.partition_point(|branch| branch.first_partition <= partition) - 1];
+        (branch, partition - branch.first_partition)
     }
 
     /// The plan of one partition, and the place of its top operator.
     pub fn decode(&self, partition: u32) -> Result<(PhysicalPlan, u32)> {
         let (branch, number) = self.branch_of(partition);
         let codec = Codec {
-            sources: Mutex::new(self.sources.clone()),
+            sources: Mutex::new(Arc::clone(&self.sources)),
             task: (branch.tasks > 1).then_some(number),
             functions: FunctionCodec { partition },
         };

@@ -70,7 +70,7 @@ impl<'a> StageRunner<'a> {
         &self,
         title: &str,
         work: &impl Work,
-        StageInputs { leaves, hints }: StageInputs,
+        StageInputs { leaves, hints, blobs }: StageInputs,
         rerun: Rerun,
     ) -> Result<PreparedStage> {
         let context = self.context;
@@ -91,7 +91,7 @@ impl<'a> StageRunner<'a> {
             cached: false,
             rerun,
         };
-        let payload = work::payload(work, context.mask.clone())?;
+        let payload = work::payload(work, context.mask.clone(), blobs)?;
         Ok(PreparedStage { dataset: Arc::new(dataset), payload, origins, text: None, is_indeterminate })
     }
 
@@ -142,7 +142,12 @@ impl<'a> StageRunner<'a> {
 
     /// Runs work that reads no shuffle, with a task for each entry of `hints`, and blocks until it ends.
     pub fn run_alone(&self, title: &str, hints: Vec<Vec<Location>>, work: &impl Work) -> Result<Vec<Bytes>> {
-        let stage = self.prepare_work(title, work, StageInputs { leaves: Vec::new(), hints }, Rerun::LikeInput)?;
+        let stage = self.prepare_work(
+            title,
+            work,
+            StageInputs { leaves: Vec::new(), hints, blobs: Vec::new() },
+            Rerun::LikeInput,
+        )?;
         self.context.wait(self.run(&stage))
     }
 
@@ -151,7 +156,8 @@ impl<'a> StageRunner<'a> {
         let partitions: Vec<_> = (0..rdd.partitions()).map(|partition| vec![partition]).collect();
         let hints = vec![Vec::new(); partitions.len()];
         let origin = Arc::new(Origin { rdd: Some(rdd.clone()), ..Origin::default() });
-        let inputs = StageInputs { leaves: vec![StageInput { origin, partitions }], hints };
+        let inputs =
+            StageInputs { leaves: vec![StageInput { origin, first_task: 0, partitions }], hints, blobs: Vec::new() };
         self.context.wait(self.run(&self.prepare_work(title, work, inputs, Rerun::LikeInput)?))
     }
 

@@ -9,16 +9,14 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use firesteel_functions::python::needs_task;
-use firesteel_runtime::{BlobId, BroadcastSource, Task, TaskError, codec};
+use firesteel_runtime::{BlobId, Task};
 use firesteel_tables::{FileScan, FileTask, Pushdown, ScanTask, Statistics, Table};
 use firesteel_types::{Field, refuse};
 use serde::{Deserialize, Serialize};
 
+use super::file_lists::FileLists;
 use super::{Batches, Origin, QueryContext, Source, SourceExec, TableIdentity, chain, partition_pruning, row_bytes};
 use crate::exec_error::Result;
-
-/// A stage's code goes to every executor. Up to this many files go with it, which spares each task a request.
-const MAX_INLINE_FILES: usize = 1000;
 
 /// A table, as DataFusion sees it: its columns, and then its metadata columns.
 pub struct TableScan {
@@ -75,16 +73,10 @@ impl TableScan {
         Ok(SourceExec::new(schema, Source::Files(files), origin))
     }
 
-    fn file_lists(&self, tasks: Vec<Vec<FileTask>>) -> Result<Vec<FileList>> {
-        if tasks.iter().map(Vec::len).sum::<usize>() <= MAX_INLINE_FILES {
-            return Ok(tasks.into_iter().map(FileList::Inline).collect());
-        }
-        let on_driver = |files: Vec<FileTask>| {
-            let (blob, lease) = self.context.driver.new_broadcast(codec::encode(&files)?);
-            self.context.keep(lease);
-            Ok(FileList::OnDriver(blob))
-        };
-        tasks.into_iter().map(on_driver).collect()
+    fn file_lists(&self, tasks: Vec<Vec<FileTask>>) -> Result<FileLists> {
+        let (lists, lease) = FileLists::new(tasks, &self.context.driver)?;
+        lease.into_iter().for_each(|lease| self.context.keep(lease));
+        Ok(lists)
     }
 }
 
@@ -132,30 +124,22 @@ impl TableProvider for TableScan {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Files {
     pub(super) scan: Arc<FileScan>,
-    /// One for each task.
-    lists: Vec<FileList>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-enum FileList {
-    Inline(Vec<FileTask>),
-    /// The task fetches its own list, so that no executor gets them all.
-    OnDriver(BlobId),
+    lists: FileLists,
 }
 
 impl Files {
     pub fn tasks(&self) -> usize {
-        self.lists.len()
+        self.lists.tasks()
+    }
+
+    /// The blob that has a task's files, unless those go with the stage.
+    pub fn list_on_driver(&self, number: usize) -> Option<BlobId> {
+        self.lists.blob(number)
     }
 
     /// One task's rows.
     pub fn read(&self, number: usize, schema: SchemaRef, pushdown: Pushdown, task: Task) -> Result<Batches> {
-        let files = match &self.lists[number] {
-            FileList::Inline(files) => files.clone(),
-            FileList::OnDriver(blob) => {
-                BroadcastSource::current().ok_or(TaskError::Killed)?.get::<Vec<FileTask>>(*blob)?.to_vec()
-            }
-        };
+        let files = self.lists.get(number, &task)?;
         let files = partition_pruning::prune(&self.scan, files, &schema, pushdown.bounds.as_ref())?;
         let scan = Arc::clone(&self.scan);
         let read = move |file: FileTask| Ok(scan.read(&file, &schema, &pushdown, &task)?.map(|batch| Ok(batch?)));

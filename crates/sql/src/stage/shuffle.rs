@@ -226,8 +226,24 @@ impl SkewSplit {
     }
 }
 
+/// A [`ShuffleSlice`] without the names of its fields. Every executor gets those of all of a stage's tasks.
+type PackedSlice = (u32, u32, u32, u32, bool);
+
+impl From<ShuffleSlice> for PackedSlice {
+    fn from(ShuffleSlice { reducers, split, is_ordered }: ShuffleSlice) -> Self {
+        (reducers.start, reducers.end, split.index, split.count, is_ordered)
+    }
+}
+
+impl From<PackedSlice> for ShuffleSlice {
+    fn from((start, end, index, count, is_ordered): PackedSlice) -> Self {
+        Self { reducers: start..end, split: SkewSplit { index, count }, is_ordered }
+    }
+}
+
 /// What one task reads of a shuffle.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "PackedSlice", into = "PackedSlice")]
 pub struct ShuffleSlice {
     pub reducers: Range<u32>,
     pub split: SkewSplit,
@@ -248,11 +264,12 @@ impl ShuffleSlice {
     pub(super) fn blocks(&self, shuffle: ShuffleId, task: &Task) -> impl Iterator<Item = Result<Buffer>> + use<> {
         let task = task.clone();
         let Self { split, is_ordered, .. } = *self;
-        chain(self.reducers.clone().map(move |reducer| {
+        let reducers = self.reducers.clone();
+        chain(std::iter::once_with(move || {
             let wanted = move |map| split.reads(map);
             let blocks: Box<dyn Iterator<Item = _>> = match is_ordered {
-                true => Box::new(ShuffleReader::open_in_order(&task, shuffle, reducer, wanted)?),
-                false => Box::new(ShuffleReader::open_some(&task, shuffle, reducer, wanted)?),
+                true => Box::new(ShuffleReader::open_in_order(&task, shuffle, reducers, wanted)?),
+                false => Box::new(ShuffleReader::open_some(&task, shuffle, reducers, wanted)?),
             };
             Ok(blocks.map(|block| Ok(block?.into())))
         }))

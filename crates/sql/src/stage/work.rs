@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_runtime::shipping::Entry;
-use firesteel_runtime::{Payload, StageBody, Task, TaskOutput, TaskResult, codec};
+use firesteel_runtime::{BlobId, Payload, StageBody, Task, TaskOutput, TaskResult, codec};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +17,8 @@ pub trait Work: Serialize + DeserializeOwned + Send + Sync + 'static {
 }
 
 #[derive(Serialize, Deserialize)]
-struct MaskedWork<W> {
-    work: W,
+pub(super) struct MaskedWork<W> {
+    pub work: W,
     /// Hides a task's error, if a secret reaches the statement.
     mask: Option<Arc<Mask>>,
 }
@@ -33,7 +33,7 @@ impl<W: Work> StageBody for MaskedWork<W> {
     }
 }
 
-pub(super) fn payload<W: Work>(work: &W, mask: Option<Arc<Mask>>) -> Result<Payload> {
+pub(super) fn payload<W: Work>(work: &W, mask: Option<Arc<Mask>>, task_blobs: Vec<Vec<BlobId>>) -> Result<Payload> {
     let entry = Entry::new(|bytes: Bytes| Ok(Box::new(codec::decode::<MaskedWork<W>>(&bytes)?) as Box<dyn StageBody>));
-    Ok(Payload { entry, bytes: codec::encode(&MaskedWork { work, mask })? })
+    Ok(Payload { entry, bytes: codec::encode(&MaskedWork { work, mask })?, task_blobs: task_blobs.into() })
 }

@@ -20,6 +20,7 @@ mod file_formats;
 mod files;
 mod formats;
 mod generator;
+mod growth;
 mod harness;
 mod join_order;
 mod kernels;
@@ -60,6 +61,7 @@ fn main() {
         delta::trials,
         documents::trials,
         plans::trials,
+        growth::trials,
         errors::trials,
         concurrency::trials,
         aggregates::trials,

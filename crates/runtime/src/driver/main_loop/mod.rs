@@ -24,7 +24,8 @@ use super::inbox::{Cancel, Message, Resource};
 use super::jobs::Jobs;
 use crate::backend::{Order, Report, Wanted};
 use crate::event::{Event, Listener};
-use crate::protocol::{Answer, MapOutput, Question, ToDriver, ToExecutor, Welcome};
+use crate::map_table::PackedTables;
+use crate::protocol::{Answer, MapOutput, PackedBlocks, Question, ToDriver, ToExecutor, Welcome};
 use crate::{BlobId, Settings};
 use departures::Drain;
 
@@ -63,6 +64,7 @@ pub struct MainLoop {
     killed: HashMap<TaskId, Killed>,
     stores: StoreSettings,
     blobs: HashMap<BlobId, Bytes>,
+    map_tables: PackedTables,
     accumulators: Accumulators,
     crashes: CrashBudget,
     /// Whether any job has been submitted.
@@ -95,6 +97,7 @@ impl MainLoop {
             jobs: Jobs::default(),
             killed: HashMap::new(),
             blobs: HashMap::new(),
+            map_tables: PackedTables::default(),
             accumulators: Accumulators::default(),
             has_worked: false,
             starved: Duration::ZERO,
@@ -182,18 +185,18 @@ impl MainLoop {
                 self.emit(&Event::CacheReleased(dataset));
             }
             Message::Announce(event) => self.emit(&event),
-            Message::Hold(blob, bytes) => drop(self.blobs.insert(blob, bytes)),
-            Message::Release(Resource::Blob(blob)) => drop(self.blobs.remove(&blob)),
+            Message::Hold(blobs, contents) => self.blobs.extend(blobs.iter().zip(contents)),
+            Message::Release(Resource::Blobs(blobs)) => blobs.iter().for_each(|blob| drop(self.blobs.remove(&blob))),
             Message::Release(Resource::Shuffle(shuffle)) => {
                 self.feed(Input::ReleaseShuffle(shuffle));
                 self.accumulators.settle(Work::Stage(TaskKind::ShuffleMap(shuffle)));
-                self.executors.broadcast(&ToExecutor::DropShuffle(shuffle));
+                self.executors.broadcast_later(&ToExecutor::DropShuffle(shuffle));
                 self.backups.iter_mut().for_each(|backups| backups.release(shuffle));
                 self.emit(&Event::ShuffleReleased(shuffle));
             }
             Message::Release(Resource::Broadcast(blob)) => {
                 self.blobs.remove(&blob);
-                self.executors.broadcast(&ToExecutor::DropBroadcast(blob));
+                self.executors.broadcast_later(&ToExecutor::DropBroadcast(blob));
             }
             Message::OpenAccumulator(id, updates) => self.accumulators.open(id, &updates),
             Message::Confirm(reply) => drop(self.backend.orders.send(Order::Confirm(reply))),
@@ -242,7 +245,8 @@ impl MainLoop {
             }
             ToDriver::BackedUp(Err(cause)) => self.backups.iter_mut().for_each(|backups| backups.failed(&cause)),
             ToDriver::Ask(number, question) => {
-                self.executors.send(executor, ToExecutor::Answer(number, Arc::new(self.answer(question))));
+                let answer = self.answer(question);
+                self.executors.send(executor, ToExecutor::Answer(number, answer));
             }
             ToDriver::PeakMemory(bytes) => self.emit(&Event::PeakMemory(executor, bytes)),
             ToDriver::Cached(task, dataset, partition, block) => {
@@ -263,7 +267,7 @@ impl MainLoop {
         }
     }
 
-    fn answer(&self, question: Question) -> Answer {
+    fn answer(&mut self, question: Question) -> Answer {
         match question {
             Question::Blob(blob) => Answer::Blob(self.blobs.get(&blob).cloned()),
             Question::Holders(shuffle, outputs) => {
@@ -276,9 +280,10 @@ impl MainLoop {
                 let holders = self.scheduler.cache_locations(dataset, partition);
                 Answer::CacheHolders(holders.iter().map(|&holder| self.executors.peer(holder)).collect())
             }
-            Question::MapBlocks(shuffle, reduce) => {
-                Answer::MapBlocks(self.scheduler.map_blocks(shuffle, reduce).map(|sources| {
-                    sources.into_iter().map(|(holder, blocks)| (self.executors.source(holder), blocks)).collect()
+            Question::MapBlocks(shuffle, reducers) => {
+                Answer::MapBlocks(self.scheduler.map_blocks(shuffle, reducers).map(|blocks| PackedBlocks {
+                    table: self.map_tables.get(blocks.locations, |executor| self.executors.peer(executor)),
+                    non_empty: blocks.non_empty.into_iter().flat_map(u64::to_le_bytes).collect(),
                 }))
             }
         }
@@ -298,6 +303,7 @@ impl MainLoop {
     }
 
     fn on_tick(&mut self) {
+        self.executors.flush();
         let limit = self.settings.network_timeout;
         for executor in self.executors.silent(TICK, limit) {
             self.dismiss(executor, format!("nothing was heard from it for {limit:?}"));

@@ -98,14 +98,16 @@ impl MainLoop {
     }
 
     fn launch(&mut self, task: TaskDescription) -> Option<Input> {
-        match self.jobs.unsent_payload(&task) {
-            Ok(Some(payload)) => {
-                self.executors.send(task.executor, ToExecutor::Payload((task.stage, task.stage_attempt), payload));
-            }
-            Ok(None) => {}
+        let (code, is_unsent) = match self.jobs.code_for(&task) {
+            Ok(found) => found,
             Err(error) => return Some(Input::TaskEnded(task.id, Outcome::Fatal(error.to_string().into()))),
+        };
+        if is_unsent {
+            self.executors.send(task.executor, ToExecutor::Payload((task.stage, task.stage_attempt), code.clone()));
         }
-        self.executors.send(task.executor, ToExecutor::Launch(task));
+        let wanted = code.payload.task_blobs.get(task.partition as usize).into_iter().flatten();
+        let blobs = wanted.filter_map(|blob| Some((*blob, self.blobs.get(blob)?.clone()))).collect();
+        self.executors.send(task.executor, ToExecutor::Launch(task, blobs));
         None
     }
 
@@ -114,7 +116,7 @@ impl MainLoop {
             SchedulerEvent::StageCompleted(stage, _) => {
                 let key = (stage.id, stage.attempt);
                 for executor in self.jobs.forget_payload(key) {
-                    self.executors.send(executor, ToExecutor::ForgetPayload(key));
+                    self.executors.send_later(executor, ToExecutor::ForgetPayload(key));
                 }
             }
             SchedulerEvent::TaskEnd(task, reason) => {

@@ -78,7 +78,7 @@ impl Rdd {
     }
 
     pub fn coalesce(self, groups: Vec<Vec<u32>>) -> Rdd {
-        let (partitions, parent) = (groups.len() as u32, self.narrow(Mapping::Listed(groups)));
+        let (partitions, parent) = (groups.len() as u32, self.narrow(Mapping::Listed { first: 0, lists: groups }));
         self.then(partitions, vec![parent])
     }
 

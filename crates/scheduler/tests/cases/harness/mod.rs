@@ -227,7 +227,7 @@ impl Sim {
     /// Has a task ask for the blocks of the shuffle that `reader` reads, and report that some are missing.
     #[track_caller]
     pub fn fail_lookup(&mut self, pattern: Pattern, reader: &Rdd) {
-        let failure = self.scheduler.map_blocks(reader.input().id, 0).expect_err("no output is missing");
+        let failure = self.scheduler.map_blocks(reader.input().id, 0..1).expect_err("no output is missing");
         self.end(pattern, Outcome::FetchFailed(failure));
     }
 
@@ -277,7 +277,7 @@ impl Sim {
 
     fn success(&self, task: TaskDescription) -> Outcome {
         match task.kind {
-            TaskKind::ShuffleMap(shuffle) => Outcome::MapOutput(vec![10; self.reducers[&shuffle] as usize]),
+            TaskKind::ShuffleMap(shuffle) => Outcome::MapOutput(vec![10; self.reducers[&shuffle] as usize].into()),
             TaskKind::Result(_) => Outcome::Result(10),
         }
     }

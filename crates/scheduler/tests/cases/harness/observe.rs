@@ -86,7 +86,7 @@ impl Sim {
 
     /// Where each output of the shuffle that `reader` reads is now, or `None` if any is missing.
     pub fn output_locations(&self, reader: &Rdd) -> Option<Vec<&'static str>> {
-        let groups = self.scheduler.map_blocks(reader.input().id, 0).ok()?;
+        let groups = self.scheduler.map_blocks(reader.input().id, 0..1).ok()?.by_holder();
         let mut outputs = Vec::new();
         for (holder, blocks) in groups {
             outputs.extend(blocks.iter().map(|block| (block.map, self.name_of(holder))));

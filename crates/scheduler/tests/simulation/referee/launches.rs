@@ -74,7 +74,8 @@ impl Referee {
         let computed = program.reach(root, is_cached);
         for partition @ (dataset, index) in program.reach(root, |_| false) {
             for shuffle in program.shuffles_read(dataset) {
-                let exists = self.ledger.is_complete(program, shuffle) && scheduler.map_blocks(shuffle, index).is_ok();
+                let exists = self.ledger.is_complete(program, shuffle)
+                    && scheduler.map_blocks(shuffle, index..index + 1).is_ok();
                 let needed = computed.contains(&partition);
                 ensure!(InputsExistBeforeLaunch, exists || !needed, "{task:?} lacks part of shuffle {shuffle}");
                 self.coverage.note_if(!exists, Seen::TasksShelteredByACache);
