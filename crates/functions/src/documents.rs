@@ -3,8 +3,15 @@
 //!
 //! A plan turns the map of options into one constant text, which the kernel [prepares](crate::prepared).
 
+use std::fmt::Display;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, AsArray, StringArray};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::ColumnarValue;
+use firesteel_types::column::Builder;
 use firesteel_types::formats::TimeFormats;
-use firesteel_types::json::{Grammar, Json};
+use firesteel_types::json::{Grammar, Json, Tape};
 use firesteel_types::options::{GivenOption, GivenOptions, OptionReader};
 use firesteel_types::records::{ParseMode, RecordOptions};
 use firesteel_types::{Result, Semantics, SparkError, SparkType, Value, error, refuse, schema_json, size_limit};
@@ -18,6 +25,9 @@ use crate::typed::Typed;
 
 /// How many characters of a record an error shows.
 const MAX_SHOWN_CHARS: usize = 100;
+
+/// What each value and key of a document counts for. It is a token on a tape that grows by doubling.
+const NODE_BYTES: usize = 48;
 
 /// Options that mean something only for a file, in any of the formats.
 const OF_FILES: [&str; 5] = ["charset", "compression", "encoding", "multiLine", "samplingRatio"];
@@ -159,6 +169,14 @@ impl Records {
         fields.iter().position(|field| field.name == self.options.corrupt_column())
     }
 
+    /// Under `FAILFAST`, makes an error of a malformed record.
+    pub fn check_mode(&self, kernel: &Kernel, raw: &str, why: impl Display) -> Result<()> {
+        if self.options.mode == ParseMode::FailFast {
+            return Err(malformed(kernel.public_name(), raw, &why.to_string()));
+        }
+        Ok(())
+    }
+
     /// A kernel's result, from as much as could be read of a record. `fault` says why that is not all of it.
     pub fn result<'r>(
         &self,
@@ -167,8 +185,8 @@ impl Records {
         raw: Option<&'r str>,
         fault: Option<&str>,
     ) -> Result<Value<'r>> {
-        if let Some(why) = fault.filter(|_| self.options.mode == ParseMode::FailFast) {
-            return Err(malformed(kernel.public_name(), raw.unwrap_or_default(), why));
+        if let Some(why) = fault {
+            self.check_mode(kernel, raw.unwrap_or_default(), why)?;
         }
         let SparkType::Struct(fields) = &kernel.returns else { return Ok(read) };
         let mut values = if let Value::List(values) = read { values } else { vec![Value::Null; fields.len()] };
@@ -179,12 +197,70 @@ impl Records {
     }
 }
 
-/// The first document in a text, or why there is none. Its tree can take many times the bytes of the text.
-pub fn parse_json<'t>(grammar: Grammar, text: &'t str, function: &str) -> Result<Result<Json<'t>, String>> {
-    if text.len() * size_of::<Json<'_>>() > size_limit::current() {
-        size_limit::check(function, count_nodes(text) * size_of::<Json<'_>>())?;
+/// The options that a plan has given to a kernel as its second argument.
+pub fn prepared<T: Prepare>(kernel: &Kernel, args: &[ColumnarValue]) -> Result<Arc<T>> {
+    kernel.prepare(TextArgument::of(&args[1]).get(0).unwrap_or_default())
+}
+
+/// An argument that is a string. If it is `void`, each row is NULL.
+#[derive(Clone, Copy)]
+pub enum TextArgument<'a> {
+    Constant(Option<&'a str>),
+    Column(&'a StringArray),
+}
+
+impl<'a> TextArgument<'a> {
+    pub fn of(arg: &'a ColumnarValue) -> Self {
+        match arg {
+            ColumnarValue::Scalar(ScalarValue::Utf8(text)) => Self::Constant(text.as_deref()),
+            ColumnarValue::Scalar(_) => Self::Constant(None),
+            ColumnarValue::Array(array) => array.as_string_opt().map_or(Self::Constant(None), Self::Column),
+        }
     }
-    Ok(grammar.parse_first(text).map(|(json, _)| json).map_err(|error| error.message))
+
+    #[inline]
+    pub fn get(self, row: usize) -> Option<&'a str> {
+        match self {
+            Self::Constant(text) => text,
+            Self::Column(texts) => texts.is_valid(row).then(|| texts.value(row)),
+        }
+    }
+}
+
+/// A kernel's result, to which `push` adds each row, for as long as it stays within the size limit.
+#[inline]
+pub fn build_rows(
+    kernel: &Kernel,
+    rows: usize,
+    mut push: impl FnMut(usize, &mut Builder) -> Result<()>,
+) -> Result<ColumnarValue> {
+    let mut results = Builder::new(&kernel.storage);
+    let is_fixed = kernel.storage.is_primitive();
+    for row in 0..rows {
+        if let Err(error) = push(row, &mut results) {
+            kernel.or_null::<()>(Err(error))?;
+            results.truncate(row);
+            results.push_null();
+        }
+        if !is_fixed {
+            kernel.check_size(results.bytes())?;
+        }
+    }
+    Ok(results.finish()?.into())
+}
+
+/// The first document in a text, or why there is none. Its tape can take many times the bytes of the text.
+#[inline]
+pub fn parse_json<'t>(
+    grammar: Grammar,
+    text: &'t str,
+    tape: &'t mut Tape,
+    function: &str,
+) -> Result<Result<Json<'t>, String>> {
+    if text.len() * NODE_BYTES > size_limit::current() {
+        size_limit::check(function, count_nodes(text) * NODE_BYTES)?;
+    }
+    Ok(grammar.parse_first(text, tape).map_err(|error| error.message))
 }
 
 /// About how many values and keys a document has. One follows each bracket, comma and colon outside a string.

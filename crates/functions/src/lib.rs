@@ -36,6 +36,7 @@ pub use call::{Clauses, Over};
 pub use codec::FunctionCodec;
 pub use context::Context;
 pub use families::aggregates;
+pub use families::json::JsonPathCall;
 pub use families::lambdas::VARIABLE as LAMBDA_VARIABLE;
 pub use families::windows::IGNORING_NULLS;
 pub use function::{Kind, WithinGroup};

@@ -143,14 +143,10 @@ impl Rows {
         stage::batch(&Arc::new(schema), batch.columns().to_vec(), batch.num_rows()).map(Some)
     }
 
-    /// Converts the next few rows, or gives `None` after the last. `bytes_in` says how large a converted row is.
-    fn next_converted<T>(
-        &mut self,
-        convert: impl Fn(Value<'_>) -> Result<T>,
-        bytes_in: impl Fn(&T) -> usize,
-    ) -> Result<Option<Vec<T>>, Error> {
+    /// Converts the next few rows, or gives `None` after the last. `convert` takes some from the start of a batch.
+    fn next_converted<T>(&mut self, convert: impl Fn(&RecordBatch) -> Result<Vec<T>>) -> Result<Option<Vec<T>>, Error> {
         let Some(batch) = self.batches().next().transpose()? else { return Ok(None) };
-        let converted = convert_first_rows(&batch, convert, bytes_in).map_err(|error| self.redaction.error(error))?;
+        let converted = convert(&batch).map_err(|error| self.redaction.error(error))?;
         if converted.len() < batch.num_rows() {
             self.at_hand.push_front(batch.slice(converted.len(), batch.num_rows() - converted.len()));
         }
@@ -164,44 +160,55 @@ impl Rows {
         let cell = |value: &Value<'_>, field: &Field| {
             (!value.is_null()).then(|| text::show(value, &field.ty, zone).map(String::from)).transpose()
         };
-        self.next_converted(
-            |row| row.list().iter().zip(&fields).map(|(value, field)| Ok(cell(value, field)?)).collect(),
-            |cells: &Vec<Option<String>>| {
-                size_of_val(&cells[..]) + cells.iter().flatten().map(String::len).sum::<usize>()
-            },
-        )
+        self.next_converted(|batch| {
+            let readers = batch.columns().iter().map(|column| Reader::new(column)).collect::<Result<Vec<_>, _>>()?;
+            convert_first_rows(
+                batch,
+                |row| readers.iter().zip(&fields).map(|(reader, field)| Ok(cell(&reader.get(row), field)?)).collect(),
+                |cells: &Vec<Option<String>>| {
+                    size_of_val(&cells[..]) + cells.iter().flatten().map(String::len).sum::<usize>()
+                },
+            )
+        })
     }
 
     /// The next few rows as JSON, or `None` after the last. Each is an object, or if `as_arrays` an array.
     pub fn next_json(&mut self, as_arrays: bool) -> Result<Option<Vec<String>>, Error> {
-        let row_type = SparkType::Struct(self.fields.as_slice().into());
+        let fields = self.fields.clone();
         let times = TimeFormats::exact(self.zone);
-        let written = |value: &Value<'_>, ty: &SparkType| {
-            let mut text = String::new();
-            json::write(value, ty, &times, json::Style::WITH_NULLS, &mut text).map(|()| text)
-        };
-        let row_as_json = |row: Value<'_>| {
-            if !as_arrays {
-                return Ok(written(&row, &row_type)?);
-            }
-            let cells = row.list().iter().zip(row_type.parts()).map(|(value, ty)| written(value, ty));
-            Ok(format!("[{}]", cells.collect::<Result<Vec<_>, _>>()?.join(",")))
-        };
-        self.next_converted(row_as_json, String::len)
+        let style = json::Style::WITH_NULLS;
+        self.next_converted(|batch| {
+            let encoders = if as_arrays {
+                let columns = batch.columns().iter().zip(&fields);
+                let encoders = columns.map(|(column, field)| json::Encoder::new(column, &field.ty, &times, style));
+                encoders.collect::<Result<Vec<_>, _>>()?
+            } else {
+                vec![json::Encoder::of_rows(batch.columns(), &fields, &times, style)?]
+            };
+            let (open, close) = if as_arrays { ("[", "]") } else { ("", "") };
+            let row_as_json = |row| {
+                let mut text = String::from(open);
+                for (at, encoder) in encoders.iter().enumerate() {
+                    text.push_str(if at > 0 { "," } else { "" });
+                    encoder.write(row, &mut text)?;
+                }
+                Ok(text + close)
+            };
+            convert_first_rows(batch, row_as_json, String::len)
+        })
     }
 }
 
 /// Converts a batch's rows, from the first, until they take [`TEXT_BYTES`].
 fn convert_first_rows<T>(
     batch: &RecordBatch,
-    convert: impl Fn(Value<'_>) -> Result<T>,
+    convert: impl Fn(usize) -> Result<T>,
     bytes_in: impl Fn(&T) -> usize,
 ) -> Result<Vec<T>> {
-    let readers = batch.columns().iter().map(|column| Reader::new(column)).collect::<Result<Vec<_>, _>>()?;
     let mut converted = Vec::new();
     let mut bytes = 0;
     while converted.len() < batch.num_rows() && bytes < TEXT_BYTES {
-        let row = convert(readers.iter().map(|reader| reader.get(converted.len())).collect())?;
+        let row = convert(converted.len())?;
         bytes += bytes_in(&row);
         converted.push(row);
     }

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, BooleanArray, BooleanBuilder, Decimal128Array, Float64Array,
-    Int32Array, Int64Array, ListArray, MapArray, NullArray, NullBufferBuilder, RecordBatch, RecordBatchOptions,
-    StringArray, StringBuilder, StructArray, make_array,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Decimal128Array, Float64Array, Int32Array, Int64Array,
+    ListArray, MapArray, NullArray, NullBufferBuilder, RecordBatch, RecordBatchOptions, StringArray, StructArray,
+    make_array,
 };
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
@@ -129,14 +129,42 @@ pub struct Builder {
 
 enum Growing {
     Null,
-    Bool(BooleanBuilder),
+    Bool(Vec<bool>),
     Int(Vec<i64>),
     Float(Vec<f64>),
     Decimal(Vec<i128>),
-    Text(StringBuilder),
-    Bytes(BinaryBuilder),
-    List(Vec<usize>, Box<Builder>),
+    Text(Offsets, Vec<u8>),
+    Bytes(Offsets, Vec<u8>),
+    List(Offsets, Box<Builder>),
     Struct(Vec<Builder>),
+}
+
+/// Where each row's bytes or items start, and where the last row's end.
+struct Offsets(Vec<i32>);
+
+impl Offsets {
+    fn new() -> Self {
+        Self(vec![0])
+    }
+
+    /// An end that is too large is refused by [`finish`](Self::finish).
+    #[inline]
+    fn push(&mut self, end: usize) {
+        self.0.push(i32::try_from(end).unwrap_or(i32::MAX));
+    }
+
+    /// Keeps some rows, and gives where they end.
+    fn truncate(&mut self, rows: usize) -> usize {
+        self.0.truncate(rows + 1);
+        self.0.last().map_or(0, |&end| end as usize)
+    }
+
+    fn finish(self) -> Result<OffsetBuffer<i32>> {
+        if self.0.last() == Some(&i32::MAX) {
+            refuse!(ValueTooLarge, "a column of one batch needs more than 2 GiB");
+        }
+        Ok(OffsetBuffer::new(self.0.into()))
+    }
 }
 
 impl Builder {
@@ -144,13 +172,13 @@ impl Builder {
     pub fn new(ty: &DataType) -> Self {
         let values = match ty {
             DataType::Null => Growing::Null,
-            DataType::Boolean => Growing::Bool(BooleanBuilder::new()),
+            DataType::Boolean => Growing::Bool(Vec::new()),
             DataType::Float32 | DataType::Float64 => Growing::Float(Vec::new()),
             DataType::Decimal128(..) => Growing::Decimal(Vec::new()),
-            DataType::Utf8 => Growing::Text(StringBuilder::new()),
-            DataType::Binary => Growing::Bytes(BinaryBuilder::new()),
+            DataType::Utf8 => Growing::Text(Offsets::new(), Vec::new()),
+            DataType::Binary => Growing::Bytes(Offsets::new(), Vec::new()),
             DataType::List(item) | DataType::Map(item, _) => {
-                Growing::List(Vec::new(), Box::new(Self::new(item.data_type())))
+                Growing::List(Offsets::new(), Box::new(Self::new(item.data_type())))
             }
             DataType::Struct(fields) => {
                 Growing::Struct(fields.iter().map(|field| Self::new(field.data_type())).collect())
@@ -177,7 +205,7 @@ impl Builder {
             Growing::Null | Growing::Bool(_) => 1,
             Growing::Int(_) | Growing::Float(_) => size_of::<i64>(),
             Growing::Decimal(_) => size_of::<i128>(),
-            Growing::Text(_) | Growing::Bytes(_) => size_of::<i32>() + value.bytes().len(),
+            Growing::Text(..) | Growing::Bytes(..) => size_of::<i32>() + value.bytes().len(),
             Growing::List(_, items) => {
                 size_of::<usize>() + value.list().iter().map(|item| items.bytes_for(item)).sum::<usize>()
             }
@@ -192,19 +220,20 @@ impl Builder {
     /// Adds a row.
     #[inline]
     pub fn push(&mut self, value: &Value<'_>) {
-        let is_valid = !value.is_null();
-        self.nulls.append(is_valid);
+        self.nulls.append(!value.is_null());
         match &mut self.values {
             Growing::Null => {}
-            Growing::Bool(values) => values.append_option(is_valid.then(|| value.bool())),
+            Growing::Bool(values) => values.push(value.bool()),
             Growing::Int(values) => values.push(value.int()),
             Growing::Float(values) => values.push(if value.float().is_nan() { f64::NAN } else { value.float() }),
             Growing::Decimal(values) => values.push(value.unscaled()),
-            Growing::Text(values) => values.append_option(is_valid.then(|| value.text())),
-            Growing::Bytes(values) => values.append_option(is_valid.then(|| value.bytes())),
-            Growing::List(lengths, items) => {
-                lengths.push(value.list().len());
+            Growing::Text(offsets, bytes) | Growing::Bytes(offsets, bytes) => {
+                bytes.extend_from_slice(value.bytes());
+                offsets.push(bytes.len());
+            }
+            Growing::List(offsets, items) => {
                 value.list().iter().for_each(|item| items.push(item));
+                offsets.push(items.rows());
             }
             Growing::Struct(fields) => {
                 for (at, field) in fields.iter_mut().enumerate() {
@@ -214,10 +243,113 @@ impl Builder {
         }
     }
 
+    /// Adds a NULL.
+    pub fn push_null(&mut self) {
+        self.push(&Value::Null);
+    }
+
+    /// As [`push`](Self::push) for an integer, a date, a timestamp or an interval.
+    #[inline(always)]
+    pub fn push_int(&mut self, number: i64) {
+        let Growing::Int(values) = &mut self.values else { return self.push(&Value::Int(number)) };
+        values.push(number);
+        self.nulls.append_non_null();
+    }
+
+    /// As [`push`](Self::push) for a float or a double.
+    #[inline(always)]
+    pub fn push_float(&mut self, x: f64) {
+        let Growing::Float(values) = &mut self.values else { return self.push(&Value::Float(x)) };
+        values.push(if x.is_nan() { f64::NAN } else { x });
+        self.nulls.append_non_null();
+    }
+
+    /// As [`push`](Self::push) for a decimal.
+    #[inline(always)]
+    pub fn push_decimal(&mut self, unscaled: i128) {
+        let Growing::Decimal(values) = &mut self.values else { return self.push(&Value::Decimal(unscaled)) };
+        values.push(unscaled);
+        self.nulls.append_non_null();
+    }
+
+    /// As [`push`](Self::push) for a string.
+    #[inline(always)]
+    pub fn push_text(&mut self, text: &str) {
+        let Growing::Text(offsets, bytes) = &mut self.values else { return self.push(&text.into()) };
+        bytes.extend_from_slice(text.as_bytes());
+        offsets.push(bytes.len());
+        self.nulls.append_non_null();
+    }
+
+    /// The columns of a struct's fields, or the one of an array's elements or a map's entries. A row can be built in
+    /// these, and then [ended](Self::end_row).
+    #[inline]
+    pub fn parts(&mut self) -> &mut [Self] {
+        match &mut self.values {
+            Growing::List(_, items) => std::slice::from_mut(&mut **items),
+            Growing::Struct(fields) => fields,
+            _ => &mut [],
+        }
+    }
+
+    /// Makes a row of what has been added to the [parts](Self::parts) since the last.
+    #[inline]
+    pub fn end_row(&mut self) {
+        self.nulls.append_non_null();
+        if let Growing::List(offsets, items) = &mut self.values {
+            offsets.push(items.rows());
+        }
+    }
+
+    /// How many rows there are.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.nulls.len()
+    }
+
+    /// The bytes that the rows take, as [`bytes_for`](Self::bytes_for) counts them.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        match &self.values {
+            Growing::Null | Growing::Bool(_) => self.rows(),
+            Growing::Int(values) => size_of_val(&values[..]),
+            Growing::Float(values) => size_of_val(&values[..]),
+            Growing::Decimal(values) => size_of_val(&values[..]),
+            Growing::Text(offsets, bytes) | Growing::Bytes(offsets, bytes) => {
+                size_of_val(&offsets.0[1..]) + bytes.len()
+            }
+            Growing::List(_, items) => {
+                self.rows() * size_of::<usize>() + Self::bytes_of(std::slice::from_ref(&**items))
+            }
+            Growing::Struct(fields) => Self::bytes_of(fields).max(self.rows()),
+        }
+    }
+
+    /// The [bytes](Self::bytes) of some columns together.
+    #[inline(never)]
+    pub fn bytes_of(columns: &[Self]) -> usize {
+        columns.iter().map(Self::bytes).sum()
+    }
+
+    /// Keeps the first rows. The others go, and so do the parts of one that was not ended.
+    pub fn truncate(&mut self, rows: usize) {
+        self.nulls.truncate(rows);
+        match &mut self.values {
+            Growing::Null => {}
+            Growing::Bool(values) => values.truncate(rows),
+            Growing::Int(values) => values.truncate(rows),
+            Growing::Float(values) => values.truncate(rows),
+            Growing::Decimal(values) => values.truncate(rows),
+            Growing::Text(offsets, bytes) | Growing::Bytes(offsets, bytes) => bytes.truncate(offsets.truncate(rows)),
+            Growing::List(offsets, items) => items.truncate(offsets.truncate(rows)),
+            Growing::Struct(fields) => fields.iter_mut().for_each(|field| field.truncate(rows)),
+        }
+    }
+
     /// The array. An integer that is too large for its type is an error.
     pub fn finish(mut self) -> Result<ArrayRef> {
         let rows = self.nulls.len();
-        let nulls = self.nulls.finish();
+        let nulls = self.nulls.finish().filter(|nulls| nulls.null_count() > 0);
         let ty = self.ty;
         let retyped = |array: &dyn Array| Ok(make_array(array.to_data().into_builder().data_type(ty.clone()).build()?));
         let converted = |array: &dyn Array, to: &DataType| {
@@ -225,9 +357,13 @@ impl Builder {
             cast_with_options(array, to, &strict).or_else(|_| Err(overflow(&SparkType::from_storage(&ty)?)))
         };
         Ok(match (self.values, &ty) {
-            (Growing::Bool(mut values), _) => Arc::new(values.finish()),
-            (Growing::Text(mut values), _) => Arc::new(values.finish()),
-            (Growing::Bytes(mut values), _) => Arc::new(values.finish()),
+            (Growing::Bool(values), _) => Arc::new(BooleanArray::new(values.into(), nulls)),
+            (Growing::Text(offsets, bytes), _) => {
+                Arc::new(StringArray::try_new(offsets.finish()?, bytes.into(), nulls)?)
+            }
+            (Growing::Bytes(offsets, bytes), _) => {
+                Arc::new(BinaryArray::try_new(offsets.finish()?, bytes.into(), nulls)?)
+            }
             (Growing::Float(values), _) => converted(&Float64Array::new(values.into(), nulls), &ty)?,
             (Growing::Decimal(values), _) => Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(ty)),
             (Growing::Int(values), DataType::Date32 | DataType::Interval(_)) => {
@@ -236,22 +372,13 @@ impl Builder {
             }
             (Growing::Int(values), _) if ty.is_integer() => converted(&Int64Array::new(values.into(), nulls), &ty)?,
             (Growing::Int(values), _) => return retyped(&Int64Array::new(values.into(), nulls)),
-            (Growing::List(lengths, items), DataType::Map(entry, _)) => {
+            (Growing::List(offsets, items), DataType::Map(entry, _)) => {
                 let entries = items.finish()?.as_struct().clone();
-                Arc::new(MapArray::try_new(
-                    Arc::clone(entry),
-                    OffsetBuffer::from_lengths(lengths),
-                    entries,
-                    nulls,
-                    false,
-                )?)
+                Arc::new(MapArray::try_new(Arc::clone(entry), offsets.finish()?, entries, nulls, false)?)
             }
-            (Growing::List(lengths, items), DataType::List(item)) => Arc::new(ListArray::try_new(
-                Arc::clone(item),
-                OffsetBuffer::from_lengths(lengths),
-                items.finish()?,
-                nulls,
-            )?),
+            (Growing::List(offsets, items), DataType::List(item)) => {
+                Arc::new(ListArray::try_new(Arc::clone(item), offsets.finish()?, items.finish()?, nulls)?)
+            }
             (Growing::Struct(columns), DataType::Struct(fields)) => {
                 let columns = columns.into_iter().map(Self::finish).collect::<Result<Vec<_>>>()?;
                 if fields

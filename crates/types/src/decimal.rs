@@ -19,7 +19,7 @@ const POWERS: [i128; 39] = {
 };
 
 /// The powers of ten that a double holds exactly.
-const DOUBLE_POWERS: [f64; 23] = {
+pub(crate) const DOUBLE_POWERS: [f64; 23] = {
     let mut powers = [1.0; 23];
     let mut at = 1;
     while at < powers.len() {
@@ -241,11 +241,20 @@ pub fn write(unscaled: i128, scale: i32, out: &mut String) {
 
 /// As Java's `BigDecimal` writes it: with an exponent if its first digit is more than six places after the point.
 pub fn show_as_java(unscaled: i128, scale: i32) -> String {
-    let further_digits = unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as i32;
-    match further_digits - scale {
-        exponent @ ..-6 => format!("{}E{exponent}", show(unscaled, further_digits)),
-        _ => show(unscaled, scale),
+    let mut text = String::new();
+    write_as_java(unscaled, scale, &mut text);
+    text
+}
+
+/// Appends what [`show_as_java`] gives.
+pub fn write_as_java(unscaled: i128, scale: i32, out: &mut String) {
+    let further_digits = || unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as i32;
+    if scale <= 6 || further_digits() - scale >= -6 {
+        return write(unscaled, scale, out);
     }
+    write(unscaled, further_digits(), out);
+    out.push('E');
+    out.push_str(itoa::Buffer::new().format(further_digits() - scale));
 }
 
 /// The nearest double.

@@ -1,8 +1,10 @@
-//! How dates, timestamps and decimals stand in CSV and JSON.
+//! How dates, timestamps and numbers stand in CSV and JSON.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use crate::time::{DAY, Pattern, Zone};
+use crate::digits::push_padded;
+use crate::time::{self, DAY, HOUR, MINUTE, Pattern, SECOND, Zone};
 use crate::{Result, SparkType, TimeParser, Value, decimal, text};
 
 /// The patterns for a date, a timestamp and a timestamp with no zone, where options give them.
@@ -24,16 +26,16 @@ pub struct TimePatterns<'a> {
     pub timestamp_ntz: Option<&'a str>,
 }
 
-static WRITTEN: LazyLock<[Pattern; 3]> = LazyLock::new(|| {
-    ["yyyy-MM-dd", "yyyy-MM-dd'T'HH:mm:ss.SSSXXXXX", "yyyy-MM-dd'T'HH:mm:ss.SSS"]
-        .map(|text| Pattern::for_writing(text, TimeParser::Corrected).expect("these are valid"))
-});
+/// The positions of the patterns.
+const DATE: usize = 0;
+const TIMESTAMP: usize = 1;
+const TIMESTAMP_NTZ: usize = 2;
 
 fn slot(ty: &SparkType) -> Option<usize> {
     match ty {
-        SparkType::Date => Some(0),
-        SparkType::Timestamp => Some(1),
-        SparkType::TimestampNtz => Some(2),
+        SparkType::Date => Some(DATE),
+        SparkType::Timestamp => Some(TIMESTAMP),
+        SparkType::TimestampNtz => Some(TIMESTAMP_NTZ),
         _ => None,
     }
 }
@@ -75,7 +77,7 @@ impl TimeFormats {
     }
 
     /// Whether values of a type are read by a pattern.
-    fn has_pattern(&self, ty: &SparkType) -> bool {
+    pub(crate) fn has_pattern(&self, ty: &SparkType) -> bool {
         slot(ty).is_some_and(|slot| self.patterns[slot].is_some())
     }
 
@@ -111,13 +113,66 @@ impl TimeFormats {
     }
 
     /// Any value that is not NULL.
-    pub fn show<'a>(&self, value: &'a Value<'_>, ty: &SparkType) -> Result<std::borrow::Cow<'a, str>> {
-        if let Value::Decimal(unscaled) = *value {
-            return Ok(decimal::show_as_java(unscaled, ty.scale()).into());
+    pub fn show<'a>(&self, value: &'a Value<'_>, ty: &SparkType) -> Result<Cow<'a, str>> {
+        if let Value::Text(_) | Value::Bytes(_) = value {
+            return text::show(value, ty, self.zone);
         }
-        let Some(slot) = slot(ty) else { return text::show(value, ty, self.zone) };
-        let (instant, zone) =
-            [(value.int().saturating_mul(DAY), Zone::UTC), (value.int(), self.zone), (value.int(), Zone::UTC)][slot];
-        Ok(self.patterns[slot].as_ref().unwrap_or(&WRITTEN[slot]).format(instant, zone)?.into())
+        let mut shown = String::new();
+        self.write(value, ty, &mut shown).map(|()| shown.into())
+    }
+
+    /// Appends what [`show`](Self::show) gives.
+    #[inline]
+    pub fn write(&self, value: &Value<'_>, ty: &SparkType, out: &mut String) -> Result<()> {
+        match (value, slot(ty)) {
+            (&Value::Decimal(unscaled), _) => decimal::write_as_java(unscaled, ty.scale(), out),
+            (&Value::Bool(value), _) => out.push_str(if value { "true" } else { "false" }),
+            (_, Some(slot)) => self.write_time(value.int(), slot, out)?,
+            (_, None) => text::write(value, ty, self.zone, out)?,
+        }
+        Ok(())
+    }
+
+    fn write_time(&self, time: i64, slot: usize, out: &mut String) -> Result<()> {
+        match (&self.patterns[slot], slot) {
+            (Some(pattern), DATE) => pattern.write(time.saturating_mul(DAY), Zone::UTC, out),
+            (Some(pattern), TIMESTAMP) => pattern.write(time, self.zone, out),
+            (Some(pattern), _) => pattern.write(time, Zone::UTC, out),
+            (None, DATE) => time::write_date(time, out),
+            (None, TIMESTAMP) => {
+                let offset = self.zone.offset(time)?;
+                write_clock(Zone::Fixed(offset).local(time)?, out).map(|()| write_offset(offset, out))
+            }
+            (None, _) => write_clock(time, out),
+        }
+    }
+}
+
+/// As the pattern `yyyy-MM-dd'T'HH:mm:ss.SSS`.
+fn write_clock(local: i64, out: &mut String) -> Result<()> {
+    time::write_date(local.div_euclid(DAY), out)?;
+    let time = local.rem_euclid(DAY);
+    for (mark, field) in [('T', time / HOUR), (':', time % HOUR / MINUTE), (':', time % MINUTE / SECOND)] {
+        out.push(mark);
+        push_padded(out, field as u32, 2);
+    }
+    out.push('.');
+    push_padded(out, (time % SECOND / 1000) as u32, 3);
+    Ok(())
+}
+
+/// As the pattern `XXXXX`.
+fn write_offset(offset: i32, out: &mut String) {
+    if offset == 0 {
+        return out.push('Z');
+    }
+    let seconds = offset.unsigned_abs();
+    out.push(if offset < 0 { '-' } else { '+' });
+    push_padded(out, seconds / 3600, 2);
+    out.push(':');
+    push_padded(out, seconds / 60 % 60, 2);
+    if !seconds.is_multiple_of(60) {
+        out.push(':');
+        push_padded(out, seconds % 60, 2);
     }
 }

@@ -86,7 +86,7 @@ pub fn write(value: &Value<'_>, ty: &SparkType, zone: Zone, out: &mut String) ->
 }
 
 /// As Java writes it: the fewest digits that tell it from its neighbours, with an exponent if it is far from one.
-fn write_float(number: impl ryu::Float, x: f64, out: &mut String) {
+pub(crate) fn write_float(number: impl ryu::Float, x: f64, out: &mut String) {
     match x.abs() {
         _ if x.is_nan() => out.push_str("NaN"),
         f64::INFINITY => out.push_str(if x < 0.0 { "-Infinity" } else { "Infinity" }),

@@ -2,19 +2,21 @@
 
 use std::borrow::Cow;
 
-use firesteel_types::csv::{Dialect, Lines, Record};
+use datafusion::logical_expr::ColumnarValue;
+use firesteel_types::column::Builder;
+use firesteel_types::csv::{Dialect, Lines, Record, Writer};
 use firesteel_types::inference::settled;
 use firesteel_types::{Result, Semantics, SparkError, SparkType, Value, refuse, size_limit, text};
 
 use crate::call::Call;
-use crate::documents::{self, Records, by_first_argument};
-use crate::function::{Function, Nulls, planned, rows};
-use crate::kernel::Row;
+use crate::documents::{self, Records, TextArgument, build_rows, by_first_argument};
+use crate::function::{Function, Nulls, columns, planned, rows};
+use crate::kernel::{Kernel, Row};
 use crate::prepared::Prepare;
 use crate::typed::Typed;
 
 pub const FUNCTIONS: &[Function] = &[
-    rows("from_csv(string, any, any?)", from_csv)
+    columns("from_csv(string, any, any?)", from_csv)
         .plan(plan_from_csv)
         .nulls(Nulls::IfFirstArgument)
         .named(by_first_argument),
@@ -28,13 +30,14 @@ const WITHOUT_EFFECT: [&str; 5] = ["header", "inferSchema", "enforceSchema", "ma
 struct Options {
     records: Records,
     dialect: Dialect,
+    writer: Writer,
 }
 
 impl Prepare for Options {
     fn prepare(text: &str, semantics: &Semantics) -> Result<Self> {
         let mut dialect = Dialect::default();
         let records = Records::read(text, semantics, &WITHOUT_EFFECT, |reader| dialect.read(reader))?;
-        Ok(Self { records, dialect })
+        Ok(Self { records, writer: Writer::new(&dialect), dialect })
     }
 }
 
@@ -58,15 +61,14 @@ impl Lines for Argument {
 }
 
 impl Options {
-    /// `None` for an empty text or a comment.
-    fn cut(&self, text: &str) -> Result<Option<Record>> {
+    /// Makes a record of a text. False for an empty text or a comment.
+    fn cut(&self, text: &str, record: &mut Record) -> Result<bool> {
         if text.is_empty() || self.dialect.comment.is_some_and(|mark| text.starts_with(mark)) {
-            return Ok(None);
+            return Ok(false);
         }
-        let mut record = Record::default();
+        record.clear();
         record.raw.push_str(text);
-        record.cut(&self.dialect, &mut Argument)?;
-        Ok(Some(record))
+        record.cut(&self.dialect, &mut Argument).map(|()| true)
     }
 
     /// A value that is not NULL, before it is quoted.
@@ -119,33 +121,43 @@ fn plan_from_csv(call: Call<'_>) -> Result<Typed> {
     documents::with_options(call, argument, returns)
 }
 
-fn from_csv<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let options = a.prepared::<Options>(1)?;
-    let Options { records, dialect } = &*options;
-    let raw = a[0].text();
-    let Some(record) = options.cut(raw)? else {
-        return records.result(a.kernel, Value::Null, None, Some("it has no fields"));
-    };
-    let corrupt = records.corrupt_field(&a.kernel.returns);
-    let mut types = a.kernel.returns.parts();
-    if let Some(at) = corrupt {
-        types.remove(at);
-    }
-    let mut fault =
-        (record.width() != types.len()).then(|| format!("it has {} fields, and not {}", record.width(), types.len()));
-    let mut values = Vec::with_capacity(types.len() + 1);
-    for (at, ty) in types.into_iter().enumerate() {
-        let value = dialect.value(record.field(at), ty, &records.times)?;
-        if value.is_none() {
-            fault.get_or_insert_with(|| format!("its field {} is not a valid {ty}", at + 1));
+fn from_csv(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let options = documents::prepared::<Options>(kernel, args)?;
+    let Options { records, dialect, .. } = &*options;
+    let corrupt = records.corrupt_field(&kernel.returns);
+    // The fields that a record has, each with its position in the struct.
+    let fields: Vec<_> =
+        kernel.returns.parts().into_iter().enumerate().filter(|(at, _)| Some(*at) != corrupt).collect();
+    let texts = TextArgument::of(&args[0]);
+    let mut record = Record::default();
+    build_rows(kernel, rows, |row, results| {
+        let Some(raw) = texts.get(row) else {
+            results.push_null();
+            return Ok(());
+        };
+        if !options.cut(raw, &mut record)? {
+            records.check_mode(kernel, "", "it has no fields")?;
+            results.parts().iter_mut().for_each(Builder::push_null);
+            results.end_row();
+            return Ok(());
         }
-        values.push(value.unwrap_or_default().into_owned());
-    }
-    if let Some(at) = corrupt {
-        values.insert(at, Value::Null);
-    }
-    let line = raw.strip_suffix("\r\n").or(raw.strip_suffix('\n')).unwrap_or(raw);
-    records.result(a.kernel, Value::List(values), Some(line), fault.as_deref())
+        let width = fields.len();
+        let mut fault = (record.width() != width).then(|| format!("it has {} fields, and not {width}", record.width()));
+        for (at, &(position, ty)) in fields.iter().enumerate() {
+            if !dialect.push(record.field(at), ty, &records.times, &mut results.parts()[position])? {
+                fault.get_or_insert_with(|| format!("its field {} is not a valid {ty}", at + 1));
+            }
+        }
+        let line = raw.strip_suffix("\r\n").or(raw.strip_suffix('\n')).unwrap_or(raw);
+        if let Some(why) = &fault {
+            records.check_mode(kernel, line, why)?;
+        }
+        if let Some(at) = corrupt {
+            results.parts()[at].push(&fault.map(|_| line).into());
+        }
+        results.end_row();
+        Ok(())
+    })
 }
 
 fn plan_to_csv(call: Call<'_>) -> Result<Typed> {
@@ -159,20 +171,24 @@ fn plan_to_csv(call: Call<'_>) -> Result<Typed> {
 
 fn to_csv<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let options = a.prepared::<Options>(1)?;
-    let fields = a[0].list().iter().zip(a.types[0].parts());
-    let cells = fields.map(|(value, ty)| (!value.is_null()).then(|| options.show(value, ty)).transpose());
+    let SparkType::Struct(fields) = &a.types[0] else { return Ok(Value::Null) };
     let mut line = String::new();
-    options.dialect.write_record(cells, &mut line)?;
+    for (at, (value, field)) in a[0].list().iter().zip(fields.iter()).enumerate() {
+        let cell = (!value.is_null()).then(|| options.show(value, &field.ty)).transpose()?;
+        options.writer.write_field(at, cell.as_deref(), &mut line);
+    }
     Ok(Some(line).filter(|line| !line.is_empty()).into())
 }
 
 fn schema_of_csv(call: Call<'_>) -> Result<Typed> {
     let (options, _) = documents::options::<Options>(&call, 1)?;
-    let Some(record) = options.cut(&documents::sample(&call)?)? else {
-        refuse!("schema_of_csv was given a text that has no fields")
-    };
+    let mut record = Record::default();
+    if !options.cut(&documents::sample(&call)?, &mut record)? {
+        refuse!("schema_of_csv was given a text that has no fields");
+    }
     let column = |at| {
-        let found = options.dialect.widened(&SparkType::Void, record.field(at), &options.records.times);
+        let mut found = SparkType::Void;
+        options.dialect.widen(&mut found, record.field(at), &options.records.times);
         Some((format!("_c{at}"), settled(&found, false)?))
     };
     Ok(Typed::text(&SparkType::structure((0..record.width()).filter_map(column)).sql()))

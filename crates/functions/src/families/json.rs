@@ -1,42 +1,87 @@
 //! Functions on JSON text.
 
+use std::sync::Arc;
+
+use datafusion::common::{Column, ScalarValue};
+use datafusion::logical_expr::{ColumnarValue, Expr, lit};
+use firesteel_types::column::Builder;
 use firesteel_types::inference::settled;
-use firesteel_types::json::{Grammar, Json, Reading};
-use firesteel_types::{ErrorClass, Result, Semantics, SparkType, Value, json, refuse, schema_json};
+use firesteel_types::json::{Decoder, Encoder, Grammar, Json, Path, Reading, Tape};
+use firesteel_types::{ErrorClass, Result, Semantics, SparkType, json, refuse, schema_json};
 
 use crate::call::Call;
-use crate::documents::{self, Records, by_first_argument, parse_json};
-use crate::function::{Function, Nulls, planned, rows, rows_with_nulls};
-use crate::kernel::Row;
+use crate::context::Context;
+use crate::documents::{self, Records, TextArgument, build_rows, by_first_argument, parse_json};
+use crate::function::{Function, Nulls, columns, columns_with_nulls, planned};
+use crate::kernel::Kernel;
 use crate::prepared::Prepare;
+use crate::texts;
 use crate::typed::Typed;
 
 pub const FUNCTIONS: &[Function] = &[
-    rows("get_json_object(string, string)", at_path).nulls(Nulls::Always),
-    rows_with_nulls("_json_tuple(string, string*)", tuple).part_of("json_tuple"),
-    rows("json_array_length(string) -> int", |a| match parse(Grammar::EXTRACTION, a)? {
-        Some(Json::Array(items, _)) => Ok(items.len().into()),
-        _ => Ok(Value::Null),
-    })
-    .nulls(Nulls::Always),
-    rows("json_object_keys(string) -> array<string>", |a| match parse(Grammar::EXTRACTION, a)? {
-        Some(Json::Object(members, _)) => Ok(members.into_iter().map(|(key, _)| key.text).collect()),
-        _ => Ok(Value::Null),
-    })
-    .nulls(Nulls::Always),
-    rows("from_json(string, any, any?)", from_json).plan(plan_from_json).nulls(Nulls::Always).named(|name, args| {
+    columns("get_json_object(string, string)", at_path).nulls(Nulls::Always),
+    columns("_json_paths(string, string*)", at_paths).part_of("get_json_object"),
+    columns_with_nulls("_json_tuple(string, string*)", tuple).part_of("json_tuple"),
+    columns("json_array_length(string) -> int", array_length).nulls(Nulls::Always),
+    columns("json_object_keys(string) -> array<string>", object_keys).nulls(Nulls::Always),
+    columns("from_json(string, any, any?)", from_json).plan(plan_from_json).nulls(Nulls::Always).named(|name, args| {
         match schema_json::parse_type_or_ddl(&args[1]) {
             Ok(SparkType::Map { .. }) => "entries".into(),
             _ => by_first_argument(name, args),
         }
     }),
-    rows("to_json(any, any?) -> string", to_json).plan(plan_to_json).nulls(Nulls::Always).named(by_first_argument),
+    columns("to_json(any, any?) -> string", to_json).plan(plan_to_json).nulls(Nulls::Always).named(by_first_argument),
     planned("schema_of_json(any, any?) -> string", schema_of_json).nulls(Nulls::Never).named(by_first_argument),
 ];
 
-/// The document in the first argument.
-fn parse<'r>(grammar: Grammar, a: &'r Row<'r>) -> Result<Option<Json<'r>>> {
-    parse_json(grammar, a[0].text(), a.kernel.public_name()).map(Result::ok)
+/// The documents in a kernel's first argument, as the functions that take parts of them read them.
+struct Documents<'a> {
+    texts: TextArgument<'a>,
+    tape: Tape,
+    function: &'static str,
+}
+
+impl<'a> Documents<'a> {
+    fn new(kernel: &Kernel, args: &'a [ColumnarValue]) -> Self {
+        Self { texts: TextArgument::of(&args[0]), tape: Tape::default(), function: kernel.public_name() }
+    }
+
+    /// `None` if a row is NULL or malformed.
+    #[inline]
+    fn get(&mut self, row: usize) -> Result<Option<Json<'_>>> {
+        let Some(text) = self.texts.get(row) else { return Ok(None) };
+        parse_json(Grammar::EXTRACTION, text, &mut self.tape, self.function).map(Result::ok)
+    }
+}
+
+#[inline]
+fn push_text(text: Option<&str>, column: &mut Builder) {
+    match text {
+        Some(text) => column.push_text(text),
+        None => column.push_null(),
+    }
+}
+
+fn array_length(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let mut documents = Documents::new(kernel, args);
+    build_rows(kernel, rows, |row, lengths| {
+        lengths.push(&documents.get(row)?.filter(|json| json.is_array()).map(|array| array.items().count()).into());
+        Ok(())
+    })
+}
+
+fn object_keys(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let mut documents = Documents::new(kernel, args);
+    build_rows(kernel, rows, |row, lists| {
+        match documents.get(row)?.filter(|json| json.is_object()) {
+            Some(object) => {
+                object.entries().for_each(|(key, _)| lists.parts()[0].push_text(key.as_str()));
+                lists.end_row();
+            }
+            None => lists.push_null(),
+        }
+        Ok(())
+    })
 }
 
 /// The options of a call. A document whose type is wanted may be no deeper than a type.
@@ -78,19 +123,22 @@ fn plan_to_json(call: Call<'_>) -> Result<Typed> {
     documents::with_options(call, argument, SparkType::String)
 }
 
-fn to_json<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let options = a.prepared::<Options>(1)?;
-    a.kernel.check_size(least_text_bytes(&a[0], &a.types[0]))?;
-    let mut text = String::new();
-    json::write(&a[0], &a.types[0], &options.records.times, options.json.style, &mut text)?;
-    Ok(text.into())
+fn to_json(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let Options { records, json } = &*documents::prepared::<Options>(kernel, args)?;
+    let values = args[0].to_array(rows)?;
+    let encoder = Encoder::new(&values, &kernel.types[0], &records.times, json.style)?.limited(kernel.public_name());
+    let write = |row, out: &mut String| {
+        let is_written = || encoder.write(row, out).map(|()| true);
+        kernel.or_null(values.is_valid(row).then(is_written).unwrap_or(Ok(false)))
+    };
+    Ok(texts::write(kernel, rows, write)?.into())
 }
 
 fn schema_of_json(call: Call<'_>) -> Result<Typed> {
     let (Options { records, json }, _) = documents::options::<Options<true>>(&call, 1)?;
     let text = documents::sample(&call)?;
-    let found = match parse_json(json.grammar, &text, call.name())? {
-        Ok(document) => json.inference.type_of(&document, &records.times),
+    let found = match parse_json(json.grammar, &text, &mut Tape::default(), call.name())? {
+        Ok(document) => json.inference.type_of(document, &records.times),
         Err(_) if json.grammar.is_blank(&text) => SparkType::Void,
         Err(why) => refuse!("schema_of_json was given a text that is not JSON: {why}"),
     };
@@ -104,17 +152,12 @@ fn schema_of_json(call: Call<'_>) -> Result<Typed> {
     Ok(Typed::text(&ty.sql()))
 }
 
-/// How many [`Value`]s a document becomes. Even `{}` has one for each field of its struct.
-fn count_values(json: &Json<'_>, ty: &SparkType) -> usize {
-    let inner: usize = match (json, ty) {
-        (Json::Array(items, _), SparkType::Array { element, .. }) => {
-            items.iter().map(|json| count_values(json, element)).sum()
-        }
-        (Json::Object(members, _), SparkType::Map { .. }) => {
-            let value_type = ty.parts()[1];
-            members.iter().map(|(_, json)| 2 + count_values(json, value_type)).sum()
-        }
-        (Json::Object(..), SparkType::Struct(fields)) => {
+/// How many values a document becomes. Even `{}` has one for each field of its struct.
+fn count_values(json: Json<'_>, ty: &SparkType) -> usize {
+    let inner: usize = match ty {
+        SparkType::Array { element, .. } => json.items().map(|item| count_values(item, element)).sum(),
+        SparkType::Map { value, .. } => json.entries().map(|(_, json)| 2 + count_values(json, value)).sum(),
+        SparkType::Struct(fields) if json.is_object() => {
             let nested = fields.iter().filter(|field| field.ty.is_nested());
             let inside = nested.flat_map(|field| json.members(&field.name).map(|json| count_values(json, &field.ty)));
             fields.len() + inside.sum::<usize>()
@@ -124,138 +167,197 @@ fn count_values(json: &Json<'_>, ty: &SparkType) -> usize {
     1 + inner
 }
 
-/// The bytes of a value's strings and field names as JSON. An array of structs repeats the names for each element.
-fn least_text_bytes(value: &Value<'_>, ty: &SparkType) -> usize {
-    match (value, ty) {
-        (Value::List(items), SparkType::Array { element, .. }) => {
-            items.iter().map(|item| least_text_bytes(item, element)).sum()
-        }
-        (Value::List(entries), SparkType::Map { key, value, .. }) => {
-            let entries = entries.iter().map(Value::list);
-            entries.map(|entry| least_text_bytes(&entry[0], key) + least_text_bytes(&entry[1], value)).sum()
-        }
-        (Value::List(values), SparkType::Struct(fields)) => {
-            let shown = values.iter().zip(fields.iter()).filter(|(value, _)| !value.is_null());
-            shown.map(|(value, field)| field.name.len() + least_text_bytes(value, &field.ty)).sum()
-        }
-        // Most control characters become an escape such as `\u0001`.
-        (Value::Text(text), _) => text.len() + 5 * text.bytes().filter(|byte| matches!(byte, 0..8 | 14..32)).count(),
-        (Value::Bytes(bytes), _) => bytes.len(),
-        _ => 0,
-    }
-}
-
 /// A struct with the member for each key. If one of them cannot be had, all are NULL.
-fn tuple<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let document = parse(Grammar::EXTRACTION, a)?.unwrap_or(Json::Null);
-    let mut fields = Vec::new();
-    let mut bytes = 0;
-    for key in &a[1..] {
-        let member = document.members(key.text()).rfind(|member| !key.is_null() && !matches!(member, Json::Null));
-        let Some(field) = member.map_or(Some(Value::Null), |member| member.unquoted().map(Value::from)) else {
-            return Ok(Value::List(Vec::new()));
-        };
-        bytes += field.bytes().len();
-        a.kernel.check_size(bytes)?;
-        fields.push(field);
-    }
-    Ok(Value::List(fields))
+fn tuple(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let mut documents = Documents::new(kernel, args);
+    let keys: Vec<_> = args[1..].iter().map(TextArgument::of).collect();
+    let mut room = String::new();
+    build_rows(kernel, rows, |row, tuples| {
+        let document = documents.get(row)?;
+        let mut bytes = 0;
+        let mut is_broken = false;
+        for (key, field) in keys.iter().zip(tuples.parts()) {
+            let member = |(json, key): (_, &str)| Json::members(json, key).filter(|member| !member.is_null()).last();
+            let member = document.zip(key.get(row)).and_then(member);
+            is_broken |= member.is_some_and(Json::is_broken);
+            let text = member.filter(|_| !is_broken).and_then(|member| member.unquoted(&mut room));
+            bytes += text.map_or(0, str::len);
+            kernel.check_size(bytes)?;
+            push_text(text, field);
+        }
+        if is_broken {
+            tuples.truncate(row);
+            tuples.parts().iter_mut().for_each(Builder::push_null);
+        }
+        tuples.end_row();
+        Ok(())
+    })
 }
 
-fn from_json<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let Options { records, json } = &*a.prepared::<Options>(1)?;
-    let (raw, ty) = (a[0].text(), &a.kernel.returns);
-    let is_struct = |ty: &SparkType| matches!(ty, SparkType::Struct(_));
-    let document = match (parse_json(json.grammar, raw, a.kernel.public_name())?, ty) {
-        (Err(_), _) if json.grammar.is_blank(raw) => return Ok(Value::Null),
-        (Err(why), _) => return records.result(a.kernel, Value::Null, Some(raw), Some(&why)),
-        (Ok(Json::Array(..)), SparkType::Struct(_)) => {
-            let result = records.result(a.kernel, Value::Null, Some(raw), Some("it is an array, and not an object"));
-            return result.map_err(|error| error.of_class(ErrorClass::JsonArrayAsStruct));
-        }
-        (Ok(object @ Json::Object(..)), SparkType::Array { element, .. }) if is_struct(element) => {
-            Json::Array(vec![object], "")
-        }
-        (Ok(document), _) => document,
+/// One call of `from_json`, on a batch.
+struct FromJson<'a> {
+    kernel: &'a Kernel,
+    options: &'a Options,
+    decoder: Decoder,
+    /// The position of the field for the text of a malformed record.
+    corrupt_field: Option<usize>,
+    /// No value or key of a document becomes more values than this.
+    values_per_token: usize,
+}
+
+fn from_json(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let options = &*documents::prepared::<Options>(kernel, args)?;
+    let mut call = FromJson {
+        kernel,
+        options,
+        decoder: Decoder::new(&kernel.returns),
+        corrupt_field: options.records.corrupt_field(&kernel.returns),
+        values_per_token: 3 * (json::count_fields(&kernel.returns) + 1),
     };
-    a.kernel.check_values(count_values(&document, ty))?;
-    let mut reading = Reading::of_text(&records.times, json.grammar);
-    let value = document.read(ty, &mut reading).unwrap_or_default();
-    if let Some(error) = reading.error {
-        return Err(error);
-    }
-    let fault = (reading.is_partial || value.is_null()).then_some("it does not fit the schema");
-    records.result(a.kernel, value, Some(raw), fault)
-}
-
-/// A path such as `$.a[0]`. One that is not valid has no steps to follow, and finds nothing.
-struct Path(Option<Vec<Step>>);
-
-impl Prepare for Path {
-    fn prepare(path: &str, _: &Semantics) -> Result<Self> {
-        Ok(Self(steps(path)))
-    }
-}
-
-enum Step {
-    Member(String),
-    Index(usize),
-    Each,
-}
-
-fn steps(path: &str) -> Option<Vec<Step>> {
-    let mut rest = path.strip_prefix('$')?;
-    let mut steps = Vec::new();
-    while !rest.trim_ascii().is_empty() {
-        // Spark takes these for a wildcard, and finds nothing by it.
-        if rest.starts_with(".*") || rest.starts_with("['*']") {
-            return None;
-        }
-        let (step, after) = if let Some(name) = rest.strip_prefix('.') {
-            let (name, after) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
-            (Step::Member(Some(name.trim_start()).filter(|name| !name.is_empty())?.to_owned()), after)
-        } else if let Some(quoted) = rest.strip_prefix("['") {
-            quoted.split_once("']").map(|(name, after)| (Step::Member(name.to_owned()), after))?
-        } else {
-            let (index, after) = rest.strip_prefix('[')?.split_once(']')?;
-            let number = index.trim_ascii_start().parse().ok().filter(|_| !index.contains('+'));
-            (if index == "*" { Step::Each } else { Step::Index(number?) }, after)
+    let texts = TextArgument::of(&args[0]);
+    let mut tape = Tape::default();
+    build_rows(kernel, rows, |row, results| {
+        let Some(raw) = texts.get(row) else {
+            results.push_null();
+            return Ok(());
         };
-        steps.push(step);
-        rest = after;
-    }
-    Some(steps)
+        let is_malformed = match parse_json(options.json.grammar, raw, &mut tape, kernel.public_name())? {
+            Ok(document) => !call.read(document, raw, results)?,
+            Err(_) if options.json.grammar.is_blank(raw) => {
+                results.push_null();
+                return Ok(());
+            }
+            Err(why) => options.records.check_mode(kernel, raw, why).map(|()| true)?,
+        };
+        call.finish_row(row, is_malformed.then_some(raw), results);
+        Ok(())
+    })
 }
 
-/// `is_inside` says that a `[*]` has been passed, below which even a lone match is put in an array.
-fn follow<'a>(json: &Json<'a>, steps: &[Step], is_inside: bool) -> Option<Json<'a>> {
-    match (steps, json) {
-        ([], _) => Some(json.clone()),
-        ([Step::Member(name), rest @ ..], _) => {
-            let mut present = json.members(name).filter(|value| !matches!(value, Json::Null));
-            present.find_map(|value| follow(value, rest, is_inside))
+impl FromJson<'_> {
+    /// Adds as much of a document as fits, which may be no row at all. False unless that is all of it.
+    fn read(&mut self, document: Json<'_>, raw: &str, results: &mut Builder) -> Result<bool> {
+        let Self { kernel, options: Options { records, json }, .. } = *self;
+        let mut reading = Reading::of_text(&records.times, json.grammar);
+        let fits = match &kernel.returns {
+            SparkType::Struct(_) if document.is_array() => {
+                let outcome = records.check_mode(kernel, raw, "it is an array, and not an object");
+                return outcome.map(|()| false).map_err(|error| error.of_class(ErrorClass::JsonArrayAsStruct));
+            }
+            SparkType::Array { element, .. } if document.is_object() && matches!(**element, SparkType::Struct(_)) => {
+                self.check_values(document, element, 1)?;
+                self.decoder.read_items(std::iter::once(document), results, &mut reading)
+            }
+            ty if document.is_null() && *ty != SparkType::Variant => false,
+            ty => {
+                self.check_values(document, ty, 0)?;
+                self.decoder.read(document, results, &mut reading)
+            }
+        };
+        if let Some(error) = reading.error {
+            return Err(error);
         }
-        ([Step::Index(at), rest @ ..], Json::Array(items, _)) => {
-            follow(items.get(*at)?, rest, is_inside || matches!(rest, [Step::Each, ..]))
+        if !fits || reading.is_partial {
+            return records.check_mode(kernel, raw, "it does not fit the schema").map(|()| false);
         }
-        ([Step::Each, Step::Each, rest @ ..], Json::Array(items, _)) => {
-            let inner = items
-                .iter()
-                .flat_map(|item| if let Json::Array(inner, _) = item { inner } else { std::slice::from_ref(item) });
-            Some(Json::Array(inner.filter_map(|item| follow(item, rest, true)).collect(), ""))
+        Ok(true)
+    }
+
+    /// Fails if a document and some `more` values are too many. Only a large one need be counted.
+    fn check_values(&self, document: Json<'_>, ty: &SparkType, more: usize) -> Result<()> {
+        if self.kernel.check_values(document.size().saturating_mul(self.values_per_token)).is_ok() {
+            return Ok(());
         }
-        ([Step::Each, rest @ ..], Json::Array(items, _)) => {
-            let mut found: Vec<_> = items.iter().filter_map(|item| follow(item, rest, true)).collect();
-            if found.len() > usize::from(!is_inside) { Some(Json::Array(found, "")) } else { found.pop() }
+        self.kernel.check_values(count_values(document, ty) + more)
+    }
+
+    /// Adds the row if nothing could be read, and gives it the text of its record if that was malformed.
+    fn finish_row(&self, row: usize, malformed: Option<&str>, results: &mut Builder) {
+        if results.rows() == row {
+            if !matches!(self.kernel.returns, SparkType::Struct(_)) {
+                return results.push_null();
+            }
+            results.parts().iter_mut().for_each(Builder::push_null);
+            results.end_row();
         }
-        _ => None,
+        if let Some(at) = self.corrupt_field {
+            let field = &mut results.parts()[at];
+            field.truncate(row);
+            push_text(malformed, field);
+        }
     }
 }
 
-fn at_path<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
-    let path = a.prepared::<Path>(1)?;
-    let Some(steps) = &path.0 else { return Ok(Value::Null) };
-    let has_each = steps.iter().any(|step| matches!(step, Step::Each));
-    let found = parse(Grammar::EXTRACTION, a)?.and_then(|json| follow(&json, steps, false));
-    Ok(found.and_then(|json| if has_each { Some(json.to_string()) } else { json.unquoted() }).into())
+/// A path that is not valid finds nothing.
+impl Prepare for Option<Path> {
+    fn prepare(path: &str, _: &Semantics) -> Result<Self> {
+        Ok(Path::parse(path))
+    }
+}
+
+fn at_path(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let mut documents = Documents::new(kernel, args);
+    let paths = TextArgument::of(&args[1]);
+    let mut path_text = None;
+    let mut path = Arc::new(None);
+    let mut room = String::new();
+    build_rows(kernel, rows, |row, results| {
+        if paths.get(row) != path_text {
+            path_text = paths.get(row);
+            path = kernel.prepare::<Option<Path>>(path_text.unwrap_or_default())?;
+        }
+        match &*path {
+            Some(path) => push_text(documents.get(row)?.and_then(|json| path.get(json, &mut room)), results),
+            None => results.push_null(),
+        }
+        Ok(())
+    })
+}
+
+/// A struct of what `get_json_object` gives for each of some constant paths. Each field has a size limit of its own.
+fn at_paths(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    let mut documents = Documents::new(kernel, args);
+    let paths: Vec<_> = args[1..].iter().map(|path| TextArgument::of(path).get(0).and_then(Path::parse)).collect();
+    let mut results = Builder::new(&kernel.storage);
+    let mut room = String::new();
+    for row in 0..rows {
+        let document = documents.get(row)?;
+        for (path, field) in paths.iter().zip(results.parts()) {
+            push_text(document.zip(path.as_ref()).and_then(|(json, path)| path.get(json, &mut room)), field);
+            kernel.check_size(field.bytes())?;
+        }
+        results.end_row();
+    }
+    Ok(results.finish()?.into())
+}
+
+/// A call of `get_json_object` on a column, with a constant path that is valid.
+#[derive(Clone, Copy)]
+pub struct JsonPathCall<'a> {
+    /// The documents.
+    pub column: &'a Column,
+    /// The path.
+    pub path: &'a str,
+    kernel: &'a Kernel,
+}
+
+impl<'a> JsonPathCall<'a> {
+    /// The call that an expression is, if it is such a one.
+    pub fn of(expr: &'a Expr) -> Option<Self> {
+        let Expr::ScalarFunction(call) = expr else { return None };
+        let kernel = Kernel::of(&call.func).filter(|kernel| kernel.overload.name == "get_json_object")?;
+        let [Expr::Column(column), Expr::Literal(ScalarValue::Utf8(Some(path)), _)] = &call.args[..] else {
+            return None;
+        };
+        Path::parse(path).map(|_| Self { column, path, kernel })
+    }
+
+    /// A struct with a field for each path, which holds what this call would give with that path.
+    pub fn at_paths(&self, paths: &[&str]) -> Result<Typed> {
+        let context = Context { semantics: self.kernel.semantics, origin: self.kernel.site.origin, now: 0 };
+        let mut args = vec![Typed::new(Expr::Column(self.column.clone()), SparkType::String)];
+        args.extend(paths.iter().map(|&path| Typed::new(lit(path), SparkType::String)));
+        let fields = (0..paths.len()).map(|at| (format!("c{at}"), SparkType::String));
+        context.kernel("_json_paths", args, SparkType::structure(fields))
+    }
 }

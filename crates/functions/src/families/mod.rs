@@ -44,7 +44,7 @@ mod decimal_patterns;
 
 mod formatting;
 
-mod json;
+pub(crate) mod json;
 
 mod csv;
 

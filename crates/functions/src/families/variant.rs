@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_types::inference::merge_or;
-use firesteel_types::json::Grammar;
+use firesteel_types::json::{Grammar, Tape};
 use firesteel_types::variant::{self, Edit, Encoded, Path, Variant};
 use firesteel_types::{
     ErrorClass, EvalMode, Field, Result, Semantics, SparkError, SparkType, Value, error, quoted_if_needed, refuse,
@@ -111,8 +111,9 @@ impl Prepare for Path {
 
 fn parse_json<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
     let (raw, name) = (a[0].text(), a.kernel.public_name());
-    let json = documents::parse_json(Grammar::STANDARD, raw, name)?;
-    let variant = json.and_then(|json| Variant::from_json(&json).map_err(|error| error.to_string()));
+    let mut tape = Tape::default();
+    let json = documents::parse_json(Grammar::STANDARD, raw, &mut tape, name)?;
+    let variant = json.and_then(|json| Variant::from_json(json).map_err(|error| error.to_string()));
     variant.map_err(|why| documents::malformed(name, raw, &why))?.encode()
 }
 

@@ -4,6 +4,7 @@ mod aggregate_inputs;
 mod estimates;
 mod fences;
 mod join_order;
+mod json_paths;
 mod long_lists;
 mod pushdown;
 pub(crate) mod repeats;
@@ -97,7 +98,8 @@ pub(crate) fn finish(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut written = Constants::default();
     let plan = rewrite(plan, |expr| guard(expr)?.transform_data(|expr| written.write_out(expr)))?;
     let plan = plan.transform_up(long_lists::hide_from_statistics)?.data;
-    Ok(plan.transform_up(aggregate_inputs::project_wide_inputs)?.data)
+    let plan = plan.transform_up(aggregate_inputs::project_wide_inputs)?.data;
+    Ok(plan.transform_up(json_paths::parse_once)?.data)
 }
 
 /// Changes each expression of a plan and of its subqueries, and keeps the names of their columns.

@@ -1,6 +1,6 @@
 //! Variants and XML that are damaged or hostile, which Spark's recorded answers cannot cover.
 
-use firesteel_types::json::Grammar;
+use firesteel_types::json::{Grammar, Tape};
 use firesteel_types::time::Zone;
 use firesteel_types::variant::{Encoded, Path, Variant};
 use firesteel_types::{ErrorClass, Result};
@@ -32,7 +32,8 @@ fn as_json(value: &[u8], metadata: &[u8]) -> Result<String> {
 
 fn any_damage_to_a_variant_gives_an_error_or_another_variant() {
     let document = r#"{"big":12345678901234567890.5,"list":[1,70000,{"name":"é"},1.0E10,null,true],"small":1.5}"#;
-    let encoded = Variant::from_json(&Grammar::STANDARD.parse_first(document).unwrap().0).unwrap().encode().unwrap();
+    let tape = &mut Tape::default();
+    let encoded = Variant::from_json(Grammar::STANDARD.parse_first(document, tape).unwrap()).unwrap().encode().unwrap();
     let whole = [0, 1].map(|half| encoded.list()[half].bytes().to_vec());
     assert_eq!(as_json(&whole[0], &whole[1]).unwrap(), document);
 
@@ -44,7 +45,7 @@ fn any_damage_to_a_variant_gives_an_error_or_another_variant() {
             let mut changed = whole.clone();
             changed[half][at] = byte;
             match as_json(&changed[0], &changed[1]) {
-                Ok(json) => assert!(Grammar::STANDARD.parse_first(&json).is_ok(), "{json}"),
+                Ok(json) => assert!(Grammar::STANDARD.parse_first(&json, tape).is_ok(), "{json}"),
                 Err(error) => assert!(error.is_data_error(), "{error}"),
             }
         }

@@ -23,6 +23,7 @@ mod generator;
 mod growth;
 mod harness;
 mod join_order;
+mod json_and_csv;
 mod kernels;
 mod language;
 mod parquet_scans;
@@ -60,6 +61,7 @@ fn main() {
         catalog::trials,
         delta::trials,
         documents::trials,
+        json_and_csv::trials,
         plans::trials,
         growth::trials,
         errors::trials,

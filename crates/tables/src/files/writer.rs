@@ -11,14 +11,13 @@ use firesteel_runtime::Task;
 use firesteel_storage::output::{OutputFileWriter, StagedFile, Staging};
 use firesteel_types::column::Reader;
 use firesteel_types::formats::TimeFormats;
-use firesteel_types::{Field, Semantics, SparkType, Value, column, refuse};
+use firesteel_types::{Field, Semantics, SparkType, Value, column, json, refuse};
 use serde::{Deserialize, Serialize};
 
-use super::csv::CsvOptions;
 use super::delimited::DelimitedOptions;
 use super::json::JsonOptions;
 use super::limits::Limits;
-use super::{FileFormat, RebaseModes, avro, parquet, text};
+use super::{FileFormat, RebaseModes, avro, csv, parquet, text};
 use crate::{Result, TableDefinition, TableSettings, partitions};
 
 /// A task goes on in a new file past this size.
@@ -121,8 +120,8 @@ struct OpenFile<'a> {
 enum Encoder<'a> {
     Parquet(Box<parquet::Writer>),
     Avro(Box<avro::Writer>),
-    Csv(&'a CsvOptions, TimeFormats),
-    Json(&'a JsonOptions, TimeFormats),
+    Csv(Box<csv::Writer<'a>>),
+    Json(&'a JsonOptions, Box<TimeFormats>),
     Plain,
     Delimited(&'a DelimitedOptions),
 }
@@ -215,15 +214,13 @@ impl<'a> TaskFiles<'a> {
             }
             FileFormat::Orc(_) | FileFormat::Binary => refuse!(Internal, "this format is only read"),
             FileFormat::Csv(options) => {
+                let csv = csv::Writer::new(options)?;
                 if options.has_header {
-                    options.write_line(
-                        self.fields.iter().map(|field| Ok(Some(field.name.as_str().into()))),
-                        &mut header,
-                    )?;
+                    csv.write_header(&self.fields, &mut header);
                 }
-                Encoder::Csv(options, options.text.records.time_formats()?)
+                Encoder::Csv(Box::new(csv))
             }
-            FileFormat::Json(options) => Encoder::Json(options, options.text.records.time_formats()?),
+            FileFormat::Json(options) => Encoder::Json(options, Box::new(options.text.records.time_formats()?)),
             FileFormat::Plain(_) => Encoder::Plain,
             FileFormat::Delimited(options) => {
                 // Readers skip the first line, whatever it holds.
@@ -252,29 +249,30 @@ impl Encoder<'_> {
         match self {
             Self::Parquet(writer) => writer.write(batch, &mut |bytes| output.append(bytes)),
             Self::Avro(writer) => writer.write(batch, &mut |bytes| output.append(bytes)),
-            Self::Csv(options, times) => output.append_rows(batch, |row, text| {
-                let cells = row.list().iter().zip(fields.iter());
-                let shown =
-                    cells.map(|(value, field)| (!value.is_null()).then(|| times.show(value, &field.ty)).transpose());
-                Ok(options.write_line(shown, text)?)
-            }),
+            Self::Csv(writer) => {
+                let columns = readers(batch)?;
+                output.append_rows(batch, |row, text| Ok(writer.write_row(&columns, fields, row, text)?))
+            }
             Self::Json(options, times) => {
+                let encoder = json::Encoder::of_rows(batch.columns(), fields, times, options.json.style)?;
+                output.append_rows(batch, |row, text| Ok(encoder.write(row, text).map(|()| text.push_str(line_end))?))
+            }
+            Self::Delimited(options) => {
                 let row_type = SparkType::Struct(Arc::clone(fields));
+                let columns = readers(batch)?;
                 output.append_rows(batch, |row, text| {
-                    firesteel_types::json::write(row, &row_type, times, options.json.style, text)?;
+                    let values = columns.iter().map(|column| column.get(row)).collect();
+                    options.write(&values, &row_type, 0, text).map(|()| text.push('\n'))
+                })
+            }
+            Self::Plain => {
+                let columns = readers(batch)?;
+                output.append_rows(batch, |row, text| {
+                    columns.iter().for_each(|column| text.push_str(column.get(row).text()));
                     text.push_str(line_end);
                     Ok(())
                 })
             }
-            Self::Delimited(options) => {
-                let row_type = SparkType::Struct(Arc::clone(fields));
-                output.append_rows(batch, |row, text| options.write(row, &row_type, 0, text).map(|()| text.push('\n')))
-            }
-            Self::Plain => output.append_rows(batch, |row, text| {
-                text.extend(row.list().iter().filter(|value| !value.is_null()).map(Value::text));
-                text.push_str(line_end);
-                Ok(())
-            }),
         }
     }
 
@@ -291,6 +289,10 @@ impl Encoder<'_> {
     }
 }
 
+fn readers(batch: &RecordBatch) -> Result<Vec<Reader<'_>>> {
+    batch.columns().iter().map(|column| Ok(Reader::new(column)?)).collect()
+}
+
 impl Output<'_> {
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.bytes += bytes.len();
@@ -305,16 +307,15 @@ impl Output<'_> {
     fn append_rows(
         &mut self,
         batch: &RecordBatch,
-        write_row: impl Fn(&Value<'_>, &mut String) -> Result<()>,
+        mut write_row: impl FnMut(usize, &mut String) -> Result<()>,
     ) -> Result<()> {
-        let readers = batch.columns().iter().map(|column| Reader::new(column)).collect::<Result<Vec<_>, _>>()?;
         let mut text = String::new();
         for row in 0..batch.num_rows() {
             if text.len() >= TEXT_BYTES {
                 self.append_text(&text)?;
                 text.clear();
             }
-            write_row(&readers.iter().map(|reader| reader.get(row)).collect(), &mut text)?;
+            write_row(row, &mut text)?;
         }
         self.append_text(&text)
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::options::{OptionList, OptionReader, flag, option_list};
 use crate::{Result, refuse};
 pub use record::{Lines, Record};
+pub use writer::Writer;
 
 /// The options that say how fields are written. Where a default differs between reading and writing, the field is an
 /// `Option`.
@@ -84,6 +85,12 @@ impl Dialect {
     pub fn read(&mut self, reader: &mut OptionReader<'_>) {
         reader.fill(self, OPTIONS);
     }
+}
+
+/// The first byte of a character in UTF-8.
+#[inline]
+fn first_byte(c: char) -> u8 {
+    c.encode_utf8(&mut [0; 4]).as_bytes()[0]
 }
 
 fn mark(text: &str) -> Result<Option<char>> {

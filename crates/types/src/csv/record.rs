@@ -1,9 +1,7 @@
 //! Cuts a record into fields as Spark does, which on a stray quote is not as the `csv` crate does.
 
-use std::ops::Range;
-
-use super::Dialect;
-use crate::{SparkError, refuse};
+use super::{Dialect, first_byte};
+use crate::{SparkError, refuse, swar};
 
 const STRAY_QUOTE: &str =
     "a quote inside a quoted value is kept as text; if quotes are doubled, set the option escape to '\"'";
@@ -36,12 +34,20 @@ pub trait Lines {
 pub struct Record {
     /// The record, as it was written.
     pub raw: String,
-    /// The text of all the record's fields.
+    /// The text of the fields that are in quotes.
     text: String,
-    /// `None` is a field with nothing in it, not even quotes.
-    fields: Vec<Option<Range<usize>>>,
+    fields: Vec<Span>,
     /// Why the record's values may not be what was meant.
     pub doubt: Option<&'static str>,
+}
+
+/// Where a field's text is.
+#[derive(Clone, Copy)]
+struct Span {
+    start: usize,
+    end: usize,
+    /// Whether it is in the record's `text`, and not in `raw`.
+    is_quoted: bool,
 }
 
 impl Record {
@@ -51,11 +57,16 @@ impl Record {
     }
 
     /// A field's text, unless the field is empty or missing.
+    #[inline(always)]
     pub fn field(&self, at: usize) -> Option<&str> {
-        self.fields.get(at)?.clone().map(|range| &self.text[range])
+        match *self.fields.get(at)? {
+            Span { start, end, is_quoted: true } => Some(&self.text[start..end]),
+            Span { start, end, .. } => (start < end).then(|| &self.raw[start..end]),
+        }
     }
 
     /// Drops the record, and frees the room that it took if it was very long.
+    #[inline]
     pub fn clear(&mut self) {
         self.doubt = None;
         self.raw.clear();
@@ -66,31 +77,52 @@ impl Record {
     }
 
     /// Where the field that holds `at` ends, if quotes mean nothing.
+    #[inline]
     fn end_of_field(&self, at: usize, dialect: &Dialect) -> usize {
-        let rest = &self.raw[at..];
         match *dialect.separator.as_bytes() {
-            [byte] => rest.bytes().position(|found| found == byte),
-            _ => rest.find(&dialect.separator),
+            [byte] => swar::find(self.raw.as_bytes(), at, [byte], 0),
+            _ => self.raw[at..].find(&dialect.separator).map_or(self.raw.len(), |length| at + length),
         }
-        .map_or(self.raw.len(), |length| at + length)
+    }
+
+    /// Cuts `raw` at each separator, if nothing else in it means anything. That is so for most lines of most files.
+    #[inline]
+    fn cut_plain(&mut self, dialect: &Dialect, is_multi_line: bool) -> bool {
+        let &[separator] = dialect.separator.as_bytes() else { return false };
+        let bytes = self.raw.as_bytes();
+        let has = |mark: char| memchr::memchr(first_byte(mark), bytes).is_some();
+        let trims = dialect.trims_start == Some(true) || dialect.trims_end == Some(true);
+        if trims || bytes.len() >= MAX_FIELDS || dialect.quote.is_some_and(has) || is_multi_line && has('\r') {
+            return false;
+        }
+        let mut start = 0;
+        swar::for_each_position(bytes, separator, |end| {
+            self.fields.push(Span { start, end, is_quoted: false });
+            start = end + 1;
+        });
+        self.fields.push(Span { start, end: bytes.len(), is_quoted: false });
+        true
     }
 
     /// Cuts `raw` into fields.
     pub fn cut<L: Lines>(&mut self, dialect: &Dialect, lines: &mut L) -> Result<(), L::Error> {
+        if self.cut_plain(dialect, lines.is_multi_line()) {
+            return Ok(());
+        }
         let mut at = 0;
         let is_space = |c: char| c <= ' ';
         loop {
-            let start = self.text.len();
             let mut end = self.end_of_field(at, dialect);
             if dialect.trims_start == Some(true) {
                 at = end - self.raw[at..end].trim_start_matches(is_space).len();
             }
             if let Some(quote) = dialect.quote.filter(|&quote| self.raw[at..].starts_with(quote)) {
+                let start = self.text.len();
                 end = self.quoted(at + quote.len_utf8(), quote, dialect, lines)?;
                 if self.text.len() == start {
                     self.text.push_str(dialect.empty_value.as_deref().unwrap_or_default());
                 }
-                self.fields.push(Some(start..self.text.len()));
+                self.fields.push(Span { start, end: self.text.len(), is_quoted: true });
             } else {
                 let mut value = &self.raw[at..end];
                 if dialect.trims_end == Some(true) {
@@ -99,8 +131,7 @@ impl Record {
                 if lines.is_multi_line() && value.contains('\r') {
                     self.doubt = self.doubt.or(Some(STRAY_CARRIAGE_RETURN));
                 }
-                self.text.push_str(value);
-                self.fields.push(Some(start..self.text.len()).filter(|range| !range.is_empty()));
+                self.fields.push(Span { start: at, end: at + value.len(), is_quoted: false });
             }
             if end == self.raw.len() {
                 return Ok(());
@@ -124,7 +155,10 @@ impl Record {
         let escape = dialect.escape;
         loop {
             let rest = &self.raw[at..];
-            let plain = rest.find(|c| c == quote || Some(c) == escape).unwrap_or(rest.len());
+            let plain = match [quote, escape.unwrap_or(quote)] {
+                marks if marks.iter().all(char::is_ascii) => swar::find(rest.as_bytes(), 0, marks.map(first_byte), 0),
+                marks => rest.find(marks).unwrap_or(rest.len()),
+            };
             self.text.push_str(&rest[..plain]);
             let mut marks = rest[plain..].chars();
             let Some(mark) = marks.next() else {

@@ -2,20 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Quoted};
+use super::tape::{Json, Kind, Tape, Token};
 use crate::limits::MAX_NESTING;
 use crate::options::{OptionList, flag, option_list};
+use crate::swar;
 
-type Result<T> = std::result::Result<T, ParseError>;
+type Result<T> = std::result::Result<T, Box<ParseError>>;
 
 /// Jackson's limits.
 const MAX_DEPTH: usize = 1000;
 const MAX_DIGITS: usize = 1000;
+/// With their keys, this many values can be counted in a token.
+const MAX_VALUES: usize = i32::MAX as usize;
 
 /// The characters that may stand between tokens.
 const SPACES: [char; 4] = [' ', '\t', '\n', '\r'];
 
-const NOT_FINITE: [&str; 6] = ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"];
+pub const NOT_FINITE: [&str; 6] = ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"];
 
 /// Why a text does not start with a document.
 #[derive(Debug)]
@@ -98,14 +101,14 @@ impl Grammar {
         rest
     }
 
-    /// The first document in a text, and what follows it.
-    pub fn parse_first(self, text: &str) -> Result<(Json<'_>, &str)> {
-        let mut parser = Parser { grammar: self, text, rest: text, values_left: usize::MAX };
-        Ok((parser.document()?, parser.rest))
+    /// The first document in a text. It takes the place of what the tape had.
+    pub fn parse_first<'a>(self, text: &'a str, tape: &'a mut Tape) -> Result<Json<'a>> {
+        Parser::new(self, text, tape, MAX_VALUES).document(0)?;
+        Ok(Json { tape, text, at: 0 })
     }
 }
 
-/// Reads a file's document one record at a time: the items of an array, or else the whole of it. A tree takes many
+/// Reads a file's document one record at a time: the items of an array, or else the whole of it. A tape takes many
 /// times the size of its text, so that of a large array could not be held.
 #[derive(Clone, Copy, Debug)]
 pub struct RecordCursor {
@@ -139,212 +142,333 @@ impl RecordCursor {
         &text[self.offset..]
     }
 
-    /// The next record of the text, which is the same in each call.
-    pub fn next<'a>(&mut self, text: &'a str) -> Result<Option<Json<'a>>> {
-        let mut parser = Parser { grammar: self.grammar, text, rest: self.rest(text), values_left: self.max_values };
-        let state = std::mem::replace(&mut self.state, CursorState::Ended);
-        let record = match state {
-            CursorState::Ended => None,
-            CursorState::Start if !parser.skip_mark(b'[') => Some(parser.document()?),
-            _ if parser.skip_mark(b']') => None,
-            CursorState::InArray if !parser.skip(b",") => return Err(parser.expected("a comma or ]")),
-            _ => {
-                let item = parser.value(1)?;
-                self.state = CursorState::InArray;
-                Some(item)
+    /// The next record of the text, which is the same in each call. It takes the place of what the tape had.
+    pub fn next<'a>(&mut self, text: &'a str, tape: &'a mut Tape) -> Result<Option<Json<'a>>> {
+        let mut parser = Parser::new(self.grammar, text, tape, self.max_values.min(MAX_VALUES));
+        let mut at = parser.after_spaces(self.offset);
+        match std::mem::replace(&mut self.state, CursorState::Ended) {
+            CursorState::Ended => return Ok(None),
+            CursorState::Start if parser.byte(at) != b'[' => {
+                self.offset = parser.document(at)?;
+                return Ok(tape.root(text));
             }
-        };
-        self.offset = text.len() - parser.rest.len();
-        Ok(record)
+            CursorState::Start => at = parser.after_spaces(at + 1),
+            CursorState::InArray if parser.byte(at) == b',' => return self.item(at + 1, text, tape),
+            CursorState::InArray if parser.byte(at) != b']' => return Err(parser.expected("a comma or ]", at)),
+            CursorState::InArray => {}
+        }
+        if parser.byte(at) != b']' {
+            return self.item(at, text, tape);
+        }
+        self.offset = at + 1;
+        Ok(None)
+    }
+
+    fn item<'a>(&mut self, at: usize, text: &'a str, tape: &'a mut Tape) -> Result<Option<Json<'a>>> {
+        self.offset = Parser::new(self.grammar, text, tape, self.max_values.min(MAX_VALUES)).value(at, 1)?;
+        self.state = CursorState::InArray;
+        Ok(tape.root(text))
     }
 }
 
+/// Each method that reads something is given the offset at which that starts, and gives the one at which it ends.
 struct Parser<'a> {
     grammar: Grammar,
     text: &'a str,
-    rest: &'a str,
+    tape: &'a mut Tape,
     values_left: usize,
 }
 
 impl<'a> Parser<'a> {
-    /// What has been taken since the rest was `start`.
-    fn taken_since(&self, start: &'a str) -> &'a str {
-        &start[..start.len() - self.rest.len()]
+    #[inline]
+    fn new(grammar: Grammar, text: &'a str, tape: &'a mut Tape, max_values: usize) -> Self {
+        tape.clear();
+        Self { grammar, text, tape, values_left: max_values }
     }
 
-    fn expected(&self, what: &str) -> ParseError {
-        let before = self.taken_since(self.text);
+    /// Past the end of the text this is zero, which no token has.
+    #[inline(always)]
+    fn byte(&self, at: usize) -> u8 {
+        self.text.as_bytes().get(at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, kind: Kind, start: usize, end: usize) {
+        self.tape.tokens.push(Token { kind, span: 1, start, end });
+    }
+
+    #[cold]
+    fn expected(&self, what: &str, at: usize) -> Box<ParseError> {
+        let before = &self.text[..at];
         let column = 1 + before.chars().rev().take_while(|&c| c != '\n').count();
         let message = match before.matches('\n').count() {
             0 => format!("expected {what} at column {column}"),
             lines => format!("expected {what} at line {} column {column}", lines + 1),
         };
-        ParseError { message, is_unfinished: self.rest.is_empty(), is_too_large: false }
+        Box::new(ParseError { message, is_unfinished: at == self.text.len(), is_too_large: false })
     }
 
-    /// Takes one of these ASCII characters, if it is next.
-    fn skip(&mut self, any_of: &[u8]) -> bool {
-        let is_next = self.rest.as_bytes().first().is_some_and(|byte| any_of.contains(byte));
-        self.rest = &self.rest[usize::from(is_next)..];
-        is_next
+    #[cold]
+    fn too_many_values(&self, at: usize) -> Box<ParseError> {
+        Box::new(ParseError { is_too_large: true, ..*self.expected("fewer values", at) })
     }
 
-    fn skip_spaces(&mut self) {
-        self.rest = self.grammar.after_spaces(self.rest);
-    }
-
-    /// Takes a mark, if it is next after any spaces.
-    fn skip_mark(&mut self, mark: u8) -> bool {
-        self.skip_spaces();
-        self.skip(&[mark])
-    }
-
-    fn document(&mut self) -> Result<Json<'a>> {
-        let document = self.value(0)?;
-        if matches!(document, Json::Number(_)) && !self.rest.is_empty() && !self.rest.starts_with(SPACES) {
-            return Err(self.expected("the end of the number"));
+    #[inline(always)]
+    fn after_spaces(&self, mut at: usize) -> usize {
+        loop {
+            match self.byte(at) {
+                b'/' => return self.after_comments(at),
+                b'!'.. => return at,
+                b' ' | b'\t' | b'\n' | b'\r' => at += 1,
+                _ => return at,
+            }
         }
-        Ok(document)
     }
 
-    fn value(&mut self, depth: usize) -> Result<Json<'a>> {
+    #[cold]
+    fn after_comments(&self, at: usize) -> usize {
+        self.text.len() - self.grammar.after_spaces(&self.text[at..]).len()
+    }
+
+    /// Where a mark is, if it is next after any spaces. Otherwise the error is where something else is.
+    #[inline(always)]
+    fn find_mark(&self, mark: u8, at: usize) -> std::result::Result<usize, usize> {
+        if self.byte(at) == mark {
+            return Ok(at);
+        }
+        let at = self.after_spaces(at);
+        if self.byte(at) == mark { Ok(at) } else { Err(at) }
+    }
+
+    fn document(&mut self, at: usize) -> Result<usize> {
+        let end = self.value(at, 0)?;
+        let is_number = self.tape.tokens[0].kind == Kind::Number;
+        if is_number && end < self.text.len() && !self.text[end..].starts_with(SPACES) {
+            return Err(self.expected("the end of the number", end));
+        }
+        Ok(end)
+    }
+
+    #[inline(always)]
+    fn value(&mut self, at: usize, depth: usize) -> Result<usize> {
         if self.values_left == 0 {
-            return Err(ParseError { is_too_large: true, ..self.expected("fewer values") });
+            return Err(self.too_many_values(at));
         }
         self.values_left -= 1;
-        self.skip_spaces();
-        match self.rest.as_bytes() {
-            [b'{' | b'[', ..] if depth == self.grammar.max_depth => Err(ParseError {
-                message: format!("it is nested more than {depth} levels deep"),
-                is_unfinished: false,
-                is_too_large: false,
-            }),
-            [b'{', ..] => self.object(depth + 1),
-            [b'[', ..] => self.array(depth + 1),
-            [b'"', ..] => self.string().map(Json::Text),
-            [b'\'', ..] if self.grammar.has_single_quotes => self.string().map(Json::Text),
-            [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => self.number(),
-            _ => self.word(),
-        }
-    }
-
-    fn object(&mut self, depth: usize) -> Result<Json<'a>> {
-        let start = self.rest;
-        let mut members = Vec::new();
-        self.skip(b"{");
-        while !self.skip_mark(b'}') {
-            if !members.is_empty() && !self.skip(b",") {
-                return Err(self.expected("a comma or }"));
-            }
-            self.skip_spaces();
-            let key = self.key()?;
-            if key.is_broken() && !self.grammar.has_broken_keys {
-                return Err(self.expected("whole characters in the key"));
-            }
-            if !self.skip_mark(b':') {
-                return Err(self.expected("a colon"));
-            }
-            members.push((key, self.value(depth)?));
-        }
-        Ok(Json::Object(members, self.taken_since(start)))
-    }
-
-    fn array(&mut self, depth: usize) -> Result<Json<'a>> {
-        let start = self.rest;
-        let mut items = Vec::new();
-        self.skip(b"[");
-        while !self.skip_mark(b']') {
-            if !items.is_empty() && !self.skip(b",") {
-                return Err(self.expected("a comma or ]"));
-            }
-            items.push(self.value(depth)?);
-        }
-        Ok(Json::Array(items, self.taken_since(start)))
-    }
-
-    fn word(&mut self) -> Result<Json<'a>> {
-        let is_signed = self.rest.starts_with(['+', '-']);
-        let after = self.rest[usize::from(is_signed)..].trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
-        let value = match &self.rest[..self.rest.len() - after.len()] {
-            "null" => Json::Null,
-            "true" => Json::Bool(true),
-            "false" => Json::Bool(false),
-            word if self.grammar.has_not_finite && NOT_FINITE.contains(&word) => Json::Number(word),
-            _ => return Err(self.expected("a value")),
+        let at = match self.find_mark(b'"', at) {
+            Ok(at) => return self.string(at, b'"'),
+            Err(at) => at,
         };
-        self.rest = after;
-        Ok(value)
-    }
-
-    fn number(&mut self) -> Result<Json<'a>> {
-        let start = self.rest;
-        self.skip(b"-");
-        let mut digits = if !self.grammar.has_leading_zeros && self.skip(b"0") { 1 } else { self.skip_digits()? };
-        if self.skip(b".") {
-            digits += self.skip_digits()?;
-        }
-        if self.skip(b"eE") {
-            self.skip(b"+-");
-            digits += self.skip_digits()?;
-        }
-        if digits > MAX_DIGITS {
-            return Err(self.expected("a shorter number"));
-        }
-        Ok(Json::Number(self.taken_since(start)))
-    }
-
-    /// Takes at least one digit, and says how many.
-    fn skip_digits(&mut self) -> Result<usize> {
-        let count = self.rest.bytes().take_while(u8::is_ascii_digit).count();
-        self.rest = &self.rest[count..];
-        if count == 0 { Err(self.expected("a digit")) } else { Ok(count) }
-    }
-
-    fn key(&mut self) -> Result<Quoted<'a>> {
-        let start = self.rest;
-        if self.grammar.has_bare_keys {
-            self.rest = start.trim_start_matches(|c: char| c.is_alphanumeric() || "_$@#*+-".contains(c));
-        }
-        match self.taken_since(start) {
-            "" => self.string(),
-            bare => Ok(Quoted::new(bare)),
+        match self.byte(at) {
+            b'0'..=b'9' => self.number(at, at),
+            b'{' => self.object(at, depth),
+            b'[' => self.array(at, depth),
+            b'-' if self.byte(at + 1).is_ascii_digit() => self.number(at, at + 1),
+            _ => self.other_value(at),
         }
     }
 
-    fn string(&mut self) -> Result<Quoted<'a>> {
-        let quote = if self.grammar.has_single_quotes && self.rest.starts_with('\'') { b'\'' } else { b'"' };
-        if !self.skip(&[quote]) {
-            return Err(self.expected("a key in quotes"));
+    /// Starts an array or an object, and gives the position of its token.
+    #[inline(always)]
+    fn open(&mut self, kind: Kind, at: usize, depth: usize) -> Result<usize> {
+        if depth == self.grammar.max_depth {
+            return Err(too_deep(depth));
         }
-        let mut quoted = Quoted::new(self.take_plain(quote));
-        while !self.skip(&[quote]) {
-            if !self.skip(b"\\") {
-                return Err(self.expected("a closing quote or an escape"));
+        self.push(kind, at, at);
+        Ok(self.tape.tokens.len() - 1)
+    }
+
+    /// Ends an array or an object at its bracket.
+    #[inline(always)]
+    fn close(&mut self, token: usize, at: usize) -> usize {
+        let span = (self.tape.tokens.len() - token) as u32;
+        let token = &mut self.tape.tokens[token];
+        token.span = span;
+        token.end = at + 1;
+        token.end
+    }
+
+    fn object(&mut self, at: usize, depth: usize) -> Result<usize> {
+        let token = self.open(Kind::Object, at, depth)?;
+        let mut at = match self.find_mark(b'}', at + 1) {
+            Ok(end) => return Ok(self.close(token, end)),
+            Err(at) => at,
+        };
+        loop {
+            at = self.key(at)?;
+            at = self.find_mark(b':', at).map_err(|at| self.expected("a colon", at))?;
+            at = self.value(at + 1, depth + 1)?;
+            match self.find_mark(b',', at) {
+                Ok(comma) => at = comma + 1,
+                Err(end) if self.byte(end) == b'}' => return Ok(self.close(token, end)),
+                Err(other) => return Err(self.expected("a comma or }", other)),
             }
-            match (self.escape(), self.rest.chars().next()) {
-                (Some(unit), _) => quoted.push_utf16(unit),
-                (None, Some(c)) if self.grammar.has_any_escape && c != 'u' => {
-                    quoted.text.to_mut().push(c);
-                    self.rest = &self.rest[c.len_utf8()..];
+        }
+    }
+
+    fn array(&mut self, at: usize, depth: usize) -> Result<usize> {
+        let token = self.open(Kind::Array, at, depth)?;
+        let mut at = match self.find_mark(b']', at + 1) {
+            Ok(end) => return Ok(self.close(token, end)),
+            Err(at) => at,
+        };
+        loop {
+            at = self.value(at, depth + 1)?;
+            match self.find_mark(b',', at) {
+                Ok(comma) => at = comma + 1,
+                Err(end) if self.byte(end) == b']' => return Ok(self.close(token, end)),
+                Err(other) => return Err(self.expected("a comma or ]", other)),
+            }
+        }
+    }
+
+    /// A word such as `true`, or a string in single quotes.
+    fn other_value(&mut self, at: usize) -> Result<usize> {
+        let (kind, length) = match &self.text.as_bytes()[at..] {
+            [b'n', b'u', b'l', b'l', b',' | b'}' | b']', ..] => (Kind::Null, 4),
+            [b't', b'r', b'u', b'e', b',' | b'}' | b']', ..] => (Kind::True, 4),
+            [b'f', b'a', b'l', b's', b'e', b',' | b'}' | b']', ..] => (Kind::False, 5),
+            [b'\'', ..] if self.grammar.has_single_quotes => return self.string(at, b'\''),
+            _ => self.word(at)?,
+        };
+        self.push(kind, at, at + length);
+        Ok(at + length)
+    }
+
+    /// The kind and the length of a word, whatever follows it.
+    fn word(&self, at: usize) -> Result<(Kind, usize)> {
+        let rest = &self.text[at..];
+        let is_signed = rest.starts_with(['+', '-']);
+        let after = rest[usize::from(is_signed)..].trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let word = &rest[..rest.len() - after.len()];
+        let kind = match word {
+            "null" => Kind::Null,
+            "true" => Kind::True,
+            "false" => Kind::False,
+            _ if self.grammar.has_not_finite && NOT_FINITE.contains(&word) => Kind::Number,
+            _ => return Err(self.expected("a value", at)),
+        };
+        Ok((kind, word.len()))
+    }
+
+    /// `first` is where its first digit is.
+    #[inline(always)]
+    fn number(&mut self, start: usize, first: usize) -> Result<usize> {
+        let is_zero = self.byte(first) == b'0' && !self.grammar.has_leading_zeros;
+        let mut at = if is_zero { first + 1 } else { self.digits(first)? };
+        let mut marks = 0;
+        if self.byte(at) == b'.' {
+            marks += 1;
+            at = self.digits(at + 1)?;
+        }
+        if matches!(self.byte(at), b'e' | b'E') {
+            let length = 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-'));
+            marks += length;
+            at = self.digits(at + length)?;
+        }
+        if at - first - marks > MAX_DIGITS {
+            return Err(self.expected("a shorter number", at));
+        }
+        self.push(Kind::Number, start, at);
+        Ok(at)
+    }
+
+    /// At least one digit.
+    #[inline(always)]
+    fn digits(&self, start: usize) -> Result<usize> {
+        let mut at = start;
+        while self.byte(at).is_ascii_digit() {
+            at += 1;
+        }
+        if at == start { Err(self.expected("a digit", at)) } else { Ok(at) }
+    }
+
+    #[inline(always)]
+    fn key(&mut self, at: usize) -> Result<usize> {
+        let at = match self.find_mark(b'"', at) {
+            Ok(at) => at,
+            Err(at) => return self.other_key(at),
+        };
+        match self.plain_string(at, b'"') {
+            Some(end) => Ok(end),
+            None => self.other_key(at),
+        }
+    }
+
+    /// A key that has an escape, single quotes or none.
+    fn other_key(&mut self, at: usize) -> Result<usize> {
+        let end = match self.byte(at) {
+            b'"' => self.string(at, b'"')?,
+            b'\'' if self.grammar.has_single_quotes => self.string(at, b'\'')?,
+            _ => {
+                let after = self.text[at..].trim_start_matches(|c: char| c.is_alphanumeric() || "_$@#*+-".contains(c));
+                let end = self.text.len() - after.len();
+                if !self.grammar.has_bare_keys || end == at {
+                    return Err(self.expected("a key in quotes", at));
                 }
-                _ => return Err(self.expected("a valid escape")),
+                self.push(Kind::Text, at, end);
+                end
             }
-            quoted.text.to_mut().push_str(self.take_plain(quote));
+        };
+        let key = Json { tape: self.tape, text: self.text, at: self.tape.tokens.len() - 1 };
+        if key.is_broken() && !self.grammar.has_broken_keys {
+            return Err(self.expected("whole characters in the key", end));
         }
-        Ok(quoted)
+        Ok(end)
     }
 
-    /// Takes the characters of a string that stand for themselves.
-    fn take_plain(&mut self, quote: u8) -> &'a str {
-        let ends = |byte: u8| byte == quote || byte == b'\\' || byte < b' ' && !self.grammar.has_raw_controls;
-        let (plain, rest) = self.rest.split_at(self.rest.bytes().position(ends).unwrap_or(self.rest.len()));
-        self.rest = rest;
-        plain
+    #[inline(always)]
+    fn string(&mut self, at: usize, quote: u8) -> Result<usize> {
+        match self.plain_string(at, quote) {
+            Some(end) => Ok(end),
+            None => self.escaped_string(at, quote),
+        }
     }
 
-    /// What follows a backslash.
-    fn escape(&mut self) -> Option<u16> {
-        let (unit, length) = match *self.rest.as_bytes().first()? {
+    /// A string, unless it has an escape or a control character, or is not closed.
+    #[inline(always)]
+    fn plain_string(&mut self, at: usize, quote: u8) -> Option<usize> {
+        let end = swar::find(self.text.as_bytes(), at + 1, [quote, b'\\'], b' ');
+        (self.byte(end) == quote).then(|| {
+            self.push(Kind::Text, at + 1, end);
+            end + 1
+        })
+    }
+
+    /// Any string. Its characters are copied to the tape.
+    #[inline(never)]
+    fn escaped_string(&mut self, at: usize, quote: u8) -> Result<usize> {
+        let start = self.tape.unescaped.text.len();
+        let controls_below = if self.grammar.has_raw_controls { 0 } else { b' ' };
+        let mut at = at + 1;
+        loop {
+            let end = swar::find(self.text.as_bytes(), at, [quote, b'\\'], controls_below);
+            self.tape.unescaped.text.push_str(&self.text[at..end]);
+            if self.byte(end) == quote {
+                self.push(Kind::Escaped, start, self.tape.unescaped.text.len());
+                return Ok(end + 1);
+            }
+            if self.byte(end) != b'\\' {
+                return Err(self.expected("a closing quote or an escape", end));
+            }
+            at = end + 1;
+            match (self.escape(at), self.text[at..].chars().next()) {
+                (Some((unit, length)), _) => {
+                    self.tape.unescaped.push_utf16(unit, start);
+                    at += length;
+                }
+                (None, Some(c)) if self.grammar.has_any_escape && c != 'u' => {
+                    self.tape.unescaped.text.push(c);
+                    at += c.len_utf8();
+                }
+                _ => return Err(self.expected("a valid escape", at)),
+            }
+        }
+    }
+
+    /// The UTF-16 unit that follows a backslash, and the bytes that it takes.
+    fn escape(&self, at: usize) -> Option<(u16, usize)> {
+        Some(match self.byte(at) {
             mark @ (b'"' | b'\\' | b'/') => (mark.into(), 1),
             mark @ b'\'' if self.grammar.has_single_quotes => (mark.into(), 1),
             b'b' => (0x08, 1),
@@ -353,12 +477,16 @@ impl<'a> Parser<'a> {
             b'f' => (0x0C, 1),
             b'r' => (0x0D, 1),
             b'u' => {
-                let digits = self.rest.get(1..5).filter(|digits| !digits.starts_with('+'))?;
+                let digits = self.text.get(at + 1..at + 5).filter(|digits| !digits.starts_with('+'))?;
                 (u16::from_str_radix(digits, 16).ok()?, 5)
             }
             _ => return None,
-        };
-        self.rest = &self.rest[length..];
-        Some(unit)
+        })
     }
+}
+
+#[cold]
+fn too_deep(depth: usize) -> Box<ParseError> {
+    let message = format!("it is nested more than {depth} levels deep");
+    Box::new(ParseError { message, is_unfinished: false, is_too_large: false })
 }

@@ -1,98 +1,114 @@
 //! JSON's strings.
 
-use std::borrow::Cow;
-use std::fmt::{self, Display, Write};
-use std::ops::Deref;
+use std::fmt::Write;
+use std::ops::Range;
 
-/// A string or a key in a document. It can hold half of a surrogate pair, as when an emoji was cut in two.
-#[derive(Clone, Debug)]
-pub struct Quoted<'a> {
-    /// Each such half is a question mark here, as Java makes it.
-    pub text: Cow<'a, str>,
-    /// The place in the text of each such half, and the half.
-    halves: Vec<(usize, u16)>,
+use crate::swar;
+
+/// The most room that is kept from one document to the next.
+const KEPT_BYTES: usize = 1 << 20;
+
+/// Half of a surrogate pair, whose other half is missing.
+#[derive(Clone, Copy, Debug)]
+pub struct Half {
+    /// Where the question mark that stands for it is.
+    at: usize,
+    unit: u16,
 }
 
-impl<'a> Quoted<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
-        Self { text: text.into(), halves: Vec::new() }
+/// The characters of those strings of a document that have escapes, one string after another.
+#[derive(Debug, Default)]
+pub struct Unescaped {
+    pub text: String,
+    halves: Vec<Half>,
+}
+
+impl Unescaped {
+    #[inline]
+    pub fn clear(&mut self) {
+        if !self.text.is_empty() {
+            self.text.clear();
+            self.text.shrink_to(KEPT_BYTES);
+            self.halves = Vec::new();
+        }
     }
 
-    /// Appends what an escape stands for, which is a character or half of one.
-    pub(super) fn push_utf16(&mut self, unit: u16) {
-        let text = self.text.to_mut();
+    /// Appends what an escape stands for, which is a character or half of one, to the string that begins at `start`.
+    pub fn push_utf16(&mut self, unit: u16, start: usize) {
         if let Some(c) = char::from_u32(unit.into()) {
-            text.push(c);
-        } else if let Some(&(at, first_half)) = self.halves.last()
-            && at + 1 == text.len()
-            && let Some(Ok(c)) = char::decode_utf16([first_half, unit]).next()
+            self.text.push(c);
+        } else if let Some(&first) = self.halves.last()
+            && first.at >= start
+            && first.at + 1 == self.text.len()
+            && let Some(Ok(c)) = char::decode_utf16([first.unit, unit]).next()
         {
             self.halves.pop();
-            text.pop();
-            text.push(c);
+            self.text.pop();
+            self.text.push(c);
         } else {
-            self.halves.push((text.len(), unit));
-            text.push('?');
+            self.halves.push(Half { at: self.text.len(), unit });
+            self.text.push('?');
         }
     }
 
-    pub(crate) fn is_broken(&self) -> bool {
-        !self.halves.is_empty()
+    pub fn halves_in(&self, string: Range<usize>) -> &[Half] {
+        let count_before = |end: usize| self.halves.partition_point(|half| half.at < end);
+        &self.halves[count_before(string.start)..count_before(string.end)]
     }
 }
 
-impl Deref for Quoted<'_> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.text
+/// Appends a string as Spark copies it from one document to another: in quotes, with an escape for each surrogate. The
+/// places of its `halves` are counted as if it began at `start`.
+pub fn push_copied(text: &str, start: usize, halves: &[Half], out: &mut String) {
+    if halves.is_empty() && text.is_ascii() {
+        return push_quoted(text, out);
     }
-}
-
-/// As Spark copies it from one document to another: in quotes, with an escape for each surrogate.
-impl Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.bytes().all(|byte| byte.is_ascii() && !needs_escape(byte)) && !self.is_broken() {
-            return write!(f, "\"{}\"", self.text);
-        }
-        f.write_char('"')?;
-        let mut halves = self.halves.iter().peekable();
-        for (at, c) in self.char_indices() {
-            match (halves.next_if(|(place, _)| *place == at), c.encode_utf16(&mut [0; 2])) {
-                (Some((_, half)), _) => write!(f, "\\u{half:04X}")?,
-                (None, [first, second]) => write!(f, "\\u{first:04X}\\u{second:04X}")?,
-                (None, _) => write_escaped(c, f)?,
+    out.push('"');
+    let mut halves = halves.iter().peekable();
+    for (at, c) in text.char_indices() {
+        match (halves.next_if(|half| half.at == start + at), c.encode_utf16(&mut [0; 2])) {
+            (Some(half), _) => push_unit(half.unit, out),
+            (None, &mut [first, second]) => {
+                push_unit(first, out);
+                push_unit(second, out);
             }
+            (None, _) => push_escaped(c, out),
         }
-        f.write_char('"')
     }
+    out.push('"');
 }
 
 /// Appends a string as Spark writes a value: in quotes, with only the escapes that JSON needs.
+#[inline]
 pub fn push_quoted(text: &str, out: &mut String) {
     out.push('"');
-    if text.bytes().any(needs_escape) {
-        // Writing to a string cannot fail.
-        let _ = text.chars().try_for_each(|c| write_escaped(c, out));
-    } else {
-        out.push_str(text);
+    let mut at = 0;
+    loop {
+        let end = swar::find(text.as_bytes(), at, [b'"', b'\\'], b' ');
+        out.push_str(&text[at..end]);
+        let Some(&byte) = text.as_bytes().get(end) else { break };
+        push_escaped(byte.into(), out);
+        at = end + 1;
     }
     out.push('"');
 }
 
-fn needs_escape(byte: u8) -> bool {
-    byte < b' ' || byte == b'"' || byte == b'\\'
+/// Appends an escape such as `\u00E9`.
+pub fn push_unit(unit: u16, out: &mut String) {
+    // Writing to a string cannot fail.
+    _ = write!(out, "\\u{unit:04X}");
 }
 
-fn write_escaped(c: char, out: &mut impl Write) -> fmt::Result {
+fn push_escaped(c: char, out: &mut String) {
     match c {
-        '"' | '\\' => write!(out, "\\{c}"),
-        '\x08' => out.write_str("\\b"),
-        '\t' => out.write_str("\\t"),
-        '\n' => out.write_str("\\n"),
-        '\x0C' => out.write_str("\\f"),
-        '\r' => out.write_str("\\r"),
-        ..' ' => write!(out, "\\u{:04X}", u32::from(c)),
-        _ => out.write_char(c),
+        '"' => out.push_str("\\\""),
+        '\\' => out.push_str("\\\\"),
+        '\x08' => out.push_str("\\b"),
+        '\t' => out.push_str("\\t"),
+        '\n' => out.push_str("\\n"),
+        '\x0C' => out.push_str("\\f"),
+        '\r' => out.push_str("\\r"),
+        ..' ' => push_unit(c as u16, out),
+        _ => out.push(c),
     }
 }

@@ -4,6 +4,7 @@ use chrono::{Datelike, LocalResult, NaiveDate, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+use super::iso::value_of;
 use super::offset::OffsetForm;
 use super::{DAY, SECOND, clock, out_of_range};
 use crate::{Result, SparkError, error};
@@ -50,6 +51,13 @@ impl Zone {
     }
 
     pub(super) fn of_offset(text: &str) -> Option<Self> {
+        // Each timestamp of a file may have this form.
+        if let [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] = *text.as_bytes()
+            && let (Some(hours @ ..18), Some(minutes @ ..60)) = (value_of(&[h1, h2]), value_of(&[m1, m2]))
+        {
+            let seconds = (3600 * hours + 60 * minutes) as i32;
+            return Some(Self::Fixed(if sign == b'-' { -seconds } else { seconds }));
+        }
         let digits = text
             .strip_prefix(['+', '-'])
             .filter(|rest| rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b':'))?;

@@ -8,22 +8,22 @@ use parquet_variant::Uuid;
 use recursive::recursive;
 
 use super::{Variant, trimmed};
-use crate::json::{Json, Quoted, push_quoted};
+use crate::json::{Json, Node, push_quoted};
 use crate::time::Zone;
 use crate::{Result, SparkType, Value, decimal, refuse, size_limit, text};
 
 impl<'a> Variant<'a> {
     /// Fails if an object has a key twice, or a string has half of a surrogate pair.
     #[recursive]
-    pub fn from_json(json: &Json<'a>) -> Result<Self> {
-        Ok(match json {
-            Json::Null => Self::Null,
-            &Json::Bool(value) => Self::Scalar(value.into(), SparkType::Boolean),
-            Json::Number(digits) => number(digits),
-            Json::Text(quoted) => Self::Scalar(whole(quoted)?.into(), SparkType::String),
-            Json::Array(items, _) => Self::Array(items.iter().map(Self::from_json).collect::<Result<_>>()?),
-            Json::Object(members, _) => {
-                let members = members.iter().map(|(key, value)| Ok((whole(key)?, Self::from_json(value)?)));
+    pub fn from_json(json: Json<'a>) -> Result<Self> {
+        Ok(match json.node() {
+            Node::Null => Self::Null,
+            Node::Bool(value) => Self::Scalar(value.into(), SparkType::Boolean),
+            Node::Number(digits) => number(digits),
+            Node::Text(_) => Self::Scalar(whole(json)?.into(), SparkType::String),
+            Node::Array => Self::Array(json.items().map(Self::from_json).collect::<Result<_>>()?),
+            Node::Object => {
+                let members = json.entries().map(|(key, value)| Ok((whole(key)?, Self::from_json(value)?)));
                 Self::object(members.collect::<Result<_>>()?)?
             }
         })
@@ -66,11 +66,11 @@ impl<'a> Variant<'a> {
     }
 }
 
-fn whole<'a>(quoted: &Quoted<'a>) -> Result<Cow<'a, str>> {
-    if quoted.is_broken() {
+fn whole(string: Json<'_>) -> Result<Cow<'_, str>> {
+    if string.is_broken() {
         refuse!("a string has half of a surrogate pair");
     }
-    Ok(quoted.text.clone())
+    Ok(string.as_str().into())
 }
 
 /// A number with no exponent keeps its digits, if a decimal can hold them.

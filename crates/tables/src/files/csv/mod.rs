@@ -3,16 +3,16 @@
 mod fields;
 mod opening;
 mod reader;
+mod writer;
 
-use std::borrow::Cow;
-
+use firesteel_types::TimeParser;
 use firesteel_types::csv::Dialect;
-use firesteel_types::{Result, TimeParser};
 use serde::{Deserialize, Serialize};
 
 use super::text::{self, TextOptions};
 use crate::options::{OptionList, OptionReader, choice, flag, option_list};
 pub use reader::{Reader, header, infer_types};
+pub use writer::Writer;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CsvOptions {
@@ -57,24 +57,5 @@ impl CsvOptions {
         self.dialect.line_separator.clone_from(&self.text.line_separator);
         reader.fill(self, OPTIONS);
         reader.fill_unlisted(&mut (), IDLE);
-    }
-
-    /// Appends a record as a line, unless that would be empty. A cell that is `None` is NULL.
-    pub fn write_line<'a>(
-        &self,
-        cells: impl Iterator<Item = Result<Option<Cow<'a, str>>>>,
-        out: &mut String,
-    ) -> Result<()> {
-        let start = out.len();
-        self.dialect.write_record(cells, out)?;
-        // Spark turns each LF in a value into a separator of two characters, and not into one of one.
-        if self.text.line_end() == "\r\n" && out[start..].contains('\n') {
-            let record = out.split_off(start);
-            out.push_str(&record.replace('\n', "\r\n"));
-        }
-        if out.len() > start {
-            out.push_str(self.text.line_end());
-        }
-        Ok(())
     }
 }

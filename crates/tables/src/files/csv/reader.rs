@@ -60,19 +60,16 @@ impl Reader {
             // Spark notices this only when it reads every column.
             bad = Some(BadRecord { why, is_malformed: selection.read.len() == width });
         }
-        let mut values = Vec::with_capacity(selection.read.len());
-        for (at, column) in &selection.read {
+        for ((at, column), values) in selection.read.iter().zip(sink.columns()) {
             let field = record.field(*at);
-            let value = self.options.dialect.value(field, &column.ty, &selection.times)?;
-            if value.is_none() {
+            if !self.options.dialect.push(field, &column.ty, &selection.times, values)? {
                 let shown: String = field.unwrap_or_default().chars().take(40).collect();
                 let why = || format!("'{shown}' is not a valid {} for {}", column.ty, column.name);
                 bad = Some(BadRecord::malformed(bad.map_or_else(why, |bad| bad.why)));
             }
-            values.push(value.unwrap_or_default());
         }
         sink.count_input(record.raw.len());
-        sink.push(&values, bad, &record.raw, || self.records.place())
+        sink.end_record(bad, &record.raw, || self.records.place())
     }
 }
 
@@ -201,7 +198,7 @@ pub fn infer_types(
             continue;
         }
         for (at, ty) in types.iter_mut().enumerate() {
-            *ty = options.dialect.widened(ty, records.record.field(at), &times);
+            options.dialect.widen(ty, records.record.field(at), &times);
         }
     }
     Ok(())

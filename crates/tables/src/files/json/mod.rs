@@ -1,5 +1,7 @@
 //! JSON, with Spark's options and defaults.
 
+mod documents;
+mod inference;
 mod opening;
 mod reader;
 
@@ -9,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::text::TextOptions;
 use crate::options::OptionReader;
-pub use reader::{Reader, infer_type};
+pub use inference::infer_type;
+pub use reader::Reader;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JsonOptions {

@@ -1,6 +1,6 @@
 //! Tells from the first lines of a JSON file that it needs other options.
 
-use firesteel_types::json::Grammar;
+use firesteel_types::json::{Grammar, Tape};
 
 use crate::files::text::OPENING_RECORDS;
 use crate::files::warnings::Misreading;
@@ -35,7 +35,7 @@ impl Opening {
         self.text.push_str(raw);
         self.text.push('\n');
         self.lines += 1;
-        let error = grammar.parse_first(&self.text).err();
+        let error = grammar.parse_first(&self.text, &mut Tape::default()).err();
         let is_whole = error.is_none();
         let is_unfinished = error.is_some_and(|error| error.is_unfinished);
         // One unfinished line may be a record that was cut short, unless it does nothing but open a document.

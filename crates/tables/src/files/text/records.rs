@@ -11,7 +11,7 @@ use firesteel_types::{Field, Value, error, refuse};
 
 use super::{ParseMode, TextOptions};
 use crate::files::Columns;
-use crate::files::limits::{Limits, value_width};
+use crate::files::limits::Limits;
 use crate::files::warnings::{BadRecords, Misreading, ReadWarnings, SplitId};
 use crate::{Error, Result};
 
@@ -78,7 +78,7 @@ pub struct RecordSink {
     types: Vec<DataType>,
     corrupt: Option<CorruptColumn>,
     rows: usize,
-    /// About what the rows take in `columns` and `corrupt`.
+    /// What the rows take in `columns` and `corrupt`. A record's text says little: `{}` can be a thousand NULLs.
     bytes: usize,
     input_bytes: usize,
     mode: ParseMode,
@@ -100,21 +100,30 @@ impl RecordSink {
         raw: &str,
         place: impl Fn() -> String,
     ) -> Result<()> {
+        self.columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+        self.end_record(bad, raw, place)
+    }
+
+    /// The columns that are read. A reader adds a value to each, and then [ends the record](Self::end_record).
+    pub fn columns(&mut self) -> &mut [Builder] {
+        &mut self.columns
+    }
+
+    /// Makes a row of the values that have just been added, or drops them. The rest is as for [`push`](Self::push).
+    #[inline]
+    pub fn end_record(&mut self, bad: Option<BadRecord>, raw: &str, place: impl Fn() -> String) -> Result<()> {
         let is_malformed = bad.as_ref().is_some_and(|bad| bad.is_malformed);
         if let Some(bad) = bad {
             self.note(bad, place)?;
         }
         if is_malformed && self.mode == ParseMode::DropMalformed {
+            self.columns.iter_mut().for_each(|column| column.truncate(self.rows));
             return Ok(());
         }
-        for ((column, ty), value) in self.columns.iter_mut().zip(&self.types).zip(values) {
-            column.push(value);
-            self.bytes += built_bytes(value, ty);
-        }
+        self.bytes = Builder::bytes_of(&self.columns);
         if let Some(corrupt) = &mut self.corrupt {
-            let text = is_malformed.then_some(raw);
-            corrupt.texts.push(&text.into());
-            self.bytes += text.map_or(0, str::len);
+            corrupt.texts.push(&is_malformed.then_some(raw).into());
+            self.bytes += corrupt.texts.bytes();
         }
         self.rows += 1;
         Ok(())
@@ -144,25 +153,6 @@ impl RecordSink {
             arrays.insert(*position, if *ty == DataType::Utf8 { texts.finish()? } else { new_null_array(ty, rows) });
         }
         Ok(Columns { arrays, rows })
-    }
-}
-
-/// About what a value takes in a column that is being built. A record's text says little: `{}` can be a thousand NULLs.
-#[inline]
-fn built_bytes(value: &Value<'_>, ty: &DataType) -> usize {
-    const SLOT: usize = 8;
-    match (value, ty) {
-        (Value::Text(text), _) => SLOT + text.len(),
-        (Value::Bytes(bytes), _) => SLOT + bytes.len(),
-        (Value::List(items), DataType::List(item) | DataType::Map(item, _)) => {
-            SLOT + items.iter().map(|value| built_bytes(value, item.data_type())).sum::<usize>()
-        }
-        (Value::List(values), DataType::Struct(fields)) => {
-            values.iter().zip(fields).map(|(value, field)| built_bytes(value, field.data_type())).sum()
-        }
-        (_, DataType::Struct(_)) => value_width(ty),
-        (_, DataType::Decimal128(..)) => 2 * SLOT,
-        _ => SLOT,
     }
 }
 
