@@ -5,6 +5,7 @@ sql_peer.py spark|sail|sail-cluster|datafusion|duckdb TABLES
 
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -22,7 +23,15 @@ def through_spark(session: Any, tables: list[Path]) -> Engine:
         for name, text in json.loads(listing.read_text()).items():
             reader = session.read.format(text["format"]).schema(text["columns"]).options(**text["options"])
             reader.load(str(listing.with_name(f"{name}.{text['format']}"))).createTempView(name)
-    return lambda sql: list(session.sql(sql).collect())
+
+    def run(sql: str) -> list[Any]:
+        # The client cannot read Sail's answer to an INSERT.
+        if write := re.fullmatch(r"INSERT OVERWRITE DIRECTORY '(.+?)' USING (\w+) (.+)", sql.strip()):
+            session.sql(write[3]).write.format(write[2].lower()).mode("overwrite").save(write[1])
+            return []
+        return list(session.sql(sql).collect())
+
+    return run
 
 
 def spark(tables: list[Path]) -> Engine:

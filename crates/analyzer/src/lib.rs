@@ -26,7 +26,7 @@ mod marks;
 mod merge;
 mod naming;
 mod negation;
-mod partials;
+pub mod partials;
 mod pipes;
 mod pivot;
 mod python;

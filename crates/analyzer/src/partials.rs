@@ -17,9 +17,18 @@ use firesteel_types::Result;
 use crate::Analyzer;
 use crate::rows::Attribute;
 
+/// One of the two steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Over the rows of a part.
+    Partial,
+    /// Over the results of the parts.
+    Merge,
+}
+
 /// The calls of the two steps.
 #[derive(Default)]
-pub struct Steps {
+pub(crate) struct Steps {
     pub partials: Vec<(Attribute, Expr)>,
     pub merges: Vec<(Attribute, Expr)>,
 }
@@ -40,25 +49,32 @@ pub fn can_split(call: &Expr, input: &DFSchema) -> bool {
         }
 }
 
+/// The value of a call that [can be split](can_split), in terms of the second step. `add` puts a call in a step, and
+/// gives its column.
+pub fn split(call: &AggregateFunction, input: &DFSchema, mut add: impl FnMut(Step, Expr) -> Expr) -> Result<Expr> {
+    let mut in_steps = |partial: Arc<AggregateUDF>, merge: Arc<AggregateUDF>| {
+        let partial = AggregateFunction { func: partial, params: call.params.clone() };
+        let column = add(Step::Partial, Expr::AggregateFunction(partial));
+        add(Step::Merge, merge.call(vec![column]))
+    };
+    Ok(match call.func.name() {
+        "count" => {
+            let total = in_steps(count_udaf(), sum_udaf());
+            when(total.clone().is_null(), lit(0i64)).otherwise(total)?
+        }
+        "avg" => in_steps(sum_udaf(), sum_udaf()) / cast(in_steps(count_udaf(), sum_udaf()), DataType::Float64),
+        // A sum of sums of decimals has more digits.
+        _ => {
+            let ty = Expr::AggregateFunction(call.clone()).get_type(input)?;
+            cast(in_steps(Arc::clone(&call.func), Arc::clone(&call.func)), ty)
+        }
+    })
+}
+
 impl Analyzer<'_> {
-    /// Adds a call that [can be split](can_split) to both steps, and gives its value in terms of the second.
     pub(crate) fn split(&mut self, call: &AggregateFunction, input: &DFSchema, steps: &mut Steps) -> Result<Expr> {
-        let mut in_steps = |partial: Arc<AggregateUDF>, merge: Arc<AggregateUDF>| {
-            let partial = Expr::AggregateFunction(AggregateFunction { func: partial, params: call.params.clone() });
-            let column = self.as_column(partial, &mut steps.partials);
-            self.as_column(merge.call(vec![column]), &mut steps.merges)
-        };
-        Ok(match call.func.name() {
-            "count" => {
-                let total = in_steps(count_udaf(), sum_udaf());
-                when(total.clone().is_null(), lit(0i64)).otherwise(total)?
-            }
-            "avg" => in_steps(sum_udaf(), sum_udaf()) / cast(in_steps(count_udaf(), sum_udaf()), DataType::Float64),
-            // A sum of sums of decimals has more digits.
-            _ => {
-                let ty = Expr::AggregateFunction(call.clone()).get_type(input)?;
-                cast(in_steps(Arc::clone(&call.func), Arc::clone(&call.func)), ty)
-            }
+        split(call, input, |step, call| {
+            self.as_column(call, if step == Step::Partial { &mut steps.partials } else { &mut steps.merges })
         })
     }
 }

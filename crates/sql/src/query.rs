@@ -101,7 +101,7 @@ impl Planner<'_> {
     /// As [`plan_query`](Self::plan_query), for a plan that the optimizer's rules have been applied to.
     pub async fn plan_simplified(&self, mut plan: LogicalPlan, rules: Rules) -> Result<Fragment> {
         if rules == Rules::All {
-            plan = optimizer::order_joins(plan, self.hinted)?.data;
+            plan = optimizer::rearrange(plan, self.hinted)?;
         }
         self.plan_stages(&operators(&optimizer::finish(plan)?).await?).await
     }

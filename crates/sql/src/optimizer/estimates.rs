@@ -87,7 +87,9 @@ fn of_step(plan: &LogicalPlan, input: Input<'_>) -> Statistics {
     let values = |exprs: &[Expr]| exprs.iter().map(|expr| input.values_of(expr)).collect();
     let (rows, columns) = match plan {
         LogicalPlan::Projection(projection) => (*rows, values(&projection.expr)),
-        LogicalPlan::Filter(filter) => (rows * input.selectivity(&filter.predicate), columns.clone()),
+        LogicalPlan::Filter(filter) => {
+            (rows * input.selectivity(&filter.predicate), input.columns_after(&filter.predicate))
+        }
         LogicalPlan::Aggregate(aggregate) => {
             let groups = aggregate.group_expr.iter().map(|key| distinct(key, input)).product();
             (rows.min(groups), values(&aggregate.group_expr))

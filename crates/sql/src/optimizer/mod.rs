@@ -1,6 +1,7 @@
 //! DataFusion's optimizer, with what Spark's semantics need around it.
 
 mod aggregate_inputs;
+mod early_aggregates;
 mod estimates;
 mod fences;
 mod join_order;
@@ -11,6 +12,7 @@ pub(crate) mod repeats;
 mod selectivity;
 mod shapes;
 
+use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::DataType;
@@ -27,7 +29,6 @@ use firesteel_functions::evaluation::{Rewritten, any, guard};
 use firesteel_types::{Result, SparkType, refuse, size_limit};
 
 pub(crate) use estimates::estimate;
-pub(crate) use join_order::order_joins;
 use pushdown::SafePushDownFilter;
 pub(crate) use shapes::Shapes;
 
@@ -91,6 +92,12 @@ pub(crate) fn simplify(plan: LogicalPlan, rules: Rules) -> Result<LogicalPlan> {
         refuse!(Unsupported, "a subquery cannot stand here; write it as a join");
     }
     Ok(plan)
+}
+
+/// The rules that go by statistics. `hinted` are the columns of the relations that have a broadcast hint.
+pub(crate) fn rearrange(plan: LogicalPlan, hinted: &HashSet<String>) -> Result<LogicalPlan> {
+    let ordered = join_order::order_joins(plan, hinted)?.data;
+    Ok(ordered.transform_down(early_aggregates::aggregate_early)?.data)
 }
 
 /// Gets a simplified plan ready to run.

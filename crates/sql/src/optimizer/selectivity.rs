@@ -1,7 +1,9 @@
 //! Guesses the share of rows that pass a condition.
 
-use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::utils::split_conjunction;
+use std::collections::HashMap;
+
+use datafusion::common::{Column, DFSchema, ScalarValue};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use firesteel_tables::{Bounds, ColumnStatistics, Statistics};
 use recursive::recursive;
@@ -63,6 +65,24 @@ impl Input<'_> {
             }
         }
         share * ranges.iter().map(|(_, whole, kept)| kept.width().max(1.0) / whole.width()).product::<f64>()
+    }
+
+    /// The columns of the rows that pass a condition. The terms on one column alone leave it fewer values.
+    pub fn columns_after(self, condition: &Expr) -> Vec<Option<ColumnStatistics>> {
+        let mut by_column: HashMap<&Column, Vec<Expr>> = HashMap::new();
+        for term in split_conjunction(condition) {
+            if let [column] = Vec::from_iter(term.column_refs())[..] {
+                by_column.entry(column).or_default().push(term.clone());
+            }
+        }
+        let mut columns = self.statistics.columns.clone();
+        for (column, terms) in by_column {
+            let share = conjunction(terms).map_or(1.0, |terms| self.selectivity(&terms));
+            if let Some(values) = self.schema.maybe_index_of_column(column).and_then(|at| columns[at].as_mut()) {
+                values.distinct = (values.distinct * share).max(1.0);
+            }
+        }
+        columns
     }
 
     /// For a comparison with a number: the value that is compared, its bounds, and the part of them that passes.

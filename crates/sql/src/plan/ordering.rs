@@ -11,11 +11,15 @@ use std::sync::Arc;
 
 use datafusion::arrow::compute::SortOptions;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use firesteel_runtime::codec;
 
 use super::choices::{Estimate, range_bounds};
+use super::fragment::position;
 use super::{Fragment, KeyExpr, PhysicalPlan, Planner};
+use crate::exec::window_calls;
 use crate::exec_error::Result;
 use crate::stage::{KeyOrder, Partitioning, Sample, Sink};
 
@@ -31,6 +35,28 @@ const MAX_SAMPLED_KEYS: u64 = 1_000_000;
 pub fn sorted_by(input: PhysicalPlan, keys: impl IntoIterator<Item = (KeyExpr, SortOptions)>) -> Result<PhysicalPlan> {
     let ordering = LexOrdering::new(keys.into_iter().map(|(key, options)| PhysicalSortExpr::new(key, options)));
     Ok(ordering.map_or(Arc::clone(&input), |ordering| Arc::new(SortExec::new(ordering, input))))
+}
+
+/// Whether each task's rows are in the order of some columns already, as they are after a window with that order.
+pub fn is_sorted_by(mut plan: &PhysicalPlan, keys: Vec<PhysicalSortExpr>) -> bool {
+    let column_of = |key: &PhysicalSortExpr| Some((position(&key.expr)?, key.options));
+    let mut wanted: Option<Vec<_>> = keys.iter().map(column_of).collect();
+    while let Some(columns) = wanted {
+        if let Some(sort) = plan.downcast_ref::<SortExec>() {
+            return sort.expr().iter().map_while(column_of).take(columns.len()).eq(columns);
+        }
+        wanted = if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+            columns.into_iter().map(|(at, options)| Some((position(&projection.expr()[at].expr)?, options))).collect()
+        } else if window_calls(plan).is_some()
+            || plan.downcast_ref::<FilterExec>().is_some_and(|it| it.projection().is_none())
+        {
+            Some(columns)
+        } else {
+            return false;
+        };
+        plan = plan.children()[0];
+    }
+    false
 }
 
 fn sort_each_task(input: Fragment, sort: &SortExec) -> Result<Fragment> {

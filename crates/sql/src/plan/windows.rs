@@ -26,7 +26,7 @@ use firesteel_types::SparkError;
 
 use super::concurrency::recursive_future;
 use super::fragment::{columns, position};
-use super::ordering::MAX_TOP_ROWS;
+use super::ordering::{MAX_TOP_ROWS, is_sorted_by};
 use super::pending_filters::PendingFilter;
 use super::{Fragment, KeyExpr, PhysicalPlan, Planner, unguarded, with_inputs};
 use crate::exec::{Ranking, ranking_of, window_calls};
@@ -116,11 +116,11 @@ impl Planner<'_> {
         let partitions = keys.iter().map(|key| PhysicalSortExpr::new(Arc::clone(key), SortOptions::default()));
         let ordering = LexOrdering::new(partitions.chain(call.order_by().iter().cloned()));
         let sorted_window = |plan: PhysicalPlan| match &ordering {
-            Some(ordering) => with_inputs(
+            Some(ordering) if top_rows.is_some() || !is_sorted_by(&plan, ordering.to_vec()) => with_inputs(
                 node,
                 [Arc::new(SortExec::new(ordering.clone(), plan).with_fetch(top_rows)) as PhysicalPlan],
             ),
-            None => with_inputs(node, [plan]),
+            _ => with_inputs(node, [plan]),
         };
         if !self.is_together(&input, keys) {
             if let Some(bound) = bound {

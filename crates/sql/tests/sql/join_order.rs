@@ -3,12 +3,13 @@
 use firesteel_sql::Session;
 use tempfile::TempDir;
 
-use crate::harness::{ALL_BLOOM, Engine, NO_BROADCAST, run, text};
+use crate::harness::{ALL_BLOOM, Engine, NO_BROADCAST, assert_contains, run, text};
 
 trials! {
     a_join_that_multiplies_rows_comes_after_one_that_drops_them,
     a_key_that_can_fail_meets_only_the_rows_that_it_was_written_for,
     every_written_order_gives_the_same_rows,
+    the_large_side_is_aggregated_before_it_gets_the_other_sides_strings,
     a_joins_keys_prune_partitions_and_row_groups,
     a_null_key_passes_the_filter_of_a_join_in_which_nulls_match,
     a_small_side_is_broadcast_with_no_job_of_its_own,
@@ -77,6 +78,27 @@ fn every_written_order_gives_the_same_rows() {
             assert_eq!(text(&mut session, &query), expected, "{query}");
         }
     }
+}
+
+fn the_large_side_is_aggregated_before_it_gets_the_other_sides_strings() {
+    let folder = tempfile::tempdir().unwrap();
+    let engine = Engine::start(&[]);
+    let mut session = engine.session(&format!(
+        "CREATE TABLE sales USING parquet LOCATION '{}/sales' AS
+         SELECT id % 10 AS item, CAST(nullif(id % 4, 3) AS INT) AS n, CAST(id / 100 AS DECIMAL(9, 2)) AS price FROM range(200000);
+         CREATE TEMP VIEW items AS SELECT id % 4 + 1 AS id, concat('i', id % 2) AS name FROM range(6)",
+        folder.path().display()
+    ));
+    let query = |calls| format!("SELECT name, {calls} FROM sales JOIN items ON item = id GROUP BY 1 ORDER BY 1");
+
+    let splittable = query("count(*), count(n), sum(n), avg(n), max(price), sum(price)");
+    assert_eq!(
+        text(&mut session, &splittable),
+        "i0 60000 30000 30000 1.0 1999.93 59998000.00; i1 60000 60000 60000 1.0 1999.94 59998600.00"
+    );
+    assert_contains(&run(&mut session, &splittable).unwrap().stages.concat(), &["gby=[item"]);
+    // It would fail for item 0, which has no match.
+    assert_eq!(text(&mut session, &query("max(12 DIV item)")), "i0 12; i1 6");
 }
 
 fn a_joins_keys_prune_partitions_and_row_groups() {

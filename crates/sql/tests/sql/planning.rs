@@ -11,6 +11,8 @@ trials! {
     small_partitions_are_merged,
     a_skewed_partition_is_shared_among_tasks,
     rows_that_are_together_already_are_not_shuffled_again,
+    a_window_does_not_sort_what_the_one_before_it_has,
+    grouping_sets_repeat_only_the_finest_groups,
     explain_shows_the_stages_and_runs_none,
     explain_takes_sizes_past_any_that_could_be_measured,
     only_explain_is_printed_without_a_grid,
@@ -105,6 +107,27 @@ fn rows_that_are_together_already_are_not_shuffled_again() {
     let query = "SELECT max(n) FROM (SELECT count(*) AS n FROM range(0, 900000, 3, 2) a JOIN range(0, 900000, 2, 2) b ON a.id = b.id GROUP BY b.id)";
     let (most, stages) = planned(&mut Engine::start(&[]).session(NO_BROADCAST), query);
     assert_eq!((&*most, stages.matches("shuffle by").count()), ("1", 2), "{stages}");
+}
+
+fn a_window_does_not_sort_what_the_one_before_it_has() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    let mut total_and_sorts = |order| {
+        let query = format!(
+            "SELECT sum(id * s) FROM (SELECT id, sum(n) OVER (PARTITION BY k ORDER BY {order}) AS s FROM (SELECT *, \
+             row_number() OVER (PARTITION BY k ORDER BY id) AS n FROM (SELECT id, id % 2 AS k FROM range(6))))"
+        );
+        let (total, stages) = planned(&mut session, &query);
+        (total, stages.matches("SortExec").count())
+    };
+    assert_eq!(total_and_sorts("id"), ("70".into(), 1));
+    assert_eq!(total_and_sorts("id DESC"), ("58".into(), 2));
+}
+
+fn grouping_sets_repeat_only_the_finest_groups() {
+    let query = "SELECT sum(n) FROM (SELECT count(*) AS n FROM range(0, 1000, 1, 2) GROUP BY CUBE (id % 2, id % 3))";
+    let (total, stages) = planned(&mut Engine::start(&[]).session(""), query);
+    assert!(total == "4000" && stages.find("Range of").unwrap() < stages.find("UnnestExec").unwrap(), "{stages}");
 }
 
 fn explain_shows_the_stages_and_runs_none() {
