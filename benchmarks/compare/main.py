@@ -13,6 +13,7 @@ import memory
 import pages
 import python_jobs
 import rdd
+import s3
 import sql_growth
 import tpcds
 import tpch
@@ -27,6 +28,7 @@ SECTIONS: dict[str, Callable[[Bench], object]] = {
     "tpch-10": lambda bench: tpch.compare(bench, 10),
     "tpcds": tpcds.compare,
     "etl": etl.compare,
+    "s3": s3.compare,
     "pyspark": python_jobs.compare,
     "udfs": udfs.compare,
     "memory": memory.measure,
@@ -38,7 +40,7 @@ SECTIONS: dict[str, Callable[[Bench], object]] = {
     "start": lambda bench: subprocess.run([ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
 }
 TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "udfs", "memory", "delta-merge", "delta-planning", "pages"]
-TINY_SECTIONS += ["driver", "sql-growth"]
+TINY_SECTIONS += ["driver", "sql-growth", "s3"]
 
 
 def main() -> None:
