@@ -1,7 +1,9 @@
 //! Knows the folders of other table formats. Only such a table's own log says which of its files count, so to read them as
 //! plain files gives wrong rows, and to write there breaks the table.
 
-use crate::files::{FileSystem, in_parallel, is_hidden, join, name, parent, relative, resolved, unless_forbidden};
+use crate::files::{
+    FileInfo, FileSystem, in_parallel, is_hidden, join, name, parent, relative, resolved, unless_forbidden,
+};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,13 +103,18 @@ impl ForeignTable {
     }
 
     /// Whether a file is one of its data files. Those of its log can be read like any others.
-    pub fn has_data_file(&self, path: &str) -> bool {
+    fn has_data_file(&self, path: &str) -> bool {
         let is_data = |inside: &str| !is_hidden(inside) && inside.split('/').next() != Some(self.format.log());
         relative(path, &self.folder)
             .map_or_else(|| relative(&resolved(path), &self.folder).is_some_and(is_data), is_data)
     }
 
-    pub fn refusal_to_read(&self) -> Error {
+    /// Refuses to read these files if one is among its data files.
+    pub fn check_owns_none<'a>(&self, mut files: impl Iterator<Item = &'a FileInfo>) -> Result<()> {
+        if files.any(|file| self.has_data_file(&file.path)) { Err(self.refusal_to_read()) } else { Ok(()) }
+    }
+
+    fn refusal_to_read(&self) -> Error {
         let advice =
             if self.format == Format::Delta { "read it with the format delta" } else { "that is not supported" };
         Error::Refused(format!(

@@ -94,6 +94,8 @@ fn run(shared: &Arc<Shared>, backups: Option<&BackupQueue>, assignment: Assignme
             Outcome::Result(result.len() as u64)
         }
         Err(TaskError::Fetch(failure)) => Outcome::FetchFailed(failure),
+        // Being killed makes its transfers fail.
+        Err(TaskError::Failed(_)) if task.check_killed().is_err() => Outcome::Killed,
         Err(TaskError::Failed(message)) => Outcome::Failed(task.with_input(message)),
         Err(TaskError::Fatal(FatalError { message, detail })) => {
             Outcome::Fatal(FatalError { message: task.with_input(message), detail })

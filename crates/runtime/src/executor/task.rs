@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use firesteel_scheduler::{FatalError, FetchFailure, NodeName, TaskDescription};
+use firesteel_storage::files::stop_transfers_on;
 use firesteel_storage::{MemoryBudget, PartsWriter, Residence, block_on};
 use tokio_util::sync::CancellationToken;
 
@@ -100,7 +101,9 @@ impl Task {
     /// Calls `body`, which must not unwind, with this as the thread's task.
     pub(super) fn as_current<R>(&self, body: impl FnOnce() -> R) -> R {
         CURRENT.set(Some(self.clone()));
+        stop_transfers_on(Some(self.0.killed.clone()));
         let outcome = body();
+        stop_transfers_on(None);
         CURRENT.set(None);
         outcome
     }

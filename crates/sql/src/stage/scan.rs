@@ -15,7 +15,7 @@ use firesteel_types::{Field, refuse};
 use serde::{Deserialize, Serialize};
 
 use super::file_lists::FileLists;
-use super::{Batches, Origin, QueryContext, Source, SourceExec, TableIdentity, chain, partition_pruning, row_bytes};
+use super::{Batches, Origin, QueryContext, Source, SourceExec, TableIdentity, partition_pruning, row_bytes};
 use crate::exec_error::Result;
 
 /// A table, as DataFusion sees it: its columns, and then its metadata columns.
@@ -141,8 +141,6 @@ impl Files {
     pub fn read(&self, number: usize, schema: SchemaRef, pushdown: Pushdown, task: Task) -> Result<Batches> {
         let files = self.lists.get(number, &task)?;
         let files = partition_pruning::prune(&self.scan, files, &schema, pushdown.bounds.as_ref())?;
-        let scan = Arc::clone(&self.scan);
-        let read = move |file: FileTask| Ok(scan.read(&file, &schema, &pushdown, &task)?.map(|batch| Ok(batch?)));
-        Ok(Box::new(chain(files.into_iter().map(read))))
+        Ok(Box::new(Arc::clone(&self.scan).read_all(files, schema, pushdown, task).map(|batch| Ok(batch?))))
     }
 }

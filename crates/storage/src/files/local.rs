@@ -9,7 +9,9 @@ use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 
-use super::{CHANGED, Draft, Entry, FileInfo, FileSystem, LOG_FOLDER, ListedUpload, OpenUpload, Upload, join, mounts};
+use super::{
+    CHANGED, Draft, Entry, FileInfo, FileSystem, LOG_FOLDER, ListedUpload, OpenUpload, Upload, Uploads, join, mounts,
+};
 use crate::error::Context;
 use crate::{Error, Result};
 
@@ -305,8 +307,8 @@ impl Upload for LocalUpload {
 }
 
 impl Draft for LocalUpload {
-    fn finish(self: Box<Self>) -> Result<Option<OpenUpload>> {
-        Upload::finish(self).map(|()| None)
+    fn finish(self: Box<Self>, _: &mut Uploads) -> Result<()> {
+        Upload::finish(self)
     }
 }
 

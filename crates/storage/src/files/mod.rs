@@ -6,6 +6,7 @@
 mod cloud;
 mod local;
 pub(crate) mod mounts;
+mod parallel;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, ErrorKind, Write};
@@ -18,13 +19,15 @@ use crate::error::Context;
 use crate::{Error, Result};
 #[cfg(test)]
 pub(crate) use cloud::in_memory_bucket;
-pub use cloud::{StoreSettings, configure};
+pub use cloud::{Fetch, Object, Prefetched, StoreSettings, Uploads, configure, stop_transfers_on};
+pub use parallel::in_parallel;
+pub(crate) use parallel::{both, on_threads};
 
 /// The hidden folder in which an output folder's writers keep their log.
 pub const LOG_FOLDER: &str = ".firesteel";
 
 /// A file as it was when it was listed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FileInfo {
     /// The file's path.
     pub path: String,
@@ -88,25 +91,6 @@ pub fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || name.starts_with('_') && !name.contains('=')
 }
 
-/// Runs `step` on as many items at once as suits `files`. In an object store, each step is a slow request.
-pub fn in_parallel<T: Sync, R: Send>(
-    files: &dyn FileSystem,
-    items: &[T],
-    step: impl Fn(&T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    if items.len() < 2 || files.concurrency() < 2 {
-        return items.iter().map(step).collect();
-    }
-    std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(files.concurrency()));
-        let workers: Vec<_> =
-            shares.map(|share| scope.spawn(|| share.iter().map(&step).collect::<Result<Vec<_>>>())).collect();
-        let done =
-            workers.into_iter().map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        Ok(done.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-    })
-}
-
 /// Turns "you have no right to that" into `None`.
 pub(crate) fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
@@ -128,13 +112,17 @@ pub(crate) const CHANGED: &str = "it was changed or deleted after it was listed;
 pub trait Upload: Write {
     /// Makes it whole and durable.
     fn finish(self: Box<Self>) -> Result<()>;
+    /// Like [`finish`](Self::finish), but it may be so only when `uploads` have finished.
+    fn finish_among(self: Box<Self>, _uploads: &mut Uploads) -> Result<()> {
+        self.finish()
+    }
 }
 
 /// A file being written that nobody sees under its name until it is published.
 pub trait Draft: Write {
-    /// Makes it durable. An object store gives the upload to [complete](FileSystem::complete). A volume gives nothing,
-    /// and has a file to [rename](FileSystem::rename).
-    fn finish(self: Box<Self>) -> Result<Option<OpenUpload>>;
+    /// Makes it durable. In an object store that goes on among `uploads`, which then give the upload to
+    /// [complete](FileSystem::complete). A volume has a file to [rename](FileSystem::rename).
+    fn finish(self: Box<Self>, uploads: &mut Uploads) -> Result<()>;
 }
 
 /// A multipart upload whose parts are all in the store. It is a part of the write record, which is a stored format.
@@ -167,6 +155,11 @@ pub trait FileSystem: Send + Sync {
     fn list(&self, folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Entry>>;
     /// The paths of the files at any depth in a folder, hidden ones too. A link counts as a file, and is not followed.
     fn list_all(&self, folder: &str) -> Result<Vec<String>>;
+    /// The objects at any depth in a folder, if one flat listing gets them sooner than a listing of each of so many
+    /// `inner_folders` would. An empty one may stand for a folder. After a failure, the caller is to list those too.
+    fn list_flat(&self, _folder: &str, _inner_folders: usize) -> Option<Vec<FileInfo>> {
+        None
+    }
     /// Reads from `start` to the file's end. Little is read ahead past `likely_end`.
     fn open(&self, file: &FileInfo, start: u64, likely_end: u64) -> Result<Box<dyn BufRead>>;
     /// Reads a small file whole, if it is there.
@@ -208,13 +201,17 @@ pub trait FileSystem: Send + Sync {
     fn concurrency(&self) -> usize {
         16
     }
+    /// Whether each call waits for a server.
+    fn is_remote(&self) -> bool {
+        false
+    }
 }
 
 /// The file system that a canonical path is on.
 pub fn file_system(path: &str) -> Result<Arc<dyn FileSystem>> {
     match split_root(path) {
         ("", _) => Ok(Arc::new(local::Local)),
-        (root, _) => cloud::connect(root),
+        (root, _) => Ok(cloud::bucket(root)?),
     }
 }
 

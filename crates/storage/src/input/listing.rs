@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use super::snapshot::{Names, Snapshot};
 use crate::files::{
-    Entry, FileInfo, FileSystem, canonical, file_system, in_parallel, is_hidden, join, parent, relative, resolved,
-    split_root,
+    Entry, FileInfo, FileSystem, both, canonical, file_system, in_parallel, is_hidden, is_local, join, on_threads,
+    parent, relative, resolved, split_root,
 };
+use crate::foreign::ForeignTable;
 use crate::output::{Attempt, WritesAhead};
 use crate::{Error, Result, compression};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 const MAX_DEPTH: usize = 32;
+/// How many paths in object stores are listed at once. Each may take many threads of its own.
+const PATHS_AT_ONCE: usize = 16;
 
 /// The files that a file's path, a folder's path or a glob named at one time, in name order, each of them once.
 ///
@@ -136,13 +139,15 @@ impl Listing {
         patterns: Vec<Pattern>,
         depth: Depth,
         missing: Missing,
-        connect: &dyn Fn(&str) -> Result<Arc<dyn FileSystem>>,
+        connect: &(dyn Fn(&str) -> Result<Arc<dyn FileSystem>> + Sync),
     ) -> Result<Self> {
         let by_path = |a: &(String, FileInfo), b: &(String, FileInfo)| (&a.1.path, &a.0).cmp(&(&b.1.path, &b.0));
         let mut found = Vec::new();
         let mut logs = BTreeSet::new();
-        for pattern in &patterns {
-            let mut listed = pattern.list(&connect(&pattern.path)?, depth, missing)?;
+        let threads = if patterns.iter().all(|pattern| is_local(&pattern.path)) { 1 } else { PATHS_AT_ONCE };
+        for mut listed in
+            on_threads(threads, &patterns, |pattern| pattern.list(&connect(&pattern.path)?, depth, missing))?
+        {
             // `**/*.parquet` can name both a folder and the files in it.
             listed.files.sort_by(by_path);
             listed.files.dedup_by(|a, b| a.1.path == b.1.path);
@@ -258,7 +263,8 @@ impl Pattern {
 
     fn list(&self, files: &Arc<dyn FileSystem>, depth: Depth, missing: Missing) -> Result<Listed> {
         let literal = files.stat(&self.path)?;
-        Snapshot::take(files, &self.written, |snapshot| {
+        let base = if literal.is_some() { self.path.clone() } else { self.split().0 };
+        let walk = |snapshot: &mut Snapshot| {
             let named = match &literal {
                 Some(entry) => vec![entry.clone()],
                 None if self.written.contains(WILDCARDS) => self.expand(snapshot)?,
@@ -270,10 +276,19 @@ impl Pattern {
                 return Err(Error::NotFound { path: self.written.clone(), why });
             }
             let found = self.descend(snapshot, named, depth)?;
-            let base = if literal.is_some() { self.path.clone() } else { self.split().0 };
             snapshot.check_plain(&base, found.iter().map(|(_, file)| file))?;
             Ok(Listed { files: found, logs: snapshot.logs() })
-        })
+        };
+        // A file that is named by itself is read as it is.
+        let lists_folders = match &literal {
+            Some(entry) => matches!(entry, Entry::Folder(_)),
+            None => self.written.contains(WILDCARDS),
+        };
+        let around = || if lists_folders { ForeignTable::around(&**files, &base) } else { Ok(None) };
+        let (listed, around) = both(&**files, || Snapshot::take(files, &self.written, walk), around);
+        let listed = listed?;
+        around?.map_or(Ok(()), |table| table.check_owns_none(listed.files.iter().map(|(_, file)| file)))?;
+        Ok(listed)
     }
 
     fn descend(&self, snapshot: &mut Snapshot, named: Vec<Entry>, depth: Depth) -> Result<Vec<(String, FileInfo)>> {
@@ -305,6 +320,9 @@ impl Pattern {
             }
             if folders.is_empty() {
                 return Ok(found);
+            }
+            if levels_above > 0 {
+                snapshot.list_partitions_ahead(&folders)?;
             }
             let inside = roots.into_iter().zip(snapshot.list(&folders, &Names::Visible)?);
             level = inside

@@ -1,6 +1,7 @@
 //! Input files: finding them, cutting them into splits, and reading a split's records.
 
 mod fixed;
+mod flat;
 mod lines;
 mod listing;
 mod snapshot;

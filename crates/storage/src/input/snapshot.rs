@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use globset::GlobMatcher;
 
+use super::flat::folders_in;
 use crate::files::{
-    Entry, FileInfo, FileSystem, LOG_FOLDER, in_parallel, is_hidden, join, name, relative, resolved, unless_forbidden,
+    Entry, FileInfo, FileSystem, LOG_FOLDER, in_parallel, is_hidden, join, name, parent, relative, resolved,
+    unless_forbidden,
 };
 use crate::foreign::{ForeignTable, Format};
 use crate::output::{Log, Position, SUCCESS, finish_interrupted, is_version_1_record, mark_in, try_to_finish};
@@ -70,6 +72,11 @@ fn paths_in_logs(folder: &str) -> [String; 2] {
     [by_root, resolved(folder)]
 }
 
+/// The hidden names that a listing goes by.
+fn is_telling(name: &str) -> bool {
+    name == SUCCESS || is_version_1_record(name) || Format::with_log(name).is_some()
+}
+
 fn read(log: &Log) -> Result<Reading> {
     let position = unless_forbidden(try_to_finish(log))?;
     let hidden = position.map(|position| log.hidden_at(position)).transpose()?.unwrap_or_default();
@@ -95,9 +102,7 @@ impl Snapshot {
         self.read_logs(folders)?;
         let files = Arc::clone(&self.files);
         let key = |folder: &String| (folder.clone(), names.glob().to_owned());
-        let is_wanted = |name: &str| {
-            names.include(name) || name == SUCCESS || is_version_1_record(name) || Format::with_log(name).is_some()
-        };
+        let is_wanted = |name: &str| names.include(name) || is_telling(name);
         let unlisted: Vec<_> = folders.iter().filter(|folder| !self.listings.contains_key(&key(folder))).collect();
         for (folder, entries) in
             unlisted.iter().zip(in_parallel(&*files, &unlisted, |folder| files.list(folder, &is_wanted))?)
@@ -112,6 +117,32 @@ impl Snapshot {
             self.listings[&key(folder)].iter().filter(|entry| is_shown(entry.name())).cloned().collect()
         };
         Ok(folders.iter().map(shown).collect())
+    }
+
+    /// Lists partitions and all below them with a few requests, where the store can. They must be all the folders that their
+    /// parents show. What this leaves out is listed when it is asked for.
+    pub fn list_partitions_ahead(&mut self, folders: &[String]) -> Result<()> {
+        let files = Arc::clone(&self.files);
+        let key = |folder: &str| (folder.to_owned(), Names::Visible.glob().to_owned());
+        let mut unlisted = BTreeMap::new();
+        for folder in folders.iter().filter(|folder| !self.listings.contains_key(&key(folder))) {
+            // Any other folder has a log of its own, which must be read before it is listed.
+            if let Some(outer) = parent(folder).filter(|_| name(folder).contains('='))
+                && self.readings.contains_key(Log::root_of(folder))
+            {
+                *unlisted.entry(outer).or_insert(0) += 1;
+            }
+        }
+        let outer: Vec<_> = unlisted.into_iter().filter(|&(_, partitions)| partitions > 1).collect();
+        let listed = in_parallel(&*files, &outer, |&(outer, partitions)| Ok(files.list_flat(outer, partitions)))?;
+        for ((outer, _), objects) in outer.into_iter().zip(listed) {
+            for (folder, mut entries) in folders_in(outer, objects.unwrap_or_default()) {
+                entries.retain(|entry| !is_hidden(entry.name()) || is_telling(entry.name()));
+                self.note_logs(&folder, &entries)?;
+                self.listings.insert(key(&folder), entries);
+            }
+        }
+        Ok(())
     }
 
     /// The folders whose logs have a write.
@@ -139,16 +170,7 @@ impl Snapshot {
         let mut inside: Vec<_> =
             files.clone().filter_map(|file| ForeignTable::with_log_file(&file.path, base)).collect();
         inside.dedup_by(|a, b| a.folder == b.folder);
-        let around = ForeignTable::around(&*self.files, base)?;
-        match around
-            .iter()
-            .chain(&self.foreign)
-            .chain(&inside)
-            .find(|table| files.clone().any(|file| table.has_data_file(&file.path)))
-        {
-            Some(table) => Err(table.refusal_to_read()),
-            None => Ok(()),
-        }
+        self.foreign.iter().chain(&inside).try_for_each(|table| table.check_owns_none(files.clone()))
     }
 
     fn read_logs(&mut self, folders: &[String]) -> Result<()> {

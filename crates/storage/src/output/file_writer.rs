@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Staging;
 use crate::error::Context;
-use crate::files::{Draft, OpenUpload, file_system, join};
-use crate::{Compression, Result};
+use crate::files::{Draft, OpenUpload, Uploads, file_system, join};
+use crate::{Compression, MemoryBudget, Result};
 
 /// A partition goes on in a new file past this size. Many tools cannot copy an object over 5 GiB within S3.
 const FILE_BYTES: u64 = 4 << 30;
@@ -80,6 +80,7 @@ pub struct OutputFileWriter {
     folder: String,
     open: Option<OpenFile>,
     files: Vec<StagedFile>,
+    uploads: Uploads,
 }
 
 impl OutputFileWriter {
@@ -98,7 +99,13 @@ impl OutputFileWriter {
             Some(Compression::Bzip2) => format!("{extension}.bz2"),
         };
         let (folder, open, files) = Default::default();
-        Self { staging: staging.clone(), partition, attempt, extension, compression, folder, open, files }
+        let uploads = Uploads::new(&MemoryBudget::new(0));
+        Self { staging: staging.clone(), partition, attempt, extension, compression, folder, open, files, uploads }
+    }
+
+    /// The same new writer, which does not wait for a file to reach its store while the budget has room for it.
+    pub fn uploading_within(self, budget: &MemoryBudget) -> Self {
+        Self { uploads: Uploads::new(budget), ..self }
     }
 
     /// Ends the open file. The next is for this [folder](StagedFile::folder).
@@ -123,11 +130,14 @@ impl OutputFileWriter {
             self.write(b"")?;
         }
         self.end_file()?;
+        for (file, upload) in self.files.iter_mut().zip(self.uploads.finish()?) {
+            file.upload = Some(upload);
+        }
         Ok(self.files)
     }
 
     fn end_file(&mut self) -> Result<()> {
-        self.files.extend(self.open.take().map(OpenFile::finish).transpose()?);
+        self.files.extend(self.open.take().map(|file| file.finish(&mut self.uploads)).transpose()?);
         Ok(())
     }
 
@@ -161,13 +171,14 @@ impl OutputFileWriter {
 }
 
 impl OpenFile {
-    fn finish(self) -> Result<StagedFile> {
+    fn finish(self, uploads: &mut Uploads) -> Result<StagedFile> {
         let upload = match self.encoder.into_inner().map_err(io::Error::from).context("write", &self.path)? {
             Encoder::Plain(upload) => Ok(upload),
             Encoder::Gzip(encoder) => encoder.finish(),
             Encoder::Zstd(encoder) => encoder.finish(),
             Encoder::Bzip2(encoder) => encoder.finish(),
         };
-        Ok(StagedFile { upload: upload.context("write", &self.path)?.finish()?, ..self.file })
+        upload.context("write", &self.path)?.finish(uploads)?;
+        Ok(self.file)
     }
 }

@@ -11,7 +11,7 @@ use super::record::{self, Add, Content, Receipt, Record};
 use super::retries::{OwnTokens, is_in_place};
 use super::staging::StagingArea;
 use super::{Partitions, Protected, SUCCESS, StagedFile, Staging, WriteTurn, conflicts, guards, removals, version_1};
-use crate::files::{Entry, FileSystem, is_hidden, is_local, join, relative, resolved, unique_name};
+use crate::files::{Entry, FileSystem, both, is_hidden, is_local, join, relative, resolved, unique_name};
 use crate::foreign::ForeignTable;
 use crate::input::Listing;
 use crate::{Error, Result};
@@ -145,11 +145,12 @@ impl Publication {
         }
         let mut write =
             Self { log, destination, id, token: unique_name(), made_folders, area: None, is_pending: false };
-        let turn = write.wait_for_turn()?;
+        let (turn, around) = both(&**files, || write.wait_for_turn(), || ForeignTable::around(&**files, &folder));
+        let turn = turn?;
         let is_made = write.was_made(&turn)?;
         if !is_made {
             let is_dropped = |table: &ForeignTable| write.destination.drops_delta_table && table.folder == folder;
-            if let Some(table) = ForeignTable::around(&**files, &folder)?.filter(|table| !is_dropped(table)) {
+            if let Some(table) = around?.filter(|table| !is_dropped(table)) {
                 return Err(table.refusal_to_write(&folder));
             }
             write.removals(&turn, &Staged::default(), &[])?;
@@ -237,8 +238,8 @@ impl Publication {
         let Self { log, destination: Destination { folder, .. }, .. } = self;
         loop {
             let last = settle(log)?;
-            let turn =
-                Turn { number: last + 1, receipts: log.receipts(last)?, entries: log.files.list(folder, &is_telling)? };
+            let (receipts, entries) = both(&*log.files, || log.receipts(last), || log.files.list(folder, &is_telling));
+            let turn = Turn { number: last + 1, receipts: receipts?, entries: entries? };
             match version_1::interrupted(log, folder, &turn.entries, Some(&self.id.run), &turn.receipts)? {
                 Some(record) => drop(log.append(turn.number, &record)?),
                 None => return Ok(turn),

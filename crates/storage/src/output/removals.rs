@@ -1,10 +1,11 @@
 //! Finds the files that a write replaces.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::version_1;
 use crate::Result;
-use crate::files::{Entry, FileSystem, in_parallel, is_hidden, is_local, relative};
+use crate::files::{Entry, FileInfo, FileSystem, in_parallel, is_hidden, is_local, parent, relative};
 
 type FolderTest<'a> = Box<dyn Fn(&str) -> Result<bool> + 'a>;
 
@@ -31,7 +32,10 @@ impl Partitions<'_> {
                 }
             }
         }
-        Ok(in_parallel(files, &level, |folder| files.list_all(folder))?.concat())
+        match (level.len() > 1).then(|| files.list_flat(table, level.len())).flatten() {
+            Some(objects) => Ok(files_in(&level, &objects)),
+            None => Ok(in_parallel(files, &level, |folder| files.list_all(folder))?.concat()),
+        }
     }
 
     /// Whether a file, whose path is relative to the table's, is in one of them.
@@ -41,6 +45,18 @@ impl Partitions<'_> {
             None => Ok(false),
         }
     }
+}
+
+/// The paths of the objects that are inside some folders, but for those that stand for folders themselves.
+fn files_in(folders: &[String], objects: &[FileInfo]) -> Vec<String> {
+    fn around(path: &str) -> impl Iterator<Item = &str> {
+        std::iter::successors(parent(path), |path| parent(path))
+    }
+    let folders: HashSet<_> = folders.iter().map(String::as_str).collect();
+    let paths = objects.iter().map(|object| object.path.as_str());
+    let all_folders: HashSet<_> = paths.clone().flat_map(around).collect();
+    let is_inside = |path: &&str| !all_folders.contains(path) && around(path).any(|folder| folders.contains(folder));
+    paths.filter(is_inside).map(str::to_owned).collect()
 }
 
 /// Hidden things beside the data stay, but for those that describe the data.

@@ -11,7 +11,7 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Int8Type, Int64Type, Schema, SchemaRef};
 use firesteel_analyzer::RowAction;
 use firesteel_runtime::{Task, codec};
-use firesteel_storage::files::{Upload, file_system, is_local, join};
+use firesteel_storage::files::{Upload, Uploads, file_system, is_local, join};
 use firesteel_types::column::{self, Reader};
 use firesteel_types::time::{self, Zone};
 use firesteel_types::{ErrorClass, Semantics, SparkError, SparkType, Value, error, refuse, text};
@@ -145,6 +145,7 @@ struct TaskFiles<'a> {
     stored: Vec<usize>,
     schema: SchemaRef,
     open: Option<OpenFile<'a>>,
+    uploads: Uploads,
     matched: RoaringTreemap,
     removed: RoaringTreemap,
     written: Written,
@@ -164,7 +165,18 @@ impl<'a> TaskFiles<'a> {
         let stored: Vec<_> = (0..columns.len()).filter(|at| !partitioned_by.contains(at)).collect();
         let fields = stored.iter().map(|&at| mapping.for_writing(&columns[at])).collect::<Result<Vec<_>>>()?;
         let (open, matched, removed, written) = Default::default();
-        Ok(Self { writer, task, stored, schema: Arc::new(Schema::new(fields)), open, matched, removed, written })
+        let uploads = Uploads::new(task.budget());
+        Ok(Self {
+            writer,
+            task,
+            stored,
+            schema: Arc::new(Schema::new(fields)),
+            open,
+            uploads,
+            matched,
+            removed,
+            written,
+        })
     }
 
     fn take(&mut self, mut rows: RecordBatch) -> Result<()> {
@@ -259,13 +271,14 @@ impl<'a> TaskFiles<'a> {
     fn end_file(&mut self) -> Result<()> {
         let Some(OpenFile { mut add, encoder, mut upload, statistics, .. }) = self.open.take() else { return Ok(()) };
         encoder.finish(&mut |bytes| append(&mut add, &mut upload, bytes))?;
-        upload.finish()?;
+        upload.finish_among(&mut self.uploads)?;
         self.written.files.push(Add { modification_time: super::now(), stats: Some(statistics.to_json()?), ..add });
         Ok(())
     }
 
     fn finish(mut self) -> Result<Bytes> {
         self.end_file()?;
+        self.uploads.finish()?;
         let written = Written { matched: encoded(self.matched)?, removed: encoded(self.removed)?, ..self.written };
         Ok(codec::encode(&written)?)
     }

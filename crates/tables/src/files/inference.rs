@@ -1,16 +1,18 @@
 //! Finds the columns of files that come without a schema. For CSV and JSON that takes a job.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 
 use bytes::Bytes;
 use firesteel_runtime::{AccumulatorId, Task, accumulate, codec};
-use firesteel_storage::files::FileInfo;
+use firesteel_storage::files::{FileInfo, Prefetched};
 use firesteel_storage::input::Split;
 use firesteel_types::inference::{merge, settled};
 use firesteel_types::{Field, SparkType, refuse};
 use serde::{Deserialize, Serialize};
 
 use super::csv::CsvOptions;
+use super::read_ahead::{MAX_FILES, serve, start_tail};
 use super::text::Sample;
 use super::{FileFormat, ReadWarnings, SkippedFiles, avro, csv, json, limits, orc, parquet};
 use crate::{Engine, Result};
@@ -126,8 +128,13 @@ impl Inference<'_> {
     /// The columns of the first file that has any, or with `merges` those of all the files.
     fn stored_columns(&self, merges: bool, columns_of: impl Fn(&FileInfo) -> Result<Vec<Field>>) -> Result<Vec<Field>> {
         let mut columns = Vec::new();
+        let mut unasked = self.files.iter().filter(|_| merges);
+        let mut tails = VecDeque::new();
         for file in self.files {
-            columns = parquet::merge_columns(columns, self.unless_skipped(file, columns_of(file))?, file)?;
+            let ask = |file| Prefetched::of(file).inspect(|prefetched| start_tail(prefetched, file));
+            tails.extend(unasked.by_ref().take(MAX_FILES - tails.len()).map(ask));
+            let found = serve(tails.pop_front().flatten().as_ref(), || columns_of(file));
+            columns = parquet::merge_columns(columns, self.unless_skipped(file, found)?, file)?;
             if !merges && !columns.is_empty() {
                 break;
             }

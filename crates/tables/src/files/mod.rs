@@ -14,6 +14,7 @@ mod orc;
 pub mod parquet;
 pub(crate) mod plain;
 mod pushdown;
+mod read_ahead;
 mod scan;
 mod skipping;
 mod text;

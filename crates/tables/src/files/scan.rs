@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::FilterBuilder;
-use datafusion::arrow::datatypes::{FieldRef, Int64Type, SchemaRef};
+use datafusion::arrow::datatypes::{self as arrow, FieldRef, Int64Type, SchemaRef};
 use datafusion::common::ScalarValue;
 use firesteel_runtime::{AccumulatorId, Task, accumulate};
 use firesteel_storage::input::Split;
@@ -19,6 +19,7 @@ use super::deleted_rows::DeletedRows;
 use super::limits::Limits;
 use super::metadata::{self, SplitMetadata};
 use super::parquet::mapping::{ColumnMapping, relabelled};
+use super::read_ahead::{Layout, ReadAhead, Steps};
 use super::text::{RecordReader, TextScan};
 use super::{Batches, ColumnUsage, Columns, FileFormat, Pushdown, SkippedFiles, avro, binary, csv, json, orc, parquet};
 use crate::{Engine, Result, TableDefinition, defaults, partitions};
@@ -114,6 +115,34 @@ impl FileScan {
         matches!(self.format, FileFormat::Parquet(_)) && is_stored && !column.data_type().is_nested()
     }
 
+    /// What [`read`](Self::read) gives for each of a task's files in turn. Those in an object store are fetched ahead.
+    pub fn read_all(
+        self: Arc<Self>,
+        files: Vec<FileTask>,
+        schema: SchemaRef,
+        pushdown: Pushdown,
+        task: Task,
+    ) -> Batches {
+        Box::new(ReadAhead::new(self, files, schema, pushdown, task))
+    }
+
+    /// How a reader goes through a file for the columns in `schema`.
+    pub(super) fn layout(&self, schema: &SchemaRef) -> Layout {
+        let has_content = || schema.fields().iter().any(|field| *field.data_type() == arrow::DataType::Binary);
+        match &self.format {
+            FileFormat::Parquet(_) | FileFormat::Orc(_) => Layout::Columnar,
+            FileFormat::Binary if !has_content() => Layout::Unread,
+            _ => Layout::Sequential,
+        }
+    }
+
+    /// What will be read of a columnar file, as far as its footer tells.
+    pub(super) fn steps(&self, file: &FileTask, schema: &SchemaRef, pushdown: &Pushdown, task: &Task) -> Result<Steps> {
+        let FileFormat::Parquet(options) = &self.format else { return Ok(Steps::default()) };
+        let (_, request) = self.request(file, schema, pushdown)?;
+        parquet::ranges::steps(&file.split, options, request, task)
+    }
+
     /// The columns in `schema`, of the rows of one file.
     pub fn read(&self, file: &FileTask, schema: &SchemaRef, pushdown: &Pushdown, task: &Task) -> Result<Batches> {
         let (skipped, warnings) = (self.skipped, self.warnings);
@@ -133,10 +162,15 @@ impl FileScan {
         Ok(Box::new(batches.map(until_skipped).map_while(Result::transpose).fuse()))
     }
 
-    fn open(&self, file: &FileTask, schema: &SchemaRef, pushdown: &Pushdown, task: &Task) -> Result<FileBatches> {
+    /// Where each column in `schema` comes from, and what is wanted of the file itself.
+    fn request<'a>(
+        &'a self,
+        file: &FileTask,
+        schema: &'a SchemaRef,
+        pushdown: &'a Pushdown,
+    ) -> Result<(Vec<ColumnSource>, parquet::Request<'a>)> {
         let sources = schema.fields().iter().map(|field| self.source(&Field::from_storage(field)?, file));
         let sources = sources.collect::<Result<Vec<_>>>()?;
-        let has_row_index = !file.deleted.is_empty() || sources.iter().any(ColumnSource::needs_row_index);
         let in_file = schema.fields().iter().zip(&sources).filter(|(_, source)| matches!(source, ColumnSource::File));
         let as_stored = |field: &FieldRef| match self.mapped_columns.iter().find(|column| column.name == *field.name())
         {
@@ -147,30 +181,38 @@ impl FileScan {
         let usage_of = |at: usize| pushdown.usage.get(at).cloned().unwrap_or(ColumnUsage::Whole);
         let usage = (0..sources.len()).filter(|&at| matches!(sources[at], ColumnSource::File)).map(usage_of).collect();
         let (filter, terms) = (pushdown.bounds.as_ref(), &pushdown.terms[..]);
+        let has_row_index = !file.deleted.is_empty() || sources.iter().any(ColumnSource::needs_row_index);
+        Ok((
+            sources,
+            parquet::Request { wanted, defaults: &self.defaults, has_row_index, filter, terms, usage, schema },
+        ))
+    }
+
+    fn open(&self, file: &FileTask, schema: &SchemaRef, pushdown: &Pushdown, task: &Task) -> Result<FileBatches> {
+        let (sources, request) = self.request(file, schema, pushdown)?;
+        let has_row_index = request.has_row_index;
 
         task.set_input(Some(&file.split.file.path));
         let decoded = match &self.format {
             FileFormat::Parquet(options) => {
-                let request =
-                    parquet::Request { wanted, defaults: &self.defaults, has_row_index, filter, terms, usage, schema };
                 parquet::read(&file.split, options, request, task.clone()).map(|columns| Box::new(columns) as Decoded)
             }
-            FileFormat::Avro(options) => {
-                avro::Reader::open(&file.split, options, wanted, task).map(|columns| Box::new(columns) as Decoded)
-            }
+            FileFormat::Avro(options) => avro::Reader::open(&file.split, options, request.wanted, task)
+                .map(|columns| Box::new(columns) as Decoded),
             FileFormat::Orc(_) => {
-                let request = parquet::Request { wanted, defaults: &[], has_row_index, filter, terms, usage, schema };
+                let request = parquet::Request { defaults: &[], ..request };
                 orc::read(&file.split, request, &self.file_columns, self.zone, task)
                     .map(|columns| Box::new(columns) as Decoded)
             }
-            FileFormat::Binary => {
-                binary::read(&file.split.file, &wanted, task).map(|row| Box::new(std::iter::once(Ok(row))) as Decoded)
+            FileFormat::Binary => binary::read(&file.split.file, &request.wanted, task)
+                .map(|row| Box::new(std::iter::once(Ok(row))) as Decoded),
+            FileFormat::Csv(options) => self.read_text::<csv::Reader>(options, &request.wanted, &file.split, task),
+            FileFormat::Json(options) => self.read_text::<json::Reader>(options, &request.wanted, &file.split, task),
+            FileFormat::Plain(options) => {
+                self.read_text::<super::plain::Reader>(options, &request.wanted, &file.split, task)
             }
-            FileFormat::Csv(options) => self.read_text::<csv::Reader>(options, &wanted, &file.split, task),
-            FileFormat::Json(options) => self.read_text::<json::Reader>(options, &wanted, &file.split, task),
-            FileFormat::Plain(options) => self.read_text::<super::plain::Reader>(options, &wanted, &file.split, task),
             FileFormat::Delimited(options) => {
-                self.read_text::<super::delimited::Reader>(options, &wanted, &file.split, task)
+                self.read_text::<super::delimited::Reader>(options, &request.wanted, &file.split, task)
             }
         };
         Ok(FileBatches {
@@ -204,7 +246,7 @@ impl FileScan {
     fn read_text<R: RecordReader + 'static>(
         &self,
         options: &R::Options,
-        wanted: &[datafusion::arrow::datatypes::Field],
+        wanted: &[arrow::Field],
         split: &Split,
         task: &Task,
     ) -> Result<Decoded> {

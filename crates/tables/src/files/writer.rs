@@ -151,7 +151,8 @@ impl<'a> TaskFiles<'a> {
         let compression = text.and_then(|text| text.compression);
         let description = task.description();
         let parts =
-            OutputFileWriter::new(&writer.staging, description.partition, description.id.0, extension, compression);
+            OutputFileWriter::new(&writer.staging, description.partition, description.id.0, extension, compression)
+                .uploading_within(task.budget());
         Self {
             writer,
             stored,

@@ -10,6 +10,7 @@ mod s3_delta;
 mod s3_faults;
 mod s3_pipeline;
 mod s3_pyspark;
+mod s3_requests;
 mod s3_settings;
 
 use std::process::{Child, Command, Output, Stdio};

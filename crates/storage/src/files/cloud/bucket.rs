@@ -14,10 +14,16 @@ use object_store::{Attribute, GetOptions, ObjectMeta, ObjectStoreExt, PutMode, P
 use super::client::{Client, Connection};
 use super::download::Download;
 use super::open_uploads;
+use super::ranges::Object;
 use super::upload::CloudUpload;
 use crate::error::Context;
 use crate::files::{Draft, Entry, FileInfo, FileSystem, ListedUpload, OpenUpload, Upload, parent, split_root};
 use crate::{Error, Result};
+
+/// How many calls are made at once.
+const CONCURRENCY: usize = 64;
+/// The keys in one page of a listing.
+const PAGE_KEYS: usize = 1000;
 
 #[derive(Clone)]
 pub struct Bucket {
@@ -50,6 +56,10 @@ impl Bucket {
         F: Future<Output = object_store::Result<T>> + Send,
     {
         self.connection.call(move |client| request(client, arguments.clone()))
+    }
+
+    pub fn object(&self, file: &FileInfo) -> Result<Object> {
+        Ok(Object::new(Arc::clone(&self.connection), key(&file.path)?, file))
     }
 
     fn path_of(&self, key: impl std::fmt::Display) -> String {
@@ -154,8 +164,18 @@ impl FileSystem for Bucket {
         Ok(paths.iter().filter(|path| *path != folder && !folders.contains(path.as_str())).cloned().collect())
     }
 
+    /// Its pages come one after another. So it is given up after as many as the folders would take rounds.
+    fn list_flat(&self, folder: &str, inner_folders: usize) -> Option<Vec<FileInfo>> {
+        let too_many = inner_folders.div_ceil(CONCURRENCY) * PAGE_KEYS;
+        let objects = self.request(key(folder).ok()?, move |client, key| async move {
+            client.store.list(Some(&key)).take(too_many).try_collect::<Vec<_>>().await
+        });
+        let objects = objects.ok().filter(|objects| objects.len() < too_many)?;
+        Some(objects.into_iter().map(|object| self.file(object)).collect())
+    }
+
     fn open(&self, file: &FileInfo, start: u64, likely_end: u64) -> Result<Box<dyn BufRead>> {
-        Ok(Box::new(Download::new(Arc::clone(&self.connection), key(&file.path)?, file, start, likely_end)))
+        Ok(Box::new(Download::new(self.object(file)?, start..file.bytes, likely_end)))
     }
 
     fn get(&self, path: &str) -> Result<Option<Vec<u8>>> {
@@ -277,6 +297,14 @@ impl FileSystem for Bucket {
     fn delete_files(&self, paths: &[String]) -> Result<()> {
         let Some(first) = paths.first() else { return Ok(()) };
         self.delete_keys(paths.iter().map(|path| key(path)).collect::<Result<_>>()?).context("delete", first)
+    }
+
+    fn concurrency(&self) -> usize {
+        CONCURRENCY
+    }
+
+    fn is_remote(&self) -> bool {
+        true
     }
 
     /// Only Azure has folders, in an account with hierarchical names. It refuses to delete one that holds anything.

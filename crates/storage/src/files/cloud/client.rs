@@ -11,7 +11,8 @@ use object_store::multipart::MultipartStore;
 use object_store::signer::Signer;
 use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig};
 use parking_lot::Mutex;
-use tokio::task::JoinHandle;
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::settings::{S3Config, StoreSettings};
 use super::transport::Transport;
@@ -22,6 +23,9 @@ use crate::{Result, block_on};
 /// rather than for length. Plain HTTP is used only for an endpoint that the user wrote that way.
 const DEFAULTS: [(ClientConfigKey, &str); 3] =
     [(ClientConfigKey::AllowHttp, "true"), (ClientConfigKey::Timeout, "15m"), (ClientConfigKey::ReadTimeout, "60s")];
+
+/// Each request to a bucket takes a socket, and a process often may open only 1,024 files.
+const MAX_REQUESTS: usize = 128;
 
 /// S3 answers "slow down" for as long as it takes to scale a prefix. A request keeps its first signature, and so
 /// cannot be repeated for more than five minutes.
@@ -59,6 +63,7 @@ pub struct Connection {
     s3: Option<S3Config>,
     /// The client, and the region that S3 had named when it was made.
     current: Mutex<(Client, Option<String>)>,
+    requests: Semaphore,
 }
 
 impl Connection {
@@ -70,26 +75,25 @@ impl Connection {
             None if root.starts_with("gs://") => google_client(root, &transport),
             None => azure_client(root, &transport),
         };
-        Ok(Self {
-            root: root.to_owned(),
-            transport,
-            s3,
-            current: Mutex::new((client.context("connect to", root)?, None)),
-        })
+        Ok(Self::new(root, transport, s3, client.context("connect to", root)?))
+    }
+
+    fn new(root: &str, transport: Transport, s3: Option<S3Config>, client: Client) -> Self {
+        let current = Mutex::new((client, None));
+        Self { root: root.to_owned(), transport, s3, current, requests: Semaphore::new(MAX_REQUESTS) }
     }
 
     #[cfg(test)]
     pub fn in_memory(root: &str) -> Self {
         let store = Arc::new(object_store::memory::InMemory::new());
-        let current = Mutex::new((Client { multipart: store.clone(), signer: None, store }, None));
-        Self { root: root.to_owned(), transport: Transport::default(), s3: None, current }
+        Self::new(root, Transport::default(), None, Client { multipart: store.clone(), signer: None, store })
     }
 
     #[cfg(test)]
     pub fn to_s3(root: &str, config: S3Config) -> Self {
         let transport = Transport::default();
-        let current = Mutex::new((s3_client(root, &config, &transport).unwrap(), None));
-        Self { root: root.to_owned(), transport, s3: Some(config), current }
+        let client = s3_client(root, &config, &transport).unwrap();
+        Self::new(root, transport, Some(config), client)
     }
 
     pub fn is_azure(&self) -> bool {
@@ -105,13 +109,14 @@ impl Connection {
     pub fn start<T, F>(
         self: &Arc<Self>,
         request: impl Fn(Client) -> F + Send + 'static,
-    ) -> io::Result<JoinHandle<object_store::Result<T>>>
+    ) -> io::Result<AbortOnDropHandle<object_store::Result<T>>>
     where
         T: Send + 'static,
         F: Future<Output = object_store::Result<T>> + Send,
     {
         let connection = Arc::clone(self);
         super::start(async move {
+            let _permit = connection.requests.acquire().await;
             let (client, region) = connection.client()?;
             let first = request(client);
             match first.await {

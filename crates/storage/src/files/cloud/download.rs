@@ -1,79 +1,58 @@
 //! Reads an object in ranges, each of which is retried by itself, and none of which waits on a slow reader.
 
+use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
-use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use object_store::GetOptions;
-use object_store::path::Path as Key;
-use tokio::task::JoinHandle;
 
-use super::client::Connection;
-use crate::block_on;
-use crate::files::{CHANGED, FileInfo};
+use super::ranges::{Object, Piece};
 
-/// A reader holds one chunk and fetches the next.
-const CHUNK_BYTES: u64 = 4 << 20;
+/// A reader holds one chunk, and fetches the next few.
+const CHUNK_BYTES: u64 = 2 << 20;
+const CHUNKS_AHEAD: usize = 3;
 /// What is fetched at a time past the likely end, where a line is being finished.
 const TAIL_BYTES: u64 = 64 << 10;
 
 pub struct Download {
-    connection: Arc<Connection>,
-    key: Key,
-    version: Option<String>,
+    object: Object,
     unasked: Range<u64>,
     likely_end: u64,
     chunk: Bytes,
-    next: Option<JoinHandle<object_store::Result<Bytes>>>,
+    ahead: VecDeque<Piece>,
+    /// It grows with each chunk that is finished, since many readers want only a header.
+    depth: usize,
 }
 
 impl Download {
-    pub fn new(connection: Arc<Connection>, key: Key, file: &FileInfo, start: u64, likely_end: u64) -> Self {
-        let version = file.version.clone();
-        Self { connection, key, version, unasked: start..file.bytes, likely_end, chunk: Bytes::new(), next: None }
+    pub fn new(object: Object, unasked: Range<u64>, likely_end: u64) -> Self {
+        Self { object, unasked, likely_end, chunk: Bytes::new(), ahead: VecDeque::new(), depth: 1 }
     }
 
     fn ask(&mut self) -> io::Result<()> {
         let length = (self.likely_end.saturating_sub(self.unasked.start) + TAIL_BYTES).min(CHUNK_BYTES);
         let range = self.unasked.start..self.unasked.end.min(self.unasked.start + length);
-        if self.next.is_none() && !range.is_empty() {
+        if !range.is_empty() {
+            self.ahead.extend(self.object.fetch(range.clone(), None)?.pieces);
             self.unasked.start = range.end;
-            let key = self.key.clone();
-            // The version makes an object that was replaced an error, and not a mix of two.
-            let options =
-                GetOptions { range: Some(range.into()), if_match: self.version.clone(), ..GetOptions::default() };
-            self.next = Some(self.connection.start(move |client| {
-                let key = key.clone();
-                let options = options.clone();
-                async move { client.store.get_opts(&key, options).await?.bytes().await }
-            })?);
         }
         Ok(())
-    }
-
-    fn explain(&self, error: object_store::Error) -> io::Error {
-        match error {
-            object_store::Error::NotFound { .. } | object_store::Error::Precondition { .. }
-                if self.version.is_some() =>
-            {
-                io::Error::other(CHANGED)
-            }
-            error => error.into(),
-        }
     }
 }
 
 impl BufRead for Download {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.chunk.is_empty() {
-            self.ask()?;
-            if let Some(next) = self.next.take() {
-                self.chunk = block_on(next)?.map_err(|error| self.explain(error))?;
-            }
-            if self.unasked.start < self.likely_end {
+            if self.ahead.is_empty() {
                 self.ask()?;
             }
+            while self.ahead.len() <= self.depth && self.unasked.start < self.likely_end.min(self.unasked.end) {
+                self.ask()?;
+            }
+            self.depth = CHUNKS_AHEAD.min(self.depth + 1);
+            // A piece that fails stays, so that no later read can go on after a gap.
+            self.chunk = self.ahead.front().map(Piece::wait).transpose()?.unwrap_or_default();
+            self.ahead.pop_front();
         }
         Ok(&self.chunk)
     }

@@ -1,13 +1,16 @@
 //! S3, Google Cloud Storage and Azure, through `object_store`.
 
 mod aws_profile;
+mod background;
 mod bucket;
 mod client;
 mod download;
 mod open_uploads;
+mod ranges;
 mod settings;
 mod transport;
 mod upload;
+mod waiting;
 
 use std::collections::HashMap;
 use std::io;
@@ -15,13 +18,15 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
-use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::FileSystem;
 use crate::{Error, Result};
+pub use background::Uploads;
 use bucket::Bucket;
 use client::Connection;
+pub use ranges::{Fetch, Object, Prefetched};
 pub use settings::StoreSettings;
+pub use waiting::stop_transfers_on;
 
 /// Callers are plain threads, so the clients get a runtime of their own.
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
@@ -36,8 +41,8 @@ struct Stores {
     buckets: HashMap<String, Arc<Bucket>>,
 }
 
-fn start<T: Send + 'static>(call: impl Future<Output = T> + Send + 'static) -> io::Result<JoinHandle<T>> {
-    Ok(RUNTIME.as_ref().map_err(io::Error::other)?.spawn(call))
+fn start<T: Send + 'static>(call: impl Future<Output = T> + Send + 'static) -> io::Result<AbortOnDropHandle<T>> {
+    Ok(AbortOnDropHandle::new(RUNTIME.as_ref().map_err(io::Error::other)?.spawn(call)))
 }
 
 /// Sets how this process reaches object stores from now on. Files that are open keep their connections.
@@ -62,7 +67,7 @@ pub fn canonical_root(root: &str) -> Result<String> {
     Ok(format!("{scheme}://{bucket}"))
 }
 
-pub fn connect(root: &str) -> Result<Arc<dyn FileSystem>> {
+pub fn bucket(root: &str) -> Result<Arc<Bucket>> {
     let mut stores = STORES.lock();
     if !stores.buckets.contains_key(root) {
         let bucket = Bucket::new(Connection::open(root, &stores.settings)?);

@@ -52,6 +52,9 @@ impl<F: Fn(Call) -> Result<()> + Send + Sync> FileSystem for Watched<F> {
     fn list_all(&self, folder: &str) -> Result<Vec<String>> {
         self.read()?.list_all(folder)
     }
+    fn list_flat(&self, folder: &str, inner_folders: usize) -> Option<Vec<FileInfo>> {
+        self.read().ok()?.list_flat(folder, inner_folders)
+    }
     fn open(&self, file: &FileInfo, start: u64, end: u64) -> Result<Box<dyn BufRead>> {
         self.read()?.open(file, start, end)
     }

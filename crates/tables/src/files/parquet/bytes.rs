@@ -1,11 +1,14 @@
 //! Gives the Parquet or ORC reader a file's bytes, with few requests and bounded memory.
+//!
+//! From an object store, all the ranges are fetched at once, and each one a window ahead of its reader.
 
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
-use firesteel_storage::files::{FileInfo, file_system};
+use firesteel_storage::files::{Fetch, FileInfo, Object, file_system};
 use firesteel_types::error;
 use parking_lot::Mutex;
 use parquet::errors::ParquetError;
@@ -17,13 +20,16 @@ use crate::{Error, Result};
 const MAX_WINDOW: u64 = 4 << 20;
 const MIN_WINDOW: u64 = 4 << 10;
 /// Columns this close are read in one request, with what lies between them.
-const GAP: u64 = 64 << 10;
+pub const GAP: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct FileBytes(Arc<Shared>);
 
 struct Shared {
     file: FileInfo,
+    /// `None` for a local file.
+    object: Option<Object>,
+    has_begun: AtomicBool,
     /// In the order of their ranges.
     runs: Mutex<Vec<Run>>,
     /// Arrow turns an error into text, which would hide that another try may succeed.
@@ -38,6 +44,8 @@ struct Run {
     /// What was last read in the range, and from where.
     held: Bytes,
     held_from: u64,
+    /// The window after that.
+    next: Option<Fetch>,
 }
 
 impl FileBytes {
@@ -60,9 +68,20 @@ impl FileBytes {
                     continue;
                 }
             }
-            runs.push(Run { range, window, held: Bytes::new(), held_from: 0 });
+            runs.push(Run { range, window, held: Bytes::new(), held_from: 0, next: None });
         }
-        Self(Arc::new(Shared { file: file.clone(), runs: Mutex::new(runs), failure: Mutex::default() }))
+        // If the store cannot be used, the first read says why.
+        let object = Object::of(file).ok().flatten();
+        for run in runs.iter_mut().filter(|run| object.is_some() && run.range.end - run.range.start > run.window) {
+            run.window /= 2;
+        }
+        Self(Arc::new(Shared {
+            file: file.clone(),
+            object,
+            has_begun: AtomicBool::new(false),
+            runs: Mutex::new(runs),
+            failure: Mutex::default(),
+        }))
     }
 
     /// What to report for an error of the reader's.
@@ -73,13 +92,24 @@ impl FileBytes {
     }
 
     /// The bytes of a range, of which the first are `known`.
-    fn fetch(&self, range: Range<u64>, known: &[u8]) -> Result<Bytes> {
+    fn fetch(&self, range: Range<u64>, known: &[u8], earlier: Option<&Fetch>) -> Result<Bytes> {
         let file = &self.0.file;
+        if let Some(object) = &self.0.object {
+            return Ok(object.fetch(range.start + known.len() as u64..range.end, earlier)?.wait(known)?);
+        }
         let mut bytes = vec![0; (range.end - range.start) as usize];
         let (start, rest) = bytes.split_at_mut(known.len());
         start.copy_from_slice(known);
         file_system(&file.path)?.open(file, range.start + known.len() as u64, range.end)?.read_exact(rest)?;
         Ok(bytes.into())
+    }
+
+    /// Starts to fetch the window of a run that begins at `from`, if the file is in an object store.
+    fn fetch_ahead(&self, run: &mut Run, from: u64) -> Result<()> {
+        let window = from..run.range.end.min(from.saturating_add(run.window)).min(self.0.file.bytes);
+        let object = self.0.object.as_ref().filter(|_| !window.is_empty());
+        run.next = object.map(|object| object.fetch(window, run.next.as_ref())).transpose()?;
+        Ok(())
     }
 
     /// At least the bytes of `wanted`, which starts in `run`.
@@ -93,13 +123,19 @@ impl FileBytes {
         }
         run.held = Bytes::new();
         if wanted.end - wanted.start > run.window {
-            return self.fetch(wanted, &known);
+            let bytes = self.fetch(wanted.clone(), &known, run.next.as_ref())?;
+            self.fetch_ahead(run, wanted.end)?;
+            return Ok(bytes);
         }
         let is_whole = known.is_empty() && run.range.end - run.range.start <= run.window;
         let from = if is_whole { run.range.start } else { wanted.start };
-        let to = run.range.end.min(from + run.window).min(self.0.file.bytes).max(wanted.end);
-        run.held = self.fetch(from..to, &known)?;
+        let to = match run.next.as_ref().map(Fetch::range) {
+            Some(next) if next.contains(&(wanted.end - 1)) => next.end,
+            _ => run.range.end.min(from + run.window).min(self.0.file.bytes).max(wanted.end),
+        };
+        run.held = self.fetch(from..to, &known, run.next.as_ref())?;
         run.held_from = from;
+        self.fetch_ahead(run, to)?;
         Ok(run.held.slice((wanted.start - from) as usize..))
     }
 
@@ -124,10 +160,13 @@ impl FileBytes {
 
     fn at_least(&self, Range { start, end }: Range<u64>) -> Result<Bytes> {
         let mut runs = self.0.runs.lock();
+        if !self.0.has_begun.swap(true, Relaxed) {
+            runs.iter_mut().try_for_each(|run| self.fetch_ahead(run, run.range.start))?;
+        }
         let begun = runs.partition_point(|run| run.range.start <= start);
         match runs[..begun].last_mut().filter(|run| run.range.contains(&start)) {
             Some(run) => self.read_in(run, start..end),
-            None => self.fetch(start..end, &[]),
+            None => self.fetch(start..end, &[], None),
         }
     }
 }

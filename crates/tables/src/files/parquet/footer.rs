@@ -15,11 +15,12 @@ use parquet::file::reader::ChunkReader;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::bytes::FileBytes;
+use super::footer_cache;
 use crate::Result;
 use crate::files::limits::mebibytes;
 
 /// How much of a file's end is read in the hope that it holds the whole footer.
-const TAIL: u64 = 256 << 10;
+pub const TAIL: u64 = 256 << 10;
 
 /// The type in which INT96 is read. Left alone it would be nanoseconds, which end in 2262. The name of its zone tells
 /// it from a timestamp that is stored as INT64, whose zone is `UTC` or none.
@@ -36,6 +37,15 @@ pub struct Footer {
 
 impl Footer {
     pub fn read(file: &FileInfo, max_bytes: usize) -> Result<Self> {
+        footer_cache::get_or_read(file, max_bytes, || Self::fetch(file, max_bytes))
+    }
+
+    /// What it takes in memory.
+    pub fn bytes(&self) -> usize {
+        self.metadata.metadata().memory_size() + self.fields().size()
+    }
+
+    fn fetch(file: &FileInfo, max_bytes: usize) -> Result<Self> {
         let bytes = FileBytes::new(file, std::iter::once(file.bytes.saturating_sub(TAIL)..file.bytes), TAIL as usize);
         // A file ends with its footer's length and a mark. The parser says what is wrong with one that does not.
         if let Some(start) = file.bytes.checked_sub(8)

@@ -10,6 +10,7 @@ mod decoder;
 mod encodings;
 mod flat;
 mod footer;
+pub mod footer_cache;
 mod general;
 mod leaves;
 pub mod mapping;
@@ -17,6 +18,7 @@ mod meter;
 mod options;
 mod page_index;
 mod passes;
+pub mod ranges;
 mod row_filter;
 mod row_group;
 mod sampling;
@@ -45,7 +47,7 @@ use crate::Result;
 pub use calendars::Calendars;
 pub use conversion::convert;
 use decoder::{Part, Reading, Wanted};
-pub use footer::Footer;
+pub use footer::{Footer, TAIL};
 use leaves::used_leaves;
 pub use options::{ParquetCodec, ParquetOptions, RebaseMode, RebaseModes};
 use page_index::PagePruner;
@@ -121,18 +123,12 @@ fn first_rows(footer: &Footer) -> Vec<i64> {
     groups.scan(0, |next, group| Some(std::mem::replace(next, *next + group.num_rows()))).collect()
 }
 
-pub fn read(
-    split: &Split,
-    options: &ParquetOptions,
-    request: Request<'_>,
-    task: Task,
-) -> Result<impl Iterator<Item = Result<Columns>> + use<>> {
+/// What is to be read of a split, and in which row groups.
+fn plan(split: &Split, options: &ParquetOptions, request: Request<'_>, task: &Task) -> Result<(Reading, Vec<usize>)> {
     let file = split.file.clone();
     let footer = Footer::read(&file, limits::footer_bytes(task.settings()))?;
     let calendars = Calendars::new(&footer, options);
     let groups = row_groups(&footer, &calendars, split, &request);
-    let first_rows = request.has_row_index.then(|| first_rows(&footer));
-    let pruner = PagePruner::new(request.filter, request.schema, &request.wanted);
     let filter = RowFilter::new(request.terms, request.schema, &request.wanted)?;
     let locate = |(at, (field, usage)): (usize, (Field, &ColumnUsage))| {
         let found = schema::find(footer.fields(), &field).map_err(|why| unreadable(&field, &file.path, why))?;
@@ -147,7 +143,20 @@ pub fn read(
         Ok(Wanted { field, leaves, default, is_output })
     };
     let wanted = request.wanted.into_iter().zip(&request.usage).enumerate().map(locate).collect::<Result<_>>()?;
-    let reading = Rc::new(Reading { file, footer, calendars, wanted, filter, limits: Limits::of(&task) });
+    Ok((Reading { file, footer, calendars, wanted, filter, limits: Limits::of(task) }, groups))
+}
+
+pub fn read(
+    split: &Split,
+    options: &ParquetOptions,
+    request: Request<'_>,
+    task: Task,
+) -> Result<impl Iterator<Item = Result<Columns>> + use<>> {
+    let pruner = PagePruner::new(request.filter, request.schema, &request.wanted);
+    let has_row_index = request.has_row_index;
+    let (reading, groups) = plan(split, options, request, &task)?;
+    let first_rows = has_row_index.then(|| first_rows(&reading.footer));
+    let reading = Rc::new(reading);
     Ok(groups.into_iter().flat_map(move |row_group| {
         let candidates = pruner.candidates(&reading, reading.footer.metadata.metadata().row_group(row_group)).into();
         let columns = 0..reading.wanted.len();
