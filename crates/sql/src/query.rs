@@ -72,7 +72,7 @@ async fn operators(plan: &LogicalPlan) -> Result<PhysicalPlan> {
         && let DataFusionError::External(cause) = error.find_root()
         && let Some(Intercepted(operators)) = cause.downcast_ref()
     {
-        return Ok(Arc::clone(operators));
+        return Ok(stage::prune_fields(operators)?);
     }
     Ok(outcome?)
 }

@@ -15,7 +15,8 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 use datafusion_proto::protobuf;
 use firesteel_functions::FunctionCodec;
 use firesteel_runtime::codec;
-use firesteel_types::{SparkError, error};
+use firesteel_tables::Pushdown;
+use firesteel_types::SparkError;
 use parking_lot::Mutex;
 use prost::Message;
 
@@ -62,8 +63,8 @@ impl PhysicalExtensionCodec for Codec {
         }
         let leaf = node.downcast_ref::<SourceExec>().ok_or_else(|| SparkError::unsupported(node.name()))?;
         let mut sources = self.sources.lock();
-        bytes.extend((sources.len() as u32).to_le_bytes());
-        bytes.extend(encode_schema(&leaf.schema())?);
+        let schema = Bytes::from(encode_schema(&leaf.schema())?);
+        codec::encode_into(bytes, &(sources.len(), schema, &leaf.pushdown.usage)).map_err(SparkError::new)?;
         Arc::make_mut(&mut sources).push(Arc::clone(&leaf.source));
         Ok(())
     }
@@ -79,11 +80,12 @@ impl PhysicalExtensionCodec for Codec {
             let (function, schema): (_, Bytes) = codec::decode(bytes).map_err(SparkError::new)?;
             return Ok(Arc::new(PythonExec::new(Arc::clone(input), function, Arc::new(decode_schema(&schema)?))));
         }
-        let (number, schema) = bytes.split_first_chunk().ok_or_else(|| error!("a plan's leaf is cut short"))?;
-        let source = Arc::clone(&self.sources.lock()[u32::from_le_bytes(*number) as usize]);
+        let (number, schema, usage): (usize, Bytes, _) = codec::decode(bytes).map_err(SparkError::new)?;
+        let source = Arc::clone(&self.sources.lock()[number]);
         Ok(Arc::new(SourceExec {
             task: self.task,
-            ..SourceExec::new(Arc::new(decode_schema(schema)?), source, Origin::default())
+            pushdown: Pushdown { usage, ..Pushdown::default() },
+            ..SourceExec::new(Arc::new(decode_schema(&schema)?), source, Origin::default())
         }))
     }
 

@@ -5,27 +5,34 @@
 //!   Filter: true            =>       Filter: true
 //!     Scan: s, n where n > 1           Scan: s, n where n > 1; decodes only s.a, and gives NULLs for n
 //! ```
+//!
+//! A task does this for its own plan. The driver does it first for the whole query, since a task cannot see which
+//! fields are used beyond a shuffle.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinSide, JoinType, ScalarValue};
 use datafusion::error::Result;
 use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_expr::expressions::{Column, IsNotNullExpr, IsNullExpr, Literal};
+use datafusion::physical_expr::window::StandardWindowExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::{ChildrenPropertiesMode, PhysicalExpr, ReplaceChildrenOptions};
 use firesteel_tables::ColumnUsage::{self, Fields, Unused, Whole};
 use firesteel_tables::Pushdown;
 use recursive::recursive;
 
 use super::{Source, SourceExec};
+use crate::exec::window_calls;
 use crate::plan::PhysicalPlan;
 
 type Expr = Arc<dyn PhysicalExpr>;
@@ -34,17 +41,30 @@ pub fn tell_scans(plan: PhysicalPlan) -> Result<PhysicalPlan> {
     Ok(tell(&plan, all(&plan, Whole))?.data)
 }
 
+/// As [`tell_scans`], for a whole query, unless it reads no nested column of a file.
+pub fn prune_fields(plan: &PhysicalPlan) -> Result<PhysicalPlan> {
+    let has_nested = |node: &PhysicalPlan| node.schema().fields().iter().any(|field| field.data_type().is_nested());
+    let reads_nested = plan.exists(|node| Ok(scan_of(node).is_some() && has_nested(node)))?;
+    if reads_nested { tell_scans(Arc::clone(plan)) } else { Ok(Arc::clone(plan)) }
+}
+
+fn scan_of(node: &PhysicalPlan) -> Option<&SourceExec> {
+    node.downcast_ref::<SourceExec>().filter(|leaf| matches!(*leaf.source, Source::Files(_)))
+}
+
 fn all(plan: &PhysicalPlan, usage: ColumnUsage) -> Vec<ColumnUsage> {
     vec![usage; plan.schema().fields().len()]
 }
 
 /// `usage` is that of the node's own columns.
 #[recursive]
-fn tell(node: &PhysicalPlan, usage: Vec<ColumnUsage>) -> Result<Transformed<PhysicalPlan>> {
-    if let Some(leaf) = node.downcast_ref::<SourceExec>()
-        && matches!(*leaf.source, Source::Files(_))
+fn tell(node: &PhysicalPlan, mut usage: Vec<ColumnUsage>) -> Result<Transformed<PhysicalPlan>> {
+    if let Some(leaf) = scan_of(node)
         && usage.iter().any(|usage| *usage != Whole)
     {
+        for (usage, in_query) in usage.iter_mut().zip(&leaf.pushdown.usage).filter(|(usage, _)| **usage == Whole) {
+            usage.clone_from(in_query);
+        }
         let pushdown = Pushdown { usage, ..leaf.pushdown.clone() };
         return Ok(Transformed::yes(Arc::new(SourceExec { pushdown, ..leaf.clone() })));
     }
@@ -64,6 +84,9 @@ fn of_inputs(node: &PhysicalPlan, outputs: Vec<ColumnUsage>) -> Option<Vec<Vec<C
     if let Some(join) = node.downcast_ref::<HashJoinExec>() {
         return of_join(join, outputs);
     }
+    if node.is::<UnionExec>() {
+        return Some(vec![outputs; node.children().len()]);
+    }
     let mut input = all(node.children().first()?, Unused);
     if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
         projection.expr().iter().zip(outputs).for_each(|(output, usage)| note(&output.expr, usage, &mut input));
@@ -75,8 +98,22 @@ fn of_inputs(node: &PhysicalPlan, outputs: Vec<ColumnUsage>) -> Option<Vec<Vec<C
         sort.expr().iter().for_each(|key| note(&key.expr, Whole, &mut input));
     } else if node.is::<LocalLimitExec>() || node.is::<GlobalLimitExec>() {
         input = outputs;
+    } else if let Some(unnest) = node.downcast_ref::<UnnestExec>() {
+        let [list] = unnest.list_column_indices() else { return None };
+        input = Some(outputs).filter(|outputs| outputs.len() == input.len() && list.depth == 1)?;
+        input[list.index_in_input_schema].add(Fields(BTreeMap::new()));
+    } else if let Some(calls) = window_calls(node) {
+        input = outputs.into_iter().take(input.len()).collect();
+        for call in calls {
+            // The condition of a `FILTER` clause is not among a call's expressions.
+            let is_plain = call.as_any().is::<StandardWindowExpr>();
+            let read = Some(call.all_expressions()).filter(|_| is_plain)?;
+            let read = read.args.iter().chain(&read.partition_by_exprs).chain(&read.order_by_exprs);
+            read.for_each(|expr| note(expr, Whole, &mut input));
+        }
     } else {
-        let aggregate = node.downcast_ref::<AggregateExec>().filter(|node| *node.mode() == AggregateMode::Partial)?;
+        let takes_rows = |node: &&AggregateExec| matches!(node.mode(), AggregateMode::Partial | AggregateMode::Single);
+        let aggregate = node.downcast_ref::<AggregateExec>().filter(takes_rows)?;
         let mut read = aggregate.group_expr().input_exprs();
         read.extend(aggregate.filter_expr().iter().flatten().cloned());
         for call in aggregate.aggr_expr() {

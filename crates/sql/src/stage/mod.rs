@@ -40,6 +40,7 @@ use firesteel_types::Field;
 
 use crate::exec_error::Result;
 pub use accumulator::Accumulator;
+pub use column_usage::prune_fields;
 pub use context::QueryContext;
 pub use database::DatabaseTable;
 pub use firesteel_types::size::{self, BATCH_BYTES, BATCH_ROWS, MIN_BATCH_BYTES};

@@ -62,7 +62,7 @@ pub fn push_into_scan(node: PhysicalPlan) -> Result<Transformed<PhysicalPlan>> {
         }
         bounds.push(bound);
     }
-    let pushdown = Pushdown { bounds: Some(conjunction(bounds)), terms, usage: Vec::new() };
+    let pushdown = Pushdown { bounds: Some(conjunction(bounds)), terms, ..leaf.pushdown.clone() };
     let leaf = Arc::new(SourceExec { pushdown, ..leaf.clone() });
     let filter = FilterExecBuilder::from(filter).with_predicate(conjunction(staying)).with_input(leaf).build()?;
     Ok(Transformed::yes(Arc::new(filter)))

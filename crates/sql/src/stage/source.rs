@@ -101,7 +101,7 @@ pub struct SourceExec {
     pub origin: Arc<Origin>,
     /// Whose share to read. With `None`, it reads every task's.
     pub task: Option<usize>,
-    /// What the operators above a scan of files want of it. It is set in the task.
+    /// What the operators above a scan of files want of it. Only its `usage` is known on the driver, and travels.
     pub pushdown: Pushdown,
     pub(super) properties: Arc<PlanProperties>,
 }

@@ -18,7 +18,7 @@ use parquet::file::page_index::index_reader::decode_offset_index;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use tempfile::TempDir;
 
-use crate::harness::{Engine, assert_contains, error, rows, text};
+use crate::harness::{Engine, NO_BROADCAST, assert_contains, error, rows, text};
 
 trials! {
     every_layout_gives_the_rows_that_a_filter_above_arrows_reader_gives,
@@ -244,12 +244,17 @@ fn only_the_fields_that_are_used_are_decoded() {
     let chunks = footer.row_group(0).columns().iter().filter(|chunk| chunk.column_descr().name() == "spoilt");
     let chunks = chunks.map(|chunk| chunk.byte_range()).map(|(start, bytes)| start as usize..(start + bytes) as usize);
     bench.overwrite("t", chunks, 0xFF);
+    rows(&mut bench.session, NO_BROADCAST);
 
     for (query, expected) in [
         ("SELECT count(s.a), count(s.inner.c), count_if(s IS NULL) FROM t", "15000 10000 15000"),
         ("SELECT s.inner.c FROM t WHERE s.a < 8", "1; NULL; 5; 7"),
         ("SELECT list.c FROM t WHERE id IN (0, 1, 2)", "[]; [null]; [1, 2]"),
         ("SELECT max(s.a) FROM t JOIN VALUES (5), (6) AS v(n) ON id = n", "5"),
+        ("SELECT max(x.s.a), max(y.s.inner.c) FROM t x JOIN t y ON x.id = y.s.a WHERE x.id < 10", "9 7"),
+        ("SELECT id, item.c FROM t LATERAL VIEW explode(list) AS item WHERE id < 3", "1 NULL; 2 1; 2 2"),
+        ("SELECT s.a FROM (SELECT s, rank() OVER (ORDER BY id DESC) AS place FROM t) WHERE place = 1", "29999"),
+        ("SELECT count(s.a) FROM (SELECT s FROM t UNION ALL SELECT s FROM t)", "30000"),
     ] {
         assert_eq!(text(&mut bench.session, query), expected, "{query}");
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::error::DataFusionError;
 use datafusion::physical_plan::PhysicalExpr;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
@@ -31,7 +32,7 @@ pub struct FilterTerm {
 }
 
 /// How much of a value is looked at. A reader may give NULLs for the rest.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ColumnUsage {
     /// Nothing of it.
     Unused,
