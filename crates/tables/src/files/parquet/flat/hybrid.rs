@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
+use datafusion::arrow::util::bit_chunk_iterator::UnalignedBitChunk;
 
 use super::NULL;
 use crate::files::parquet::encodings::take_varint;
@@ -103,6 +104,25 @@ impl Hybrid {
             }
         }
         Some(())
+    }
+
+    /// For levels of one bit: how many of some rows have a value.
+    pub fn count_values(&mut self, rows: Range<usize>) -> Option<u32> {
+        let mut count = 0;
+        let mut row = rows.start;
+        while row < rows.end {
+            self.seek(row)?;
+            let length = self.run.end.min(rows.end) - row;
+            count += match self.content {
+                Content::Repeated(level @ (0 | 1)) => level as usize * length,
+                Content::Repeated(_) => return None,
+                Content::Packed(start) => {
+                    UnalignedBitChunk::new(&self.bytes[start..], row - self.run.start, length).count_ones()
+                }
+            };
+            row += length;
+        }
+        Some(count as u32)
     }
 
     /// For levels of one bit: the position of each row's value, counted from `next_value`, or else a [`NULL`].

@@ -11,7 +11,6 @@ use super::NULL;
 use super::hybrid::Hybrid;
 use super::values::{Entries, Format, Picks, Piece};
 use crate::files::parquet::encodings::Sections;
-use firesteel_types::size::BATCH_ROWS;
 
 /// If fewer than one key in this many is wanted, those are unpacked one by one.
 const SPARSE: usize = 5;
@@ -84,9 +83,7 @@ impl DataPage {
 impl Levels {
     /// The positions of some rows' values, and those of all the values in the rows' span.
     fn locate(&mut self, rows: Picks, span: Range<usize>) -> Option<(Picks, Range<usize>)> {
-        for skipped in (self.next_row..span.start).step_by(BATCH_ROWS) {
-            self.runs.value_positions(skipped..span.start.min(skipped + BATCH_ROWS), &mut self.next_value)?;
-        }
+        self.next_value += self.runs.count_values(self.next_row..span.start)?;
         let first_value = self.next_value as usize;
         let all = self.runs.value_positions(span.clone(), &mut self.next_value)?;
         self.next_row = span.end;
