@@ -1,5 +1,7 @@
 //! Cuts large files and packs small ones, so that partitions are of like size.
 
+use std::borrow::Borrow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::compression;
@@ -47,12 +49,13 @@ pub struct SplitSizes {
 /// The splits of each partition, in file order. Files share a partition only if their `place` is equal. A file is
 /// cut only if `may_cut` and it is not compressed.
 pub fn plan_splits<P: PartialEq>(
-    files: &[FileInfo],
+    files: &[impl Borrow<FileInfo>],
     sizes: SplitSizes,
     may_cut: bool,
     place: impl Fn(&str) -> P,
 ) -> Vec<(P, Vec<Split>)> {
-    let total = files.iter().fold(0u64, |sum, file| sum.saturating_add(file.bytes).saturating_add(sizes.open_cost));
+    let files = files.iter().map(Borrow::<FileInfo>::borrow);
+    let total = files.clone().fold(0u64, |sum, file| sum.saturating_add(file.bytes).saturating_add(sizes.open_cost));
     let target = total.div_ceil(sizes.parallelism.max(1).into()).max(sizes.open_cost).min(sizes.max_bytes).max(1);
     let mut partitions: Vec<(P, Vec<Split>)> = Vec::new();
     let mut filled = 0u64;

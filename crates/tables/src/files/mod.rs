@@ -188,7 +188,7 @@ impl FileFormat {
     /// For each task, where it would rather run, and its splits.
     pub fn plan_splits(
         &self,
-        files: &[FileInfo],
+        files: &[impl std::borrow::Borrow<FileInfo>],
         sizes: SplitSizes,
         driver: &Driver,
     ) -> Vec<(Vec<Location>, Vec<Split>)> {

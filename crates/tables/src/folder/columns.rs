@@ -60,7 +60,7 @@ pub fn discover(spec: &TableSpec, options: &FolderOptions, engine: &dyn Engine) 
 
 /// The columns that the deepest file's folders name, with the types of all the folders' values.
 fn partition_columns(files: &[DataFile<'_>]) -> Result<Vec<Field>> {
-    let deepest = files.iter().map(|file| &file.levels).max_by_key(|levels| levels.len());
+    let deepest = files.iter().map(|file| &*file.levels).max_by_key(|levels| levels.len());
     let mut columns = Vec::new();
     for (depth, level) in deepest.into_iter().flatten().enumerate() {
         let values: BTreeSet<_> = files.iter().filter_map(|file| file.levels.get(depth)?.value.as_deref()).collect();

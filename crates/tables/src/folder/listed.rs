@@ -38,9 +38,13 @@ pub fn data_files<'a>(
         }
     }
     let names: HashSet<_> = listed.iter().map(|partition| &partition.canonical_name).collect();
-    let mut files = Vec::new();
+    let mut files: Vec<DataFile<'a>> = Vec::new();
     for info in listing.files().iter().filter(|info| info.bytes > 0) {
         let folder = parent(&info.path).unwrap_or_default();
+        if let Some(last) = files.last().filter(|last| parent(&last.info.path) == Some(folder)) {
+            files.push(DataFile { info, levels: last.levels.clone() });
+            continue;
+        }
         let mut around = std::iter::successors(Some(folder), |inner| parent(inner));
         let name = match around.find_map(|outer| Some((outer, *by_folder.get(outer)?))) {
             Some((own, name)) if own == folder => name,
@@ -57,7 +61,7 @@ pub fn data_files<'a>(
                 name
             }
         };
-        files.push(DataFile { info, levels: partitions::levels_of(name)? });
+        files.push(DataFile { info, levels: partitions::levels_of(name)?.into() });
     }
     Ok(files)
 }

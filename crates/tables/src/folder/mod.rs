@@ -9,6 +9,7 @@ mod write;
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
+use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::logical_expr::Expr;
@@ -149,12 +150,17 @@ impl FolderOptions {
     fn data_files<'a>(&self, listing: &'a Listing) -> Result<Vec<DataFile<'a>>> {
         let base = self.base_path.as_deref().map(canonical).transpose()?;
         let mut files = Vec::new();
+        let mut last_folder = None;
+        let mut levels = Rc::default();
         for (root, info) in
             listing.files_with_roots().filter(|(_, info)| info.bytes > 0 && self.filter.has_name_of(info))
         {
             let root = base.as_deref().unwrap_or(root);
-            let levels = if self.is_recursive { Vec::new() } else { partitions::levels(root, &info.path)? };
-            files.push(DataFile { info, levels });
+            let folder = (root, info.path.rsplit_once('/').map(|(folder, _)| folder));
+            if !self.is_recursive && last_folder.replace(folder) != Some(folder) {
+                levels = partitions::levels(root, &info.path)?.into();
+            }
+            files.push(DataFile { info, levels: Rc::clone(&levels) });
         }
         Ok(files)
     }
@@ -162,8 +168,8 @@ impl FolderOptions {
 
 struct DataFile<'a> {
     info: &'a FileInfo,
-    /// The folders between the table's and the file.
-    levels: Vec<Level>,
+    /// The folders between the table's and the file. A folder's files share them.
+    levels: Rc<[Level]>,
 }
 
 pub struct FolderTable {

@@ -1,7 +1,5 @@
 //! Plans a scan of a folder: leaves out the partitions that cannot pass the filters, and shares out the other files.
 
-use std::collections::HashMap;
-
 use datafusion::logical_expr::Expr;
 use firesteel_storage::input::Split;
 
@@ -21,22 +19,24 @@ pub fn plan(table: &FolderTable, filters: &[Expr], engine: &dyn Engine) -> Resul
     let kept: Vec<_> = files.iter().zip(passes).filter_map(|(file, passes)| passes.then_some(file)).collect();
     kept.iter().try_for_each(|file| file.info.check_is_not_gone())?;
 
-    let levels: HashMap<_, _> = kept.iter().map(|file| (&file.info.path, &file.levels)).collect();
-    let file_task = |split: Split| FileTask {
-        partition_values: levels[&split.file.path].iter().map(|level| level.value.clone()).collect(),
-        split,
-        deleted: Vec::new(),
-        number: 0,
+    // The splits come in the order of their files.
+    let mut at = 0;
+    let mut file_task = |split: Split| {
+        while kept[at].info.path != split.file.path {
+            at += 1;
+        }
+        let partition_values = kept[at].levels.iter().map(|level| level.value.clone()).collect();
+        FileTask { partition_values, split, deleted: Vec::new(), number: 0 }
     };
     // Spark reads a file once for each path that names it, unless it is in a partition's folder.
     let is_repeated = table.definition.table_type == TableType::View && table.definition.partitioned_by.is_empty();
     let times = |file| if is_repeated { listing.times_named(file) } else { 1 };
-    let infos: Vec<_> = kept.iter().flat_map(|file| std::iter::repeat_n(file.info.clone(), times(file.info))).collect();
+    let infos: Vec<_> = kept.iter().flat_map(|file| std::iter::repeat_n(file.info, times(file.info))).collect();
     let tasks = format.plan_splits(&infos, settings.split_sizes, engine.driver()).into_iter();
     Ok(ScanPlan {
         scan: FileScan::new(&table.definition, format, engine)?.skipping(table.options.skipped(&settings)),
         tasks: tasks
-            .map(|(hints, splits)| ScanTask { hints, files: splits.into_iter().map(file_task).collect() })
+            .map(|(hints, splits)| ScanTask { hints, files: splits.into_iter().map(&mut file_task).collect() })
             .collect(),
         files: files.len(),
         files_read: kept.len(),
