@@ -24,6 +24,7 @@ struct Moment {
 struct Counts {
     asked: Option<Moment>,
     first_job_start: Option<Moment>,
+    last_job_end: Option<Moment>,
     tasks: u64,
     list_bytes: u64,
     written_bytes: u64,
@@ -84,13 +85,13 @@ impl Usage {
         *lock(&self.counts) = Counts { asked: self.now(), ..Counts::default() };
     }
 
-    /// Planning lasts until the first job is submitted, and placing from then until now.
+    /// Planning lasts until the first job is submitted, and placing from then until the last has ended.
     pub fn report(&self, stages: &[String]) -> Value {
         let counts = lock(&self.counts);
         json!({
             "stages": stages,
             "planning": span(counts.asked, counts.first_job_start),
-            "placing": span(counts.first_job_start, self.now()),
+            "placing": span(counts.first_job_start, counts.last_job_end),
             "tasks": counts.tasks,
             "list_bytes": counts.list_bytes,
             "written_bytes": counts.written_bytes,
@@ -109,6 +110,7 @@ impl Listener for Usage {
             }
             // Unlike `JobStart`, this comes before the scheduler has launched the job's first tasks.
             Event::JobPlanned(..) if counts.first_job_start.is_none() => counts.first_job_start = self.now(),
+            Event::Scheduler(SchedulerEvent::JobEnd(..)) => counts.last_job_end = self.now(),
             Event::Scheduler(SchedulerEvent::TaskEnd(_, EndReason::Success)) => counts.tasks += 1,
             Event::TaskMetrics(_, metrics, read) => {
                 counts.list_bytes += metrics.input_bytes;

@@ -9,10 +9,12 @@ use firesteel_scheduler::{ExecutorId, Holder, MapBlock, MapLocations, TaskId};
 use prost::Message;
 
 use crate::codec;
-use crate::protocol::{Peer, Source};
+use crate::protocol::{PackedBlocks, Peer, Source};
 
 /// How many shuffles' packed tables the driver keeps.
 const KEPT_TABLES: usize = 32;
+/// How many each link remembers. A join reads two shuffles in turn.
+const RECENT_TABLES: usize = 4;
 
 /// Columns of small numbers, which take about four bytes for each map partition.
 #[derive(Message)]
@@ -73,6 +75,35 @@ impl PackedTables {
     }
 }
 
+/// The tables that went over a link last, which need not go again. Both ends see the same answers in the same order, and so
+/// keep the same list. Only the driver's answer says which table holds now, so the executor's cannot go stale.
+#[derive(Default)]
+pub struct RecentTables(VecDeque<Bytes>);
+
+impl RecentTables {
+    /// On the driver: leaves an answer's table out, if the executor has it.
+    pub fn shorten(&mut self, blocks: &mut PackedBlocks) {
+        blocks.recent = self.0.iter().position(|table| table.as_ptr_range() == blocks.table.as_ptr_range());
+        match blocks.recent {
+            Some(_) => blocks.table = Bytes::new(),
+            None => self.add(&blocks.table),
+        }
+    }
+
+    /// On the executor: puts it back.
+    pub fn restore(&mut self, blocks: &mut PackedBlocks) {
+        match blocks.recent.take() {
+            Some(place) => blocks.table = self.0.get(place).cloned().unwrap_or_default(),
+            None => self.add(&blocks.table),
+        }
+    }
+
+    fn add(&mut self, table: &Bytes) {
+        self.0.truncate(RECENT_TABLES - 1);
+        self.0.push_front(table.clone());
+    }
+}
+
 /// An unpacked table. Each size is rounded up, to less than twice what it was.
 pub struct MapTable {
     pub locations: MapLocations,
@@ -104,6 +135,24 @@ impl MapTable {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_table_goes_over_a_link_again_only_after_four_others() {
+        let tables: Vec<_> = (0..5).map(|number| Bytes::from(vec![number])).collect();
+        let mut driver = RecentTables::default();
+        let mut executor = RecentTables::default();
+
+        let is_sent = [0, 1, 0, 1, 2, 3, 4, 1, 0].map(|number| {
+            let mut blocks = PackedBlocks { table: tables[number].clone(), recent: None, non_empty: Bytes::new() };
+            driver.shorten(&mut blocks);
+            let is_sent = !blocks.table.is_empty();
+            executor.restore(&mut blocks);
+            assert_eq!(blocks.table, tables[number]);
+            is_sent
+        });
+
+        assert_eq!(is_sent, [true, true, false, false, true, true, true, false, true]);
+    }
 
     #[test]
     fn a_table_is_packed_once_and_comes_back_with_its_sizes_rounded_up() {

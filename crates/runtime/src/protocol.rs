@@ -73,6 +73,9 @@ pub enum Question {
 pub struct PackedBlocks {
     /// A [`MapTable`](crate::map_table::MapTable).
     pub table: Bytes,
+    /// If this is set, `table` was left out, since it is at this place among the link's
+    /// [recent ones](crate::map_table::RecentTables).
+    pub recent: Option<usize>,
     /// The bitmap's words, in little-endian order.
     pub non_empty: Bytes,
 }

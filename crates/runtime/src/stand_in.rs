@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use crate::backend::{Assignment, CREDENTIALS_ENV, EXECUTOR_ENV};
 use crate::event::TaskMetrics;
 use crate::executor::{from_json, next};
-use crate::map_table::MapTable;
+use crate::map_table::{MapTable, RecentTables};
 use crate::protocol::{Answer, Hello, PackedBlocks, PayloadKey, Question, TaskReport, ToDriver, ToExecutor};
 use crate::transport::{self, Credentials, Link, Outgoing};
 use crate::{AccumulatorId, Error, Result, Settings, shipping};
@@ -75,6 +75,7 @@ async fn stand_in(executor: ExecutorId, mut link: Link<ToDriver, ToExecutor>, sh
     let Ok(ToExecutor::Welcome(welcome)) = next(&mut link.incoming).await else { return Ok(()) };
     let mut heartbeat = tokio::time::interval(Settings::new(welcome.settings, welcome.in_cluster)?.heartbeat);
     let mut asking = HashMap::new();
+    let mut tables = RecentTables::default();
     loop {
         let message = tokio::select! {
             _ = heartbeat.tick() => {
@@ -99,8 +100,9 @@ async fn stand_in(executor: ExecutorId, mut link: Link<ToDriver, ToExecutor>, sh
             }
             Ok(ToExecutor::Answer(number, Answer::MapBlocks(blocks))) => {
                 let (description, mut task) = asking.remove(&number).ok_or_else(|| Error::msg("nobody asked"))?;
-                task.metrics.shuffle_sources =
-                    shared.sources(blocks.map_err(|failure| Error::msg(failure.message))?)?;
+                let mut blocks = blocks.map_err(|failure| Error::msg(failure.message))?;
+                tables.restore(&mut blocks);
+                task.metrics.shuffle_sources = shared.sources(blocks)?;
                 report(&link.outgoing, &description, task);
             }
             Ok(_) => {}

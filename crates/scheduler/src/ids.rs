@@ -65,11 +65,25 @@ named! {
 
 /// Something that has the bytes of a map output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+// A reducer reports a thousand of these in a large cluster, and the name of a variant costs more than the number.
+#[serde(from = "Option<ExecutorId>", into = "Option<ExecutorId>")]
 pub enum Holder {
     /// The executor that wrote it, or one that copied it.
     Executor(ExecutorId),
     /// The store at `spark.firesteel.shuffle.backupPath`.
     Backup,
+}
+
+impl From<Option<ExecutorId>> for Holder {
+    fn from(executor: Option<ExecutorId>) -> Self {
+        executor.map_or(Self::Backup, Self::Executor)
+    }
+}
+
+impl From<Holder> for Option<ExecutorId> {
+    fn from(holder: Holder) -> Self {
+        if let Holder::Executor(executor) = holder { Some(executor) } else { None }
+    }
 }
 
 /// A moment, as the time since the driver started.

@@ -10,7 +10,8 @@ use foldhash::HashMap;
 
 use super::inbox::Connection;
 use crate::event::ShuffleRead;
-use crate::protocol::{Hello, Peer, Source, ToExecutor};
+use crate::map_table::RecentTables;
+use crate::protocol::{Answer, Hello, Peer, Source, ToExecutor};
 
 struct Live {
     connection: Connection,
@@ -19,6 +20,7 @@ struct Live {
     silent: Duration,
     /// Messages that go with the next one, or at the next tick.
     deferred: Vec<ToExecutor>,
+    tables: RecentTables,
 }
 
 impl Live {
@@ -26,7 +28,10 @@ impl Live {
         self.deferred.drain(..).for_each(|message| self.connection.outgoing.send(message));
     }
 
-    fn send(&mut self, message: ToExecutor) {
+    fn send(&mut self, mut message: ToExecutor) {
+        if let ToExecutor::Answer(_, Answer::MapBlocks(Ok(blocks))) = &mut message {
+            self.tables.shorten(blocks);
+        }
         self.flush();
         self.connection.outgoing.send(message);
     }
@@ -54,6 +59,7 @@ impl Executors {
                     address: hello.address,
                     silent: Duration::ZERO,
                     deferred: Vec::new(),
+                    tables: RecentTables::default(),
                 },
             );
             self.nodes.insert(hello.executor, hello.node.clone());

@@ -26,6 +26,7 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
 use crate::Settings;
+use crate::map_table::RecentTables;
 use crate::protocol::{Answer, Fetch, Hello, PayloadKey, Peer, Question, ToDriver, ToExecutor};
 use crate::transport::{Allowance, Arrival, Fetched, Link, Outgoing, Peers, Unreadable};
 pub use accumulators::accumulate;
@@ -111,6 +112,7 @@ struct Executor {
     shared: Arc<Shared>,
     pool: Pool,
     stages: HashMap<PayloadKey, Arc<Stage>>,
+    tables: RecentTables,
 }
 
 /// Serves the driver at the other end of `link` until it says goodbye. Dropping the future ends the executor too.
@@ -153,7 +155,8 @@ pub(crate) async fn serve(mut link: Link<ToDriver, ToExecutor>, setup: Setup) ->
         last_question: AtomicU64::new(0),
         unanswered: Mutex::default(),
     });
-    let mut executor = Executor { pool: Pool::start(&shared)?, shared, stages: HashMap::new() };
+    let mut executor =
+        Executor { pool: Pool::start(&shared)?, shared, stages: HashMap::new(), tables: RecentTables::default() };
     let mut is_leaving = false;
     loop {
         tokio::select! {
@@ -207,7 +210,10 @@ impl Executor {
                     killed.cancel();
                 }
             }
-            ToExecutor::Answer(number, answer) => {
+            ToExecutor::Answer(number, mut answer) => {
+                if let Answer::MapBlocks(Ok(blocks)) = &mut answer {
+                    self.tables.restore(blocks);
+                }
                 if let Some(asker) = shared.unanswered.lock().remove(&number) {
                     // The task may have been killed since it asked.
                     let _ = asker.send(answer);

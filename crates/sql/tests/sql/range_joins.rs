@@ -27,7 +27,7 @@ const CONDITIONS: [&str; 12] = [
     "a.lo >= b.lo AND (b.hi IS NULL OR a.lo < b.hi)",
     "a.n BETWEEN b.n - 2 AND b.n + 1",
     "a.n - 1 < b.n AND b.n <= a.n + 3 AND a.lo < b.hi",
-    "a.n > 0 AND b.n > 0 AND 100 DIV a.n BETWEEN 100 DIV b.n AND b.n",
+    "a.n > 5 AND 100 DIV (a.n + 1) BETWEEN 100 DIV (b.n + 1) AND b.n",
     "a.lo < b.lo OR a.hi > b.hi AND a.n = 3",
 ];
 
@@ -105,7 +105,22 @@ fn a_bound_that_overflows_fails_the_join_on_either_side() {
     }
 }
 
+/// DataFusion's own plan fails here, since it computes the bounds below the join.
+fn a_bound_that_fails_only_in_rows_which_the_condition_rules_out_does_no_harm() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    for (left, right) in [(100, 1000), (1000, 100)] {
+        let query = format!(
+            "SELECT count(*), count(b.id) FROM range({left}) a FULL JOIN range({right}) b ON a.id > 0 AND 60 DIV a.id > b.id"
+        );
+        let pairs: i64 = (1..=60).map(|id| 60 / id).sum();
+        let expected = format!("{} {}", pairs + (left - 60) + (right - 60), pairs + (right - 60));
+        assert_eq!(text(&mut session, &query), expected, "{query}");
+    }
+}
+
 trials!(
+    a_bound_that_fails_only_in_rows_which_the_condition_rules_out_does_no_harm,
     random_joins_give_what_every_pair_gives,
     pairs_outside_the_bounds_are_not_tried,
     a_bound_that_overflows_fails_the_join_on_either_side,

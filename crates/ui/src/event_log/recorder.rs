@@ -265,10 +265,11 @@ impl Recorder {
         let mut by_zone = BTreeMap::new();
         for &(source, bytes) in &metrics.shuffle_sources {
             if let Holder::Executor(source) = source {
-                *by_zone.entry(self.zone(source).unwrap_or_default()).or_default() += bytes;
+                let zone = self.places.get(&source).and_then(|(_, zone)| zone.as_ref());
+                *by_zone.entry(zone).or_default() += bytes;
             }
         }
-        own.by_zone = by_zone;
+        own.by_zone = by_zone.into_iter().map(|(zone, bytes)| (zone.cloned().unwrap_or_default(), bytes)).collect();
         own.other_zone = read.other_zone;
         own.backup = read.backup;
         let operators = metrics.operators.iter().filter(|(place, ..)| (*place as usize) < MAX_OPERATORS);

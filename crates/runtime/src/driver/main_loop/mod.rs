@@ -33,6 +33,8 @@ use departures::Drain;
 const TICK: Duration = Duration::from_millis(250);
 /// How often the log says that jobs are waiting with no executor at all.
 const STARVED_WARNING: Duration = Duration::from_secs(30);
+/// How many messages are handled between two looks at the timers and the backend.
+const MESSAGES_AT_ONCE: usize = 32;
 /// How long a backend may take to remove its executors.
 const BACKEND_STOP: Duration = Duration::from_secs(20);
 
@@ -110,7 +112,8 @@ impl MainLoop {
     pub async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) {
         let mut tick = tokio::time::interval_at(self.started + TICK, TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
+        let mut messages = Vec::new();
+        'running: loop {
             let deadline = self.scheduler.next_deadline().and_then(|time| self.started.checked_add(time.0));
             tokio::select! {
                 // Reports come first, so that zones are known before the executors in them.
@@ -123,10 +126,15 @@ impl MainLoop {
                 }
                 _ = tick.tick() => self.on_tick(),
                 Some(()) = async { tokio::time::sleep_until(deadline?).await; Some(()) } => self.feed(Input::Tick),
-                message = inbox.recv() => match message {
-                    Some(Message::Stop) | None => break,
-                    Some(message) => self.on_message(message),
+                count = inbox.recv_many(&mut messages, MESSAGES_AT_ONCE) => if count == 0 {
+                    break;
                 },
+            }
+            for message in messages.drain(..) {
+                match message {
+                    Message::Stop => break 'running,
+                    message => self.on_message(message),
+                }
             }
         }
         drop(inbox);
@@ -283,6 +291,7 @@ impl MainLoop {
             Question::MapBlocks(shuffle, reducers) => {
                 Answer::MapBlocks(self.scheduler.map_blocks(shuffle, reducers).map(|blocks| PackedBlocks {
                     table: self.map_tables.get(blocks.locations, |executor| self.executors.peer(executor)),
+                    recent: None,
                     non_empty: blocks.non_empty.into_iter().flat_map(u64::to_le_bytes).collect(),
                 }))
             }
