@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use crate::optimizer;
-use crate::optimizer::Rules;
+use crate::optimizer::{JoinRows, Rules};
 use datafusion::config::ConfigOptions;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SessionState, SessionStateBuilder};
@@ -103,7 +103,9 @@ impl Planner<'_> {
         if rules == Rules::All {
             plan = optimizer::rearrange(plan, self.hinted)?;
         }
-        self.plan_stages(&operators(&optimizer::finish(plan)?).await?).await
+        let join_rows = JoinRows::of(&plan);
+        let operators = operators(&optimizer::finish(plan)?).await?;
+        self.knowing(&join_rows).plan_stages(&operators).await
     }
 
     /// The whole query as one task, with the operators that DataFusion itself chooses.

@@ -1,5 +1,8 @@
 //! Guesses the rows of a logical plan from the statistics of its tables.
 
+use std::collections::HashMap;
+
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan};
 use firesteel_tables::{ColumnStatistics, Statistics};
 use recursive::recursive;
@@ -42,8 +45,31 @@ pub fn share_of_pairs(left: &Keyed, right: &Keyed) -> f64 {
     1.0 / each.fold(together, f64::max).max(1.0)
 }
 
-fn of_join(join: &Join) -> Option<Statistics> {
-    let (mut left, mut right) = (estimate(&join.left)?, estimate(&join.right)?);
+/// The guessed rows on the left and the right of each join of a plan. A join is known by the names of its keys, which it
+/// keeps in DataFusion's operators.
+#[derive(Default)]
+pub struct JoinRows(HashMap<Vec<String>, [f64; 2]>);
+
+impl JoinRows {
+    pub fn of(plan: &LogicalPlan) -> Self {
+        let mut joins = Self::default();
+        if plan.exists(|step| Ok(matches!(step, LogicalPlan::Join(_)))).unwrap_or(false) {
+            estimate_noting(plan, &mut joins);
+        }
+        joins
+    }
+
+    /// `keys` has the left and the right key of each pair in turn.
+    pub fn get(&self, keys: &[String]) -> Option<[f64; 2]> {
+        self.0.get(keys).copied()
+    }
+}
+
+fn of_join(join: &Join, joins: &mut JoinRows) -> Option<Statistics> {
+    let (left, right) = (estimate_noting(&join.left, joins), estimate_noting(&join.right, joins));
+    let (mut left, mut right) = (left?, right?);
+    let names = join.on.iter().flat_map(|(left, right)| [left, right]).map(|key| Some(key.try_as_col()?.name.clone()));
+    joins.0.extend(names.collect::<Option<_>>().map(|names| (names, [left.rows, right.rows])));
     let keyed = |plan: &LogicalPlan, statistics: &Statistics, key: fn(&(Expr, Expr)) -> &Expr| {
         let input = Input { schema: plan.schema(), statistics };
         Keyed { rows: statistics.rows, keys: join.on.iter().map(|pair| distinct(key(pair), input)).collect() }
@@ -68,8 +94,8 @@ fn of_join(join: &Join) -> Option<Statistics> {
     Some(with_rows(left, rows))
 }
 
-fn of_union(arms: &[&LogicalPlan]) -> Option<Statistics> {
-    let arms = arms.iter().map(|arm| estimate(arm)).collect::<Option<Vec<_>>>()?;
+fn of_union(arms: &[&LogicalPlan], joins: &mut JoinRows) -> Option<Statistics> {
+    let arms = arms.iter().map(|arm| estimate_noting(arm, joins)).collect::<Option<Vec<_>>>()?;
     arms.into_iter().reduce(|all, arm| {
         let either = |(own, other): (Option<ColumnStatistics>, Option<ColumnStatistics>)| {
             Some(ColumnStatistics { distinct: own?.distinct.max(other?.distinct), bounds: None })
@@ -102,13 +128,17 @@ fn of_step(plan: &LogicalPlan, input: Input<'_>) -> Statistics {
 }
 
 /// `None` if one of the plan's tables has no statistics.
-#[recursive]
 pub fn estimate(plan: &LogicalPlan) -> Option<Statistics> {
+    estimate_noting(plan, &mut JoinRows::default())
+}
+
+#[recursive]
+fn estimate_noting(plan: &LogicalPlan, joins: &mut JoinRows) -> Option<Statistics> {
     let mut statistics = match (plan, &plan.inputs()[..]) {
         (LogicalPlan::TableScan(scan), _) => stage::statistics(scan)?,
-        (LogicalPlan::Join(join), _) => of_join(join)?,
-        (LogicalPlan::Union(_), arms) => of_union(arms)?,
-        (_, [input]) => of_step(plan, Input { schema: input.schema(), statistics: &estimate(input)? }),
+        (LogicalPlan::Join(join), _) => of_join(join, joins)?,
+        (LogicalPlan::Union(_), arms) => of_union(arms, joins)?,
+        (_, [input]) => of_step(plan, Input { schema: input.schema(), statistics: &estimate_noting(input, joins)? }),
         _ => Statistics { rows: plan.max_rows()? as f64, columns: Vec::new() },
     };
     statistics.columns.resize(plan.schema().fields().len(), None);

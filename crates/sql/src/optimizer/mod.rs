@@ -8,9 +8,10 @@ mod join_order;
 mod json_paths;
 mod long_lists;
 mod pushdown;
-pub(crate) mod repeats;
+mod repeats;
 mod selectivity;
 mod shapes;
+pub(crate) mod uses;
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
@@ -28,7 +29,7 @@ use firesteel_functions::constants::{Constants, MAX_LITERAL_BYTES};
 use firesteel_functions::evaluation::{Rewritten, any, guard};
 use firesteel_types::{Result, SparkType, refuse, size_limit};
 
-pub(crate) use estimates::estimate;
+pub(crate) use estimates::{JoinRows, estimate};
 use pushdown::SafePushDownFilter;
 pub(crate) use shapes::Shapes;
 

@@ -18,28 +18,28 @@ use datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, TableReference};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, TableProviderFilterPushDown, TableScan, TableType, ident,
+    Expr, LogicalPlan, LogicalPlanBuilder, Projection, TableProviderFilterPushDown, TableType,
 };
 use firesteel_functions::python::needs_task;
 use firesteel_types::error;
+use recursive::recursive;
 
 use super::shapes::{Shape, Shapes, is_self_contained};
 use crate::plan::PhysicalPlan;
 
 /// One use of a repeated part. Its columns are named by their positions.
 #[derive(Debug)]
-struct Repeat {
-    shape: Shape,
-    plan: LogicalPlan,
+pub(super) struct Repeat {
+    pub shape: Shape,
+    pub plan: LogicalPlan,
     /// From how many uses on it pays to keep the rows.
-    least_uses: usize,
+    pub least_uses: usize,
 }
 
-fn position(column: &Column) -> Option<usize> {
+pub(super) fn position(column: &Column) -> Option<usize> {
     column.name.parse().ok()
 }
 
@@ -140,10 +140,23 @@ impl Census {
         let least_uses = least_uses(plan, costs).filter(|&least| uses >= least)?;
         Some(Repeat { shape, plan: plan.clone(), least_uses })
     }
+
+    /// `tables` counts those that have been made, each of which needs a name of its own.
+    #[recursive]
+    fn with_tables(&self, plan: LogicalPlan, tables: &mut usize) -> Result<Transformed<LogicalPlan>> {
+        plan.transform_down_with_subqueries(|part| {
+            let Some(mut repeat) = self.repeat(&part) else { return Ok(Transformed::no(part)) };
+            repeat.plan = repeat.plan.map_children(|input| self.with_tables(input, tables))?.data;
+            *tables += 1;
+            let name = TableReference::bare(format!("repeat#{tables}"));
+            let scan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(repeat)), None)?.build()?;
+            Ok(Transformed::new(renamed(scan, 0.., part.schema())?, true, TreeNodeRecursion::Jump))
+        })
+    }
 }
 
-/// The plan with a table for each of its outermost repeated parts. `None` if it has none.
-pub fn mark(plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
+/// The plan with a table for each of its repeated parts. Those may have such tables in turn.
+pub fn mark(plan: &LogicalPlan) -> Result<LogicalPlan> {
     let mut costly = 0;
     let mut subqueries = Vec::new();
     plan.apply_with_subqueries(|part| {
@@ -155,94 +168,10 @@ pub fn mark(plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
         Ok(TreeNodeRecursion::Continue)
     })?;
     if costly < 2 {
-        return Ok(None);
+        return Ok(plan.clone());
     }
     let mut census = Census::default();
     census.add(plan, false);
     subqueries.iter().for_each(|query| census.add(query, true));
-
-    let mut marked = 0;
-    let with_tables = plan.clone().transform_down_with_subqueries(|part| {
-        let Some(repeat) = census.repeat(&part) else { return Ok(Transformed::no(part)) };
-        marked += 1;
-        let name = TableReference::bare(format!("repeat#{marked}"));
-        let scan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(repeat)), None)?.build()?;
-        Ok(Transformed::new(renamed(scan, 0.., part.schema())?, true, TreeNodeRecursion::Jump))
-    })?;
-    Ok((marked > 0).then_some(with_tables.data))
-}
-
-/// The uses of a repeated part that want the same rows. Each column is thus computed only for rows that some use wants
-/// it for, so nothing fails that would not have failed otherwise.
-pub struct Uses {
-    shape: Shape,
-    plan: LogicalPlan,
-    least_uses: usize,
-    filters: Vec<Expr>,
-    /// The positions of the columns that any of them reads, in order.
-    pub columns: Vec<usize>,
-    count: usize,
-}
-
-/// The positions of the columns that a scan gives.
-pub fn columns_of(scan: &TableScan) -> Vec<usize> {
-    scan.projection.clone().unwrap_or_else(|| (0..scan.projected_schema.fields().len()).collect())
-}
-
-fn map_columns(expr: Expr, change: impl Fn(Column) -> Expr) -> Result<Expr> {
-    let changed = expr.transform_up(|part| match part {
-        Expr::Column(column) => Ok(Transformed::yes(change(column))),
-        other => Ok(Transformed::no(other)),
-    });
-    Ok(changed?.data)
-}
-
-impl Uses {
-    /// The rows that a scan wants, with no use counted yet. `None` if it is not of a repeated part.
-    pub fn of(scan: &TableScan) -> Result<Option<Self>> {
-        let Ok(provider) = source_as_provider(&scan.source) else { return Ok(None) };
-        let Some(&Repeat { shape, ref plan, least_uses }) = provider.downcast_ref() else { return Ok(None) };
-        let unqualified = |filter: &Expr| map_columns(filter.clone(), |column| ident(column.name));
-        let filters = scan.filters.iter().map(unqualified).collect::<Result<_>>()?;
-        Ok(Some(Self { shape, plan: plan.clone(), least_uses, filters, columns: Vec::new(), count: 0 }))
-    }
-
-    pub fn have_rows_of(&self, other: &Self) -> bool {
-        self.shape == other.shape && self.filters == other.filters
-    }
-
-    /// All the uses in a plan that has been marked and then optimized.
-    pub fn in_plan(plan: &LogicalPlan) -> Result<Vec<Self>> {
-        let mut all: Vec<Self> = Vec::new();
-        plan.apply(|part| {
-            let LogicalPlan::TableScan(scan) = part else { return Ok(TreeNodeRecursion::Continue) };
-            let Some(own) = Self::of(scan)? else { return Ok(TreeNodeRecursion::Continue) };
-            let at = all.iter().position(|uses| uses.have_rows_of(&own)).unwrap_or_else(|| {
-                all.push(own);
-                all.len() - 1
-            });
-            all[at].count += 1;
-            all[at].columns.extend(columns_of(scan));
-            all[at].columns.sort_unstable();
-            all[at].columns.dedup();
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        Ok(all)
-    }
-
-    pub fn are_worth_keeping(&self) -> bool {
-        self.count >= self.least_uses
-    }
-
-    /// A plan, not yet optimized, that gives their rows and columns.
-    pub fn plan(&self) -> Result<LogicalPlan> {
-        let column = |at: usize| Expr::from(self.plan.schema().qualified_field(at));
-        let mut plan = self.plan.clone();
-        if let Some(condition) = conjunction(self.filters.iter().cloned()) {
-            let condition = map_columns(condition, |named| position(&named).map_or(Expr::Column(named), column))?;
-            plan = LogicalPlan::Filter(Filter::try_new(condition, Arc::new(plan))?);
-        }
-        let outputs = self.columns.iter().copied().map(column).collect();
-        Ok(LogicalPlan::Projection(Projection::try_new(outputs, Arc::new(plan))?))
-    }
+    Ok(census.with_tables(plan.clone(), &mut 0)?.data)
 }

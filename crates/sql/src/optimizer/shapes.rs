@@ -11,8 +11,9 @@ use recursive::recursive;
 
 use crate::stage::{self, TableIdentity};
 
-/// Plans with the same shape give the same rows, with their columns in the same order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Plans with the same shape give the same rows, with their columns in the same order. A plan's shape is greater than
+/// those of its parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Shape(usize);
 
 /// What a step says besides its expressions.

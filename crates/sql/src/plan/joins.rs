@@ -12,6 +12,7 @@
 use std::sync::Arc;
 
 use datafusion::common::{JoinType, NullEquality};
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::aggregates::AggregateExec;
@@ -126,7 +127,11 @@ impl Planner<'_> {
             keys.iter().flat_map(collect_columns).any(|column| self.hinted.contains(column.name()))
         };
         let inputs = join.inputs();
+        let name = |key: &KeyExpr| Some(key.downcast_ref::<Column>()?.name().to_owned());
+        let names: Option<Vec<_>> = exec.on().iter().flat_map(|(left, right)| [left, right]).map(name).collect();
+        let rows = names.and_then(|names| self.join_rows?.get(&names));
         let facts = JoinFacts {
+            guessed_rows: rows.map(|[left, right]| Sides::new(left as u64, right as u64)),
             kind: join.kind,
             is_hinted: keys.as_ref().map(is_hinted),
             is_filtered: inputs.map(|input| contains(input, &|node| node.is::<FilterExec>() || node.fetch().is_some())),

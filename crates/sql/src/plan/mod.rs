@@ -54,6 +54,7 @@ use futures::future::LocalBoxFuture;
 
 use crate::exec::window_calls;
 use crate::exec_error::Result;
+use crate::optimizer::JoinRows;
 use crate::stage::{Branch, Origin, PreparedStage, QueryContext, Sink, SourceExec, StageRunner, row_bytes};
 pub use cached::CachedRows;
 use choices::Tuning;
@@ -101,18 +102,24 @@ pub struct Planner<'a> {
     tuning: Tuning,
     /// The columns of the relations that have a broadcast hint.
     pub hinted: &'a HashSet<String>,
+    join_rows: Option<&'a JoinRows>,
     /// Whether to run nothing and take guesses for measured sizes, as `EXPLAIN` does.
     is_dry: bool,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(context: &'a QueryContext, hinted: &'a HashSet<String>) -> Self {
-        Self { runner: StageRunner::new(context), tuning: Tuning::of(context), hinted, is_dry: false }
+        Self { runner: StageRunner::new(context), tuning: Tuning::of(context), hinted, join_rows: None, is_dry: false }
     }
 
     /// A planner that lists the stages and runs none.
     pub fn dry(context: &'a QueryContext, hinted: &'a HashSet<String>) -> Self {
         Self { is_dry: true, ..Self::new(context, hinted) }
+    }
+
+    /// The same planner, for a plan whose joins have these estimates.
+    pub fn knowing<'p>(&'p self, join_rows: &'p JoinRows) -> Planner<'p> {
+        Planner { runner: self.runner.clone(), join_rows: Some(join_rows), ..*self }
     }
 
     pub fn context(&self) -> &'a QueryContext {

@@ -1,4 +1,4 @@
-//! Computes a [repeated part](repeats) of a query once, and keeps its rows on the executors for each use to read.
+//! Computes a repeated part of a query once, and keeps its rows on the executors for each use to read.
 //!
 //! ```text
 //! Union                      Stage 2   Read stage 1, for each arm
@@ -9,16 +9,15 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use firesteel_tables::Statistics;
+use firesteel_types::refuse;
 
 use super::cached::only_columns;
-use super::concurrency::recursive_future;
 use super::{PhysicalPlan, Planner};
 use crate::exec_error::Result;
-use crate::optimizer::repeats::{self, Uses, columns_of, renamed};
-use crate::optimizer::{self, Rules, estimate};
+use crate::optimizer::uses::{Uses, fill_in, simplify_in_parts};
+use crate::optimizer::{Rules, estimate};
 use crate::stage::{Accumulator, LeafTable, Origin, SourceExec, table_source};
 
 #[derive(Debug)]
@@ -45,24 +44,34 @@ impl LeafTable for KeptRows {
 impl Planner<'_> {
     /// A plan after the optimizer's rules. The repeated parts that are worth keeping have been computed.
     pub async fn simplify_and_reuse(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        let Some(marked) = repeats::mark(&plan)? else { return Ok(optimizer::simplify(plan, Rules::All)?) };
-        let simple = optimizer::simplify(marked, Rules::All)?;
-        let all_uses = Uses::in_plan(&simple)?;
-        let rows_for = async |planner: &Self, uses: &Uses| {
-            let rows = recursive_future(planner.simplify_and_reuse(uses.plan()?)).await?;
-            if uses.are_worth_keeping() { planner.keep_rows(rows).await } else { Ok(rows) }
-        };
-        let inputs = self.all_at_once(all_uses.iter().collect(), rows_for).await?;
-
-        let filled = simple.transform_up(|part| {
-            let LogicalPlan::TableScan(scan) = &part else { return Ok(Transformed::no(part)) };
-            let found =
-                Uses::of(scan)?.and_then(|own| all_uses.iter().zip(&inputs).find(|(uses, _)| uses.have_rows_of(&own)));
-            let Some((uses, input)) = found else { return Ok(Transformed::no(part)) };
-            let positions = columns_of(scan).into_iter().map(|at| uses.columns.partition_point(|&other| other < at));
-            renamed(input.clone(), positions, &scan.projected_schema).map(Transformed::yes)
-        });
-        Ok(filled?.data)
+        let (simple, mut waiting) = simplify_in_parts(&plan)?;
+        let mut ready = Vec::new();
+        // Each round takes the parts that read only those of earlier rounds.
+        loop {
+            if let Some(whole) = fill_in(&simple, &ready)? {
+                return Ok(whole);
+            }
+            let mut round = Vec::new();
+            for mut uses in std::mem::take(&mut waiting) {
+                match fill_in(&uses.plan, &ready)? {
+                    Some(whole) => {
+                        uses.plan = whole;
+                        round.push(uses);
+                    }
+                    None => waiting.push(uses),
+                }
+            }
+            if round.is_empty() {
+                refuse!(Internal, "a repeated part of the plan has no rows");
+            }
+            let keep_if_it_pays = async |planner: &Self, mut uses: Uses| {
+                if uses.are_worth_keeping() {
+                    uses.plan = planner.keep_rows(uses.plan).await?;
+                }
+                Ok(uses)
+            };
+            ready.extend(self.all_at_once(round, keep_if_it_pays).await?);
+        }
     }
 
     /// Runs a simplified plan, and gives a scan of its rows.

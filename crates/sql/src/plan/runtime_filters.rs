@@ -20,6 +20,7 @@ use datafusion::physical_plan::union::UnionExec;
 use recursive::recursive;
 
 use super::fragment::{columns, position};
+use super::key_sets::is_plain;
 use super::pending_filters::PendingFilter;
 use super::rerun::{is_positional, is_unseeded};
 use super::sides::{Side, Sides, can_broadcast, can_drop_unmatched, gives_both};
@@ -31,19 +32,22 @@ use crate::stage::SourceExec;
 /// so no operator on the way sees a part of a group.
 #[recursive]
 pub fn push_down(plan: &PhysicalPlan, keys: &[KeyExpr], filter: &PendingFilter) -> Result<PhysicalPlan> {
-    let key_positions: Option<Vec<usize>> = keys.iter().map(position).collect();
-    let pushed = match key_positions {
-        Some(positions) if !is_unseeded(plan) && !is_positional(plan) && plan.fetch().is_none() => {
-            push_through(plan, &positions, filter)?
-        }
-        _ => None,
-    };
+    let can_pass = keys.iter().all(is_plain) && !is_unseeded(plan) && !is_positional(plan) && plan.fetch().is_none();
+    let pushed = if can_pass { push_through(plan, keys, filter)? } else { None };
     pushed.map_or_else(|| filter.above(Arc::clone(plan), keys), Ok)
 }
 
-/// The expressions at these positions, if all are there and give the same value each time.
-fn pick(expressions: &[KeyExpr], positions: &[usize]) -> Option<Vec<KeyExpr>> {
-    positions.iter().map(|&at| expressions.get(at).filter(|key| !is_volatile(key)).cloned()).collect()
+/// Keys that are [plain](is_plain), with the column at each position from `first` on replaced by one of `expressions`.
+/// `None` unless all are there and give the same value each time.
+fn in_terms_of(expressions: &[KeyExpr], first: usize, keys: &[KeyExpr]) -> Option<Vec<KeyExpr>> {
+    let replacement = |column: &KeyExpr| {
+        expressions.get(position(column)?.checked_sub(first)?).filter(|it| !is_volatile(it)).cloned()
+    };
+    let moved = |key: &KeyExpr| match key.children()[..] {
+        [column] => Arc::clone(key).with_new_children(vec![replacement(column)?]).ok(),
+        _ => replacement(key),
+    };
+    keys.iter().map(moved).collect()
 }
 
 fn output_columns(plan: &PhysicalPlan) -> Vec<KeyExpr> {
@@ -57,31 +61,31 @@ fn is_filtered_leaf(mut plan: &PhysicalPlan) -> bool {
     plan.is::<SourceExec>()
 }
 
-/// Moves a filter on an operator's output columns, at `positions`, to its input. `None` if that would change the rows.
-fn push_through(node: &PhysicalPlan, positions: &[usize], filter: &PendingFilter) -> Result<Option<PhysicalPlan>> {
+/// Moves a filter on an operator's output columns to its input. `None` if that would change the rows.
+fn push_through(node: &PhysicalPlan, keys: &[KeyExpr], filter: &PendingFilter) -> Result<Option<PhysicalPlan>> {
     let beneath = |node: &PhysicalPlan, keys: Option<Vec<KeyExpr>>| {
         keys.map(|keys| with_inputs(node, [push_down(node.children()[0], &keys, filter)?])).transpose()
     };
     if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
         let outputs: Vec<KeyExpr> = projection.expr().iter().map(|output| Arc::clone(&output.expr)).collect();
-        beneath(node, pick(&outputs, positions))
+        beneath(node, in_terms_of(&outputs, 0, keys))
     } else if let Some(other_filter) = node.downcast_ref::<FilterExec>() {
         // A scan skips row groups by the filter that is right above it, so nothing may come between them.
         let can_pass = other_filter.projection().is_none() && !is_filtered_leaf(node);
-        beneath(node, pick(&output_columns(node), positions).filter(|_| can_pass))
+        beneath(node, can_pass.then(|| keys.to_vec()))
     } else if node.is::<UnionExec>() {
         let in_arm = |arm: &PhysicalPlan| {
-            let keys = pick(&output_columns(arm), positions);
+            let keys = in_terms_of(&output_columns(arm), 0, keys);
             keys.map_or_else(|| Ok(Arc::clone(arm)), |keys| push_down(arm, &keys, filter))
         };
         Ok(Some(UnionExec::try_new(node.children().into_iter().map(in_arm).collect::<Result<_>>()?)?))
     } else if let Some(last) = node.downcast_ref::<AggregateExec>() {
         let Some(first) = last.input().downcast_ref::<AggregateExec>() else { return Ok(None) };
         let groups = first.group_expr();
-        let keys = pick(&groups.input_exprs(), positions).filter(|_| groups.is_single());
+        let keys = in_terms_of(&groups.input_exprs(), 0, keys).filter(|_| groups.is_single());
         beneath(last.input(), keys)?.map(|first| with_inputs(node, [first])).transpose()
     } else if let Some(join) = node.downcast_ref::<HashJoinExec>().filter(|join| !join.contains_projection()) {
-        push_through_join(node, join, positions, filter)
+        push_through_join(node, join, keys, filter)
     } else {
         Ok(None)
     }
@@ -91,7 +95,7 @@ fn push_through(node: &PhysicalPlan, positions: &[usize], filter: &PendingFilter
 fn push_through_join(
     node: &PhysicalPlan,
     join: &HashJoinExec,
-    positions: &[usize],
+    keys: &[KeyExpr],
     filter: &PendingFilter,
 ) -> Result<Option<PhysicalPlan>> {
     let kind = *join.join_type();
@@ -99,15 +103,13 @@ fn push_through_join(
     // To drop rows of the other side of an outer join would add rows with NULLs.
     for side in Side::BOTH.into_iter().filter(|side| can_broadcast(kind, side.other())) {
         let offset = if side == Side::Right && gives_both(kind) { join.left().schema().fields().len() } else { 0 };
-        let in_side: Option<Vec<usize>> = positions.iter().map(|at| at.checked_sub(offset)).collect();
-        let Some(keys) = in_side.and_then(|positions| pick(&output_columns(&inputs[side]), &positions)) else {
-            continue;
-        };
+        let Some(keys) = in_terms_of(&output_columns(&inputs[side]), offset, keys) else { continue };
         inputs[side] = push_down(&inputs[side], &keys, filter)?;
 
         let equal_key = |key: &KeyExpr| {
+            let at = position(key)?;
             let mut pairs = join.on().iter().map(|(left, right)| Sides::new(left, right));
-            pairs.find(|pair| position(pair[side]) == position(key)).map(|pair| Arc::clone(pair[side.other()]))
+            pairs.find(|pair| position(pair[side]) == Some(at)).map(|pair| Arc::clone(pair[side.other()]))
         };
         if can_drop_unmatched(kind, side)
             && let Some(equal_keys) = keys.iter().map(equal_key).collect::<Option<Vec<_>>>()

@@ -20,6 +20,7 @@ use super::{Branch, Exchange, Origin, PreparedStage, QueryContext, Sink, Work, w
 use crate::exec_error::Result;
 
 /// Prepares and runs the stages of a statement, or of one branch of its plan.
+#[derive(Clone)]
 pub struct StageRunner<'a> {
     pub context: &'a QueryContext,
     stages: Arc<StageList>,

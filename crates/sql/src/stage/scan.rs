@@ -1,5 +1,6 @@
 //! A scan of a table, from DataFusion's plan to each task's files.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use firesteel_functions::python::needs_task;
 use firesteel_runtime::{BlobId, Task};
 use firesteel_tables::{FileScan, FileTask, Pushdown, ScanTask, Statistics, Table};
 use firesteel_types::{Field, refuse};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::file_lists::FileLists;
@@ -25,13 +27,17 @@ pub struct TableScan {
     are_rows_gone: bool,
     schema: SchemaRef,
     context: Arc<QueryContext>,
+    /// What has been guessed for some columns and filters. Each guess goes through all the table's files.
+    guesses: Mutex<HashMap<Wanted, Option<Statistics>>>,
 }
+
+type Wanted = (Vec<String>, Vec<Expr>);
 
 impl TableScan {
     pub fn new(table: Arc<dyn Table>, are_rows_gone: bool, context: Arc<QueryContext>) -> Self {
         let metadata_columns = table.metadata_columns();
         let fields: Vec<_> = table.definition().columns.iter().chain(&metadata_columns).map(Field::storage).collect();
-        Self { table, are_rows_gone, schema: Arc::new(Schema::new(fields)), context }
+        Self { table, are_rows_gone, schema: Arc::new(Schema::new(fields)), context, guesses: Mutex::default() }
     }
 
     pub(super) fn identity(&self) -> TableIdentity {
@@ -40,7 +46,9 @@ impl TableScan {
 
     /// Whatever fails here fails again, and is reported, when the scan is planned.
     pub(super) fn statistics(&self, columns: &[&str], filters: &[Expr]) -> Option<Statistics> {
-        self.table.plan_scan(filters, &*self.context).ok()?.statistics(self.table.definition(), columns)
+        let guess = || self.table.plan_scan(filters, &*self.context).ok()?.statistics(self.table.definition(), columns);
+        let wanted = (columns.iter().map(|&name| name.to_owned()).collect(), filters.to_vec());
+        self.guesses.lock().entry(wanted).or_insert_with(guess).clone()
     }
 
     fn plan(&self, projection: Option<&[usize]>, filters: &[Expr]) -> Result<SourceExec> {

@@ -5,6 +5,7 @@ use crate::harness::{Engine, read, run, text};
 trials! {
     a_cte_that_is_used_five_times_reads_its_table_once,
     uses_that_want_other_columns_share_one_aggregate,
+    a_part_is_shared_between_the_query_and_another_repeated_part,
     a_column_is_not_computed_for_rows_that_only_another_use_wants,
     the_latest_rows_of_a_view_are_found_once,
     a_subquery_that_is_written_twice_runs_once,
@@ -34,6 +35,14 @@ fn uses_that_want_other_columns_share_one_aggregate() {
     let query =
         format!("{TOTALS} SELECT min(s) FROM t UNION ALL SELECT min(m) FROM t UNION ALL SELECT count(*) FROM t");
     assert_eq!(rows_and_scans(&query), ("124500; 996; 4".into(), 1));
+}
+
+fn a_part_is_shared_between_the_query_and_another_repeated_part() {
+    let query = format!(
+        "{TOTALS}, u AS (SELECT m % 2 AS odd, max(m) AS m FROM t GROUP BY 1) \
+         SELECT min(m) FROM t UNION ALL SELECT min(m) FROM u UNION ALL SELECT max(m) FROM u"
+    );
+    assert_eq!(rows_and_scans(&query), ("996; 998; 999".into(), 1));
 }
 
 fn a_column_is_not_computed_for_rows_that_only_another_use_wants() {

@@ -212,6 +212,23 @@ struct Pairs {
     probe: Vec<u32>,
 }
 
+impl Pairs {
+    /// Each probe row with its only candidate, if it has one. Which rows do is hard to predict, so this does not branch.
+    fn of_all(mut build: Vec<u32>) -> Self {
+        let mut probe = vec![0; build.len()];
+        let mut count = 0;
+        for row in 0..build.len() {
+            let candidate = build[row];
+            build[count] = candidate;
+            probe[count] = row as u32;
+            count += usize::from(candidate != NONE);
+        }
+        build.truncate(count);
+        probe.truncate(count);
+        Self { build, probe }
+    }
+}
+
 /// One probe batch on its way through a table.
 struct Probe {
     table: Rc<Table>,
@@ -273,6 +290,10 @@ impl Probe {
         let mut ranges = ranges.as_ref().zip(self.cursors.as_deref_mut());
         let batch_bytes = joining.context.batch_bytes;
         let is_wide = (build.widest + self.rows.widest) * BATCH_ROWS > 2 * batch_bytes;
+        if index.is_unique && ranges.is_none() && joining.gives_pairs && !is_wide && self.candidates.len() <= BATCH_ROWS
+        {
+            return Pairs::of_all(std::mem::take(&mut self.candidates));
+        }
         let wants_probe_matches = joining.wants_only_matches_of(&joining.probe);
         let wants_build_matches = joining.wants_only_matches_of(&joining.build);
         let quota = if wants_probe_matches { self.quota } else { usize::MAX };

@@ -19,6 +19,8 @@ pub const NONE: u32 = u32::MAX;
 pub const INDEX_BYTES_PER_ROW: usize = 48;
 /// Integer keys are looked up by position while at least one in so many of those in their range is there.
 const MAX_SPARSENESS: u64 = 8;
+/// So are any whose range is no longer than this.
+const SHORT_RANGE: u64 = 1 << 15;
 const SEED: u64 = 0x7AB1E;
 
 /// The keys of some rows.
@@ -93,7 +95,7 @@ pub struct Index {
     /// For each row, the next with the same key.
     next: Vec<Cell<u32>>,
     /// Whether no key is in two rows.
-    is_unique: bool,
+    pub is_unique: bool,
 }
 
 impl Index {
@@ -186,5 +188,5 @@ impl Index {
 fn dense_range(integers: &Int64Array) -> Option<(i64, usize)> {
     let least = datafusion::arrow::compute::min(integers)?;
     let spread = datafusion::arrow::compute::max(integers)?.abs_diff(least);
-    (spread < MAX_SPARSENESS * integers.len().max(1024) as u64).then(|| (least, spread as usize + 1))
+    (spread < SHORT_RANGE.max(MAX_SPARSENESS * integers.len() as u64)).then(|| (least, spread as usize + 1))
 }

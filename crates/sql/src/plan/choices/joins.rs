@@ -10,6 +10,10 @@ use crate::stage::{KeySet, ShuffleStats};
 const MAX_BLOOM_FILTER_KEYS: u64 = 4_000_000;
 /// For more rows than this, a job to fetch them costs little beside the rest.
 const MAX_COPIED_BYTES: u64 = 4 << 20;
+/// Guesses at rows are rough, so they count only if one side has this many times as many as the other.
+const FAR_SMALLER: u64 = 16;
+/// What a row with a key and one more value takes.
+const LEAST_ROW_BYTES: u64 = 16;
 /// The size of a plain scan is guessed from its files, and is taken to be at most this many times too high.
 const MAX_OVERESTIMATE: u64 = 8;
 
@@ -25,6 +29,8 @@ pub struct JoinFacts {
     pub has_join_or_aggregate: Sides<bool>,
     /// The bytes that a side reads from its tables.
     pub scanned_bytes: Sides<u64>,
+    /// The rows that each side gives, if its tables have statistics.
+    pub guessed_rows: Option<Sides<u64>>,
     /// Whether a key differs from run to run, as `rand()` does.
     pub has_volatile_keys: bool,
 }
@@ -84,7 +90,18 @@ impl Tuning {
         // The source is always shuffled, so it must not be far heavier than the work that it can save.
         let can_save_much = join.has_join_or_aggregate[other] && !join.is_filtered[other];
         let most = if can_save_much { other_bytes.saturating_mul(4) } else { other_bytes / 2 };
-        join.scanned_bytes[source] <= most && self.can_filter(join, source, other_bytes)
+        self.is_far_smaller(join, source)
+            || join.scanned_bytes[source] <= most && self.can_filter(join, source, other_bytes)
+    }
+
+    /// Whether a side is guessed to give so few rows that it should filter the other, however much it reads for them.
+    fn is_far_smaller(&self, join: &JoinFacts, source: Side) -> bool {
+        join.guessed_rows.is_some_and(|rows| {
+            let other_rows = rows[source.other()];
+            rows[source] <= other_rows / FAR_SMALLER
+                && self.fits_bloom_filter(rows[source])
+                && self.can_filter(join, source, other_rows.saturating_mul(LEAST_ROW_BYTES))
+        })
     }
 
     /// The side to measure without waiting for the other's earlier stages: one whose keys filter the other, or else a
@@ -96,8 +113,11 @@ impl Tuning {
                 && self.broadcasts(join, side, join.scanned_bytes[side])
                 && !self.fits_broadcast(join.scanned_bytes[side.other()], false)
         };
-        let sides = Side::BOTH.into_iter();
-        sides.clone().find(|&side| self.filters_early(join, side)).or_else(|| sides.clone().find(is_small_table))
+        let sides = || Side::BOTH.into_iter();
+        let far_smaller = sides().find(|&side| self.is_far_smaller(join, side));
+        far_smaller
+            .or_else(|| sides().find(|&side| self.filters_early(join, side)))
+            .or_else(|| sides().find(is_small_table))
     }
 
     /// How many bytes of a side that may be broadcast its tasks send the driver with their reports, in all.

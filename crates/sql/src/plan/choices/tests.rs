@@ -25,6 +25,7 @@ fn join(kind: JoinType) -> JoinFacts {
         is_filtered: Sides::default(),
         has_join_or_aggregate: Sides::default(),
         scanned_bytes: Sides::default(),
+        guessed_rows: None,
         has_volatile_keys: false,
     }
 }
@@ -121,6 +122,19 @@ fn a_filtered_side_runs_first_if_the_other_has_work_to_save() {
     assert_eq!(source(JoinFacts { scanned_bytes: Sides::new(100 * MIB, 401 * MIB), ..join }), None);
     assert_eq!(source(JoinFacts { has_join_or_aggregate: Sides::default(), ..join }), None);
     assert_eq!(Tuning { bloom_filter_min_bytes: None, ..TUNING }.early_side(&join), None);
+}
+
+#[test]
+fn a_side_that_reads_much_and_gives_little_filters_the_other() {
+    let early = |rows| {
+        TUNING.early_side(&JoinFacts {
+            is_filtered: Sides::new(true, false),
+            scanned_bytes: Sides::new(400 * MIB, MIB),
+            guessed_rows: Some(Sides::new(rows, 2_000_000)),
+            ..join(Inner)
+        })
+    };
+    assert_eq!((early(1000), early(1_000_000)), (Some(Side::Left), Some(Side::Right)));
 }
 
 #[test]
