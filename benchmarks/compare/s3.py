@@ -56,7 +56,7 @@ def compare(bench: Bench) -> None:
     rows, files = (ROWS // 100, FILES // 40) if bench.is_tiny else (ROWS, FILES)
     generator: Command = [bench.python("embedded"), ROOT / "benchmarks/peers/s3_data.py", str(rows), str(files)]
     folder = generated(bench.data / f"s3-{rows}", lambda to: [*generator, to])
-    written = f"SELECT id, cents, CAST(id % {files} AS INT) AS shop FROM parquet.`{STORE}/wide/`"
+    written = f"SELECT id, id % 997 AS cents, CAST(floor(id / {rows // files}) AS INT) AS shop FROM range({rows}) t(id)"
     answers = expected(bench, folder, [*READS.values(), BY_SHOP.format(f"({written})")])
 
     def measure(server: Address, name: str, command: Command, delay_seconds: float) -> Measurement:

@@ -1,7 +1,6 @@
 //! Finds the columns of files that come without a schema. For CSV and JSON that takes a job.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
 
 use bytes::Bytes;
 use firesteel_runtime::{AccumulatorId, Task, accumulate, codec};
@@ -12,13 +11,15 @@ use firesteel_types::{Field, SparkType, refuse};
 use serde::{Deserialize, Serialize};
 
 use super::csv::CsvOptions;
-use super::read_ahead::{MAX_FILES, serve, start_tail};
+use super::read_ahead::{in_turn, start_split, start_tail};
 use super::text::Sample;
 use super::{FileFormat, ReadWarnings, SkippedFiles, avro, csv, json, limits, orc, parquet};
 use crate::{Engine, Result};
 
 /// The longest header that the driver reads.
 const MAX_HEADER_BYTES: usize = 16 << 20;
+/// The most that is fetched ahead from an object store.
+const AHEAD_BYTES: usize = 16 << 20;
 
 /// The tasks that read CSV or JSON files to find their types.
 #[derive(Serialize, Deserialize)]
@@ -43,8 +44,12 @@ impl InferSchemaTask {
         let mut types = vec![SparkType::Void; self.width];
         let ratio = self.format.text().and_then(|text| text.sampling_ratio);
         let mut sample = Sample::new(ratio, task.description().partition);
-        for split in splits {
-            if let Err(error) = self.widen(&mut types, split, &mut sample, task) {
+        let most = AHEAD_BYTES.min(limits::Limits::of(task).read_ahead);
+        let mut memory = task.budget().reserve();
+        let ahead = if memory.try_work(most) { most } else { 0 };
+        let ask = |split: &Split| Prefetched::of(&split.file).inspect(|prefetched| start_split(prefetched, split));
+        for (split, widened) in in_turn(splits, ahead, ask, |split| self.widen(&mut types, split, &mut sample, task)) {
+            if let Err(error) = widened {
                 accumulate(self.warnings, self.skipped.excuse(&split.file, error)?);
             }
         }
@@ -128,12 +133,8 @@ impl Inference<'_> {
     /// The columns of the first file that has any, or with `merges` those of all the files.
     fn stored_columns(&self, merges: bool, columns_of: impl Fn(&FileInfo) -> Result<Vec<Field>>) -> Result<Vec<Field>> {
         let mut columns = Vec::new();
-        let mut unasked = self.files.iter().filter(|_| merges);
-        let mut tails = VecDeque::new();
-        for file in self.files {
-            let ask = |file| Prefetched::of(file).inspect(|prefetched| start_tail(prefetched, file));
-            tails.extend(unasked.by_ref().take(MAX_FILES - tails.len()).map(ask));
-            let found = serve(tails.pop_front().flatten().as_ref(), || columns_of(file));
+        let ask = |file: &FileInfo| Prefetched::of(file).inspect(|prefetched| start_tail(prefetched, file));
+        for (file, found) in in_turn(self.files, if merges { AHEAD_BYTES } else { 0 }, ask, columns_of) {
             columns = parquet::merge_columns(columns, self.unless_skipped(file, found)?, file)?;
             if !merges && !columns.is_empty() {
                 break;

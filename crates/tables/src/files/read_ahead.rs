@@ -22,7 +22,7 @@ use super::{Batches, FileScan, FileTask, Pushdown};
 use crate::Result;
 
 /// How many files are fetched from at once.
-pub const MAX_FILES: usize = 64;
+const MAX_FILES: usize = 64;
 /// The most that is held ahead.
 const MAX_BYTES: u64 = 64 << 20;
 /// The most until a second batch is wanted, which under a `LIMIT` it may never be.
@@ -74,11 +74,10 @@ impl Steps {
     }
 
     /// `None` if it takes a footer to tell.
-    fn of(Split { file, start, end }: &Split, layout: Layout) -> Option<Self> {
+    fn of(split: &Split, layout: Layout) -> Option<Self> {
+        let file = &split.file;
         match layout {
-            Layout::Sequential => {
-                Some(Self::sequential(start.saturating_sub(BEFORE_SPLIT)..file.bytes.min(end + AFTER_SPLIT)))
-            }
+            Layout::Sequential => Some(Self::sequential(with_margins(split))),
             Layout::Columnar if file.bytes <= SMALL_FILE => Some(Self::sequential(0..file.bytes)),
             Layout::Columnar => None,
             Layout::Unread => Some(Self::default()),
@@ -158,8 +157,37 @@ pub fn start_tail(prefetched: &Prefetched, file: &FileInfo) {
     }
 }
 
+/// Asks for the first step of a split that is read from start to end.
+pub fn start_split(prefetched: &Prefetched, split: &Split) {
+    let Range { start, end } = with_margins(split);
+    prefetched.start(&(start..end.min(start + SEQUENTIAL_STEP)));
+}
+
+fn with_margins(Split { file, start, end }: &Split) -> Range<u64> {
+    start.saturating_sub(BEFORE_SPLIT)..file.bytes.min(end + AFTER_SPLIT)
+}
+
+/// What `read` makes of each item. Meanwhile `ask` is called for later ones, until they hold `most` bytes.
+pub fn in_turn<'a, T, R>(
+    items: &'a [T],
+    most: usize,
+    ask: impl Fn(&T) -> Option<Prefetched> + 'a,
+    mut read: impl FnMut(&T) -> R + 'a,
+) -> impl Iterator<Item = (&'a T, R)> {
+    let mut asked: VecDeque<Option<Prefetched>> = VecDeque::new();
+    items.iter().enumerate().map(move |(at, item)| {
+        while asked.len() < MAX_FILES
+            && asked.iter().flatten().map(Prefetched::bytes).sum::<u64>() < most as u64
+            && let Some(later) = items.get(at + asked.len())
+        {
+            asked.push_back(ask(later));
+        }
+        (item, serve(asked.pop_front().flatten().as_ref(), || read(item)))
+    })
+}
+
 /// Calls `read`, with what has been prefetched if anything has.
-pub fn serve<T>(prefetched: Option<&Prefetched>, read: impl FnOnce() -> T) -> T {
+fn serve<T>(prefetched: Option<&Prefetched>, read: impl FnOnce() -> T) -> T {
     match prefetched {
         Some(prefetched) => prefetched.serve(read),
         None => read(),

@@ -17,6 +17,7 @@ fn a_far_store_is_not_waited_for_at_each_file() {
     let s3 = S3::start();
     one_task_sends_its_files_at_once(&s3);
     one_task_fetches_its_files_at_once(&s3);
+    schemas_are_merged_from_footers_that_are_fetched_at_once(&s3);
     partitions_are_listed_flat_and_a_small_file_is_one_request(&s3);
     an_upload_that_fails_in_the_background_fails_the_write(&s3);
     large_files_give_the_same_rows_with_any_memory(&s3);
@@ -56,6 +57,15 @@ fn one_task_fetches_its_files_at_once(s3: &S3) {
     let (proxy, downloads) = gathering(s3, is_download);
 
     assert_eq!(answer(sql_through(&proxy, &format!("{TABLE} {COUNT}")).arg("--master=local[1]")), "100,100");
+
+    assert_eq!(downloads.load(SeqCst), FILES);
+}
+
+fn schemas_are_merged_from_footers_that_are_fetched_at_once(s3: &S3) {
+    let (proxy, downloads) = gathering(s3, is_download);
+    let view = "CREATE TEMP VIEW v USING parquet OPTIONS (path 's3://data/t', mergeSchema 'true'); SHOW COLUMNS IN v";
+
+    assert_eq!(answer(&mut sql_through(&proxy, view)), "k");
 
     assert_eq!(downloads.load(SeqCst), FILES);
 }
