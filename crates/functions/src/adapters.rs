@@ -17,6 +17,7 @@ use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::{
     ArrowPrimitiveType, Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
+use firesteel_types::column::with_plain_nans;
 use firesteel_types::time::Zone;
 use firesteel_types::{Result, SparkError, SparkType, error};
 
@@ -119,8 +120,7 @@ numbers! {
     i128: Decimal128Type, i128::from, i128::from;
     Date: Date32Type, Date, |date: Date| date.0;
     Timestamp: TimestampMicrosecondType, Timestamp, |time: Timestamp| time.0;
-    // Arrow orders a NaN whose sign bit is set below all numbers, and Spark above them.
-    f64: Float64Type, f64::from, |x: f64| if x.is_nan() { f64::NAN } else { x };
+    f64: Float64Type, f64::from, f64::from;
 }
 
 #[inline]
@@ -143,7 +143,8 @@ fn collect_numbers<T: ArrowPrimitiveType>(
     let array = PrimitiveArray::<T>::new(values.into(), nulls.finish());
     // The kernel's type has the precision or the zone.
     let is_compatible = PrimitiveArray::<T>::is_compatible(&kernel.storage);
-    Ok(Arc::new(if is_compatible { array.with_data_type(kernel.storage.clone()) } else { array }))
+    // NaNs are replaced afterwards, since the compiler drops a test for one that directly follows a square root.
+    with_plain_nans(Arc::new(if is_compatible { array.with_data_type(kernel.storage.clone()) } else { array }))
 }
 
 macro_rules! arguments {

@@ -287,7 +287,11 @@ impl Kernel {
             if !sees_nulls && row.iter().any(Value::is_null) {
                 return results.push(&Value::Null);
             }
-            results.push(&self.or_null(kernel(row))?)
+            // The value is read where it is. To move one that has just been written stalls the processor.
+            match kernel(row) {
+                Ok(ref value) => results.push(value),
+                Err(error) => results.push(&self.or_null(Err(error))?),
+            }
         })?;
         Ok(results.finish()?.into())
     }

@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, ListArray, MapArray, MutableArrayData, NullArray, NullBufferBuilder, UInt32Array,
-    make_array,
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, MapArray, MutableArrayData, NullArray, NullBufferBuilder,
+    UInt32Array, make_array,
 };
 use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::compute;
@@ -89,6 +89,20 @@ impl Lists {
     /// Each item's index in its own row.
     pub fn indices(&self) -> impl Iterator<Item = usize> {
         self.offsets.lengths().flat_map(|length| 0..length)
+    }
+
+    /// A kernel's result that has the same rows, with only some of the items.
+    pub fn filtered(self, kernel: &Kernel, is_kept: &BooleanArray) -> Result<ColumnarValue> {
+        let flags = is_kept.values();
+        let mut counted = 0;
+        let mut kept = 0;
+        let kept_before = |&offset: &i32| {
+            let start = std::mem::replace(&mut counted, offset as usize);
+            kept += flags.inner().count_set_bits_offset(flags.offset() + start, counted - start);
+            kept as i32
+        };
+        let offsets = OffsetBuffer::new(self.offsets.iter().map(kept_before).collect());
+        assemble(&kernel.storage, offsets, compute::filter(&self.items, is_kept)?, self.nulls)
     }
 
     /// A kernel's result that has the same rows, with other items.

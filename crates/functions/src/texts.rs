@@ -17,7 +17,7 @@ pub struct Texts<'a> {
 }
 
 impl<'a> Texts<'a> {
-    fn new(kernel: &'a Kernel, rows: usize) -> Self {
+    pub fn new(kernel: &'a Kernel, rows: usize) -> Self {
         Self { kernel, builder: StringBuilder::with_capacity(rows, 0), bytes: 0 }
     }
 
@@ -27,6 +27,24 @@ impl<'a> Texts<'a> {
         self.kernel.check_size(self.bytes)?;
         self.builder.append_value(text);
         Ok(())
+    }
+
+    #[inline]
+    pub fn push_option(&mut self, text: Option<&str>) -> Result<()> {
+        match text {
+            Some(text) => self.push(text)?,
+            None => self.builder.append_null(),
+        }
+        Ok(())
+    }
+
+    /// How many strings it has.
+    pub fn count(&self) -> usize {
+        self.builder.len()
+    }
+
+    pub fn finish(mut self) -> ArrayRef {
+        Arc::new(self.builder.finish())
     }
 }
 
@@ -38,12 +56,9 @@ pub fn collect<T: AsRef<str>>(
 ) -> Result<ArrayRef> {
     let mut texts = Texts::new(kernel, rows);
     for row in 0..rows {
-        match text(row)? {
-            Some(text) => texts.push(text.as_ref())?,
-            None => texts.builder.append_null(),
-        }
+        texts.push_option(text(row)?.as_ref().map(T::as_ref))?;
     }
-    Ok(Arc::new(texts.builder.finish()))
+    Ok(texts.finish())
 }
 
 /// The column of what `write` appends for each row. It returns `false` for a row that is NULL.
@@ -68,7 +83,17 @@ pub fn write(
         offsets.push(out.len() as i32);
         nulls.append(is_valid);
     }
-    Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(offsets.into()), out.into_bytes().into(), nulls.finish())?))
+    let nulls = nulls.finish();
+    if out.is_ascii() {
+        return Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(offsets.into()), out.into_bytes().into(), nulls)?));
+    }
+    // Arrow would check that the bytes are UTF-8, which beyond ASCII takes longer than to copy them.
+    let mut copy = StringBuilder::with_capacity(rows, out.len());
+    for (row, ends) in offsets.windows(2).enumerate() {
+        let is_valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+        copy.append_option(is_valid.then(|| &out[ends[0] as usize..ends[1] as usize]));
+    }
+    Ok(Arc::new(copy.finish()))
 }
 
 /// The arrays of the strings that `write` adds for each row. It returns `false`, having added none, for a NULL.
@@ -81,9 +106,9 @@ pub fn write_arrays(
     let mut shape = Shape::new();
     for row in 0..rows {
         let is_valid = write(row, &mut items)?;
-        shape.push(items.builder.len(), is_valid);
+        shape.push(items.count(), is_valid);
     }
-    Ok(shape.finish(&kernel.storage, Arc::new(items.builder.finish()))?.into_array(rows)?)
+    Ok(shape.finish(&kernel.storage, items.finish())?.into_array(rows)?)
 }
 
 /// Appends a piece of a result, if the limit leaves room for it.

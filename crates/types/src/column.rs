@@ -75,7 +75,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The value in a row.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'a> {
         if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
             return Value::Null;

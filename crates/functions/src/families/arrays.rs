@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{PrimitiveArray, new_empty_array, new_null_array};
+use datafusion::arrow::compute::interleave;
 use datafusion::arrow::datatypes::{
     ArrowNativeType, ArrowPrimitiveType, Date32Type, Int8Type, Int16Type, Int32Type, Int64Type,
     TimestampMicrosecondType,
 };
 use datafusion::common::float_semantics::normalize_floats;
 use datafusion::logical_expr::ColumnarValue;
+use firesteel_types::column::bytes_in;
 use firesteel_types::interval::Calendar;
 use firesteel_types::time::DAY;
 use firesteel_types::{ErrorClass, EvalMode, Result, SparkType, Value, error, refuse};
@@ -17,6 +19,7 @@ use firesteel_types::{ErrorClass, EvalMode, Result, SparkType, Value, error, ref
 use super::calendar;
 use super::intervals::{keeps_dates, shift};
 use super::joining;
+use super::plain_arrays::{self, Wanted};
 use crate::adapters::Item;
 use crate::call::Call;
 use crate::function::{Function, Nulls, columns, columns_with_nulls, rows};
@@ -25,8 +28,8 @@ use crate::lists;
 use crate::lists::{Elements, ListCall, Lists, Shape, index};
 use crate::typed::Typed;
 
-/// Among this few elements, to compare all pairs finds duplicates sooner than a sort does.
-const MAX_UNSORTED_ELEMENTS: usize = 16;
+/// Arrow's `interleave` needs 16 bytes for each element, which the size limit does not count.
+const MAX_INTERLEAVED_ELEMENTS: usize = 16;
 
 pub const FUNCTIONS: &[Function] = &[
     columns_with_nulls("array(T*) -> array<T>", array)
@@ -102,11 +105,20 @@ pub const FUNCTIONS: &[Function] = &[
         with_nulls(call, contains_null)
     }),
     columns("array_except(array<T>, array<T>)", |k, args, rows| distinct(k, args, rows, false)),
-    columns("array_max(array<T>) -> T", |k, args, rows| extreme(k, args, rows, |item, best| item > best))
-        .nulls(Nulls::Always),
-    columns("array_min(array<T>) -> T", |k, args, rows| extreme(k, args, rows, |item, best| item < best))
-        .nulls(Nulls::Always),
+    columns("array_max(array<T>) -> T", |k, args, rows| {
+        plain_arrays::compute(k, args, rows, Wanted::Greatest)
+            .unwrap_or_else(|| extreme(k, args, rows, |item, best| item > best))
+    })
+    .nulls(Nulls::Always),
+    columns("array_min(array<T>) -> T", |k, args, rows| {
+        plain_arrays::compute(k, args, rows, Wanted::Least)
+            .unwrap_or_else(|| extreme(k, args, rows, |item, best| item < best))
+    })
+    .nulls(Nulls::Always),
     columns("sort_array(array<T>, boolean?)", |k, args, rows| {
+        if let Some(sorted) = plain_arrays::compute(k, args, rows, Wanted::Sorted) {
+            return sorted;
+        }
         ListCall::new(k, args, rows)?.select(|items, a| {
             let is_ascending = a.get(1).is_none_or(Value::bool);
             let mut indices: Vec<_> = (0..items.len() as u32).collect();
@@ -232,7 +244,19 @@ fn array(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<Columna
         return lists::build(kernel, &[&new_empty_array(ty)], &[], rows, |_, _, _| Ok(true));
     }
     let parts = args.iter().map(|arg| Lists::singletons(arg, ty)).collect::<Result<Vec<_>>>()?;
-    lists::concatenate(kernel, &parts, rows)
+    if ty.is_nested() || ty.is_null() || parts.len() > MAX_INTERLEAVED_ELEMENTS {
+        return lists::concatenate(kernel, &parts, rows);
+    }
+    let bytes = |part: &Lists| bytes_in(&part.items, 0..part.items.len()) * if part.is_constant() { rows } else { 1 };
+    kernel.check_size(parts.iter().map(bytes).sum())?;
+    let mut shape = Shape::new();
+    let mut sources = Vec::with_capacity(rows * parts.len());
+    for row in 0..rows {
+        sources.extend(parts.iter().map(|part| if part.is_constant() { 0 } else { row }).enumerate());
+        shape.push(sources.len(), true);
+    }
+    let columns: Vec<_> = parts.iter().map(|part| &*part.items).collect();
+    shape.finish(&kernel.storage, interleave(&columns, &sources)?)
 }
 
 fn concat(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
@@ -334,12 +358,12 @@ fn found_or_unknown(is_found: bool, is_unknown: bool) -> Value<'static> {
 
 /// The first array's distinct elements that are, or are not, in the second. With no second array, none is in it.
 fn distinct(kernel: &Kernel, args: &[ColumnarValue], rows: usize, is_in_second: bool) -> Result<ColumnarValue> {
+    if args.len() == 1
+        && let Some(found) = plain_arrays::compute(kernel, args, rows, Wanted::Distinct)
+    {
+        return found;
+    }
     let found = ListCall::new(kernel, args, rows)?.select(|items, a| {
-        if a.len() == 1 && items.len() <= MAX_UNSORTED_ELEMENTS {
-            let values: Vec<_> = items.values()?.collect();
-            let is_first = |&index: &u32| !values[..index as usize].contains(&values[index as usize]);
-            return Ok((0..items.len() as u32).filter(is_first).collect());
-        }
         let second: HashSet<_> = a.get(1).map(Value::list).unwrap_or_default().iter().collect();
         let mut indices = items.matching(|item| second.contains(item) == is_in_second)?;
         items.sort(&mut indices, Value::cmp)?;

@@ -1,11 +1,15 @@
 //! Hashes and checksums.
 
-use datafusion::arrow::array::ArrayRef;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, NullBufferBuilder, StringArray};
+use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::logical_expr::ColumnarValue;
 use datafusion_spark::function::hash;
 use firesteel_types::column::Reader;
 use firesteel_types::{Result, SparkType, Value, normalized};
-use md5::{Digest, Md5};
+use md5::{Digest as _, Md5};
+use sha2::{Digest as _, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
 
 use crate::adapters::{Arguments, Item};
@@ -16,7 +20,7 @@ use crate::murmur::murmur;
 pub const FUNCTIONS: &[Function] = &[
     typed("md5(binary) -> string", md5),
     borrowed("sha1|sha(binary) -> string", hash::sha1),
-    borrowed("sha2(binary, int) -> string", hash::sha2).nulls(Nulls::Always),
+    typed("sha2(binary, int) -> string", sha2).nulls(Nulls::Always),
     typed("crc32(binary) -> bigint", |args| args.map(|bytes| i64::from(crc32fast::hash(bytes)))),
     typed("luhn_check(string) -> boolean", |args| args.map(passes_luhn)).infallible().nulls(Nulls::Always),
     columns_with_nulls("xxhash64(any, any*) -> bigint", |k, args, rows| {
@@ -31,15 +35,39 @@ pub const FUNCTIONS: &[Function] = &[
 
 fn md5(args: Arguments<'_>) -> Result<ArrayRef> {
     let bytes = args.column::<&[u8]>(0)?;
-    args.write(|row, out| {
-        let hex_digit = |digit: u8| b"0123456789abcdef"[usize::from(digit)];
-        let mut hex = [[0; 2]; 16];
-        for (pair, byte) in hex.iter_mut().zip(Md5::digest(bytes(row))) {
-            *pair = [hex_digit(byte / 16), hex_digit(byte % 16)];
-        }
-        out.push_str(str::from_utf8(hex.as_flattened()).unwrap_or_default());
-        Ok(())
+    in_hex(&args, |row, out| out.extend_from_slice(&Md5::digest(bytes(row))))
+}
+
+fn sha2(args: Arguments<'_>) -> Result<ArrayRef> {
+    let bytes = args.column::<&[u8]>(0)?;
+    let bits = args.column::<i32>(1)?;
+    in_hex(&args, |row, out| match bits(row) {
+        224 => out.extend_from_slice(&Sha224::digest(bytes(row))),
+        0 | 256 => out.extend_from_slice(&Sha256::digest(bytes(row))),
+        384 => out.extend_from_slice(&Sha384::digest(bytes(row))),
+        512 => out.extend_from_slice(&Sha512::digest(bytes(row))),
+        _ => {}
     })
+}
+
+/// The digest that each row appends, in hex. A row that appends none is NULL.
+fn in_hex(args: &Arguments<'_>, digest: impl Fn(usize, &mut Vec<u8>)) -> Result<ArrayRef> {
+    let is_present = args.presence();
+    let mut digests = Vec::new();
+    let mut offsets = vec![0];
+    let mut nulls = NullBufferBuilder::new(args.rows);
+    for row in 0..args.rows {
+        let start = digests.len();
+        if is_present(row) {
+            digest(row, &mut digests);
+        }
+        args.kernel.check_size(2 * digests.len())?;
+        offsets.push(2 * digests.len() as i32);
+        nulls.append(digests.len() > start);
+    }
+    let hex_digit = |digit: u8| digit + if digit < 10 { b'0' } else { b'a' - 10 };
+    let hex: Vec<_> = digests.iter().map(|byte| [hex_digit(byte / 16), hex_digit(byte % 16)]).collect();
+    Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(offsets.into()), hex.into_flattened().into(), nulls.finish())?))
 }
 
 /// Whether the text is all digits, of which the last is the Luhn check digit of the others.

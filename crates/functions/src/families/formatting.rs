@@ -53,7 +53,7 @@ impl<'a> Specifier<'a> {
         let sign: String = if is_negative { "-".into() } else { self.flags.matches(['+', ' ']).take(1).collect() };
         let digits = if self.flags.contains(',') { grouped(digits, 3) } else { digits };
         let width = if self.flags.contains('0') { self.width.saturating_sub(sign.len()) } else { 0 };
-        format!("{sign}{digits:0>width$}")
+        if sign.is_empty() && digits.len() >= width { digits } else { format!("{sign}{digits:0>width$}") }
     }
 
     fn write(&self, a: &Row<'_>, at: usize) -> Result<Option<String>> {
@@ -69,6 +69,12 @@ impl<'a> Specifier<'a> {
             ('d', &Value::Int(n)) if is_plain => self.number(n < 0, n.unsigned_abs().to_string()),
             ('x', &Value::Int(n)) if is_plain => {
                 self.number(false, format!("{:x}", n as u64 & u64::MAX >> (64 - 8 * ty.width().unwrap_or(8))))
+            }
+            ('f', &Value::Float(x))
+                if places <= 38
+                    && let Some(rounded) = decimal::from_double(x.abs(), places as i32) =>
+            {
+                self.number(x.is_sign_negative(), decimal::show(rounded, places as i32))
             }
             (letter @ ('f' | 'e'), &Value::Float(x)) => {
                 let Some(exact) = shortest(x.abs()) else {
@@ -124,11 +130,15 @@ fn format_string<'r>(a: &'r Row<'r>) -> Result<Value<'r>> {
                 .ok_or_else(|| SparkError::unsupported(format_args!("%{letter} for {}", a.types[at])))?,
         };
         let text = if letter.is_uppercase() { text.to_uppercase() } else { text };
-        result += &if specifier.flags.contains('-') {
-            format!("{before}{text:<width$}")
+        let padding = std::iter::repeat_n(' ', if width == 0 { 0 } else { width.saturating_sub(text.chars().count()) });
+        result += before;
+        if specifier.flags.contains('-') {
+            result += &text;
+            result.extend(padding);
         } else {
-            format!("{before}{text:>width$}")
-        };
+            result.extend(padding);
+            result += &text;
+        }
         a.kernel.check_size(result.len())?;
         rest = after;
     }

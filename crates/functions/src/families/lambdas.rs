@@ -342,14 +342,13 @@ fn filter(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<Column
     let applied = Applied::new(kernel, args, rows, &DataType::Boolean)?;
     let verdicts = applied.results.as_boolean();
     let is_kept = verdicts.nulls().map_or_else(|| verdicts.values().clone(), |nulls| verdicts.values() & nulls.inner());
+    if !lists.is_constant() && is_kept.len() == lists.items.len() {
+        return lists.filtered(kernel, &BooleanArray::new(is_kept, None));
+    }
     let mut is_kept = is_kept.iter();
     lists::select(kernel, &lists.items, &[], rows, |row, _, positions| {
         let Some(items) = lists.range(row) else { return Ok(false) };
-        for (at, is_kept) in items.zip(&mut is_kept) {
-            // A branch on the verdict would often be mispredicted.
-            positions.push(at as u32);
-            positions.truncate(positions.len() - usize::from(!is_kept));
-        }
+        positions.extend(items.zip(&mut is_kept).filter(|&(_, is_kept)| is_kept).map(|(at, _)| at as u32));
         Ok(true)
     })
 }

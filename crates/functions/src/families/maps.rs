@@ -8,16 +8,24 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, StructArray};
 use datafusion::arrow::compute::{is_null, nullif};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::ColumnarValue;
-use firesteel_types::column::value_of;
+use firesteel_types::column::{Reader, value_of};
 use firesteel_types::{DuplicateKeys, Field, Result, SparkType, Value, error, normalized, refuse, text};
 
 use super::{arrays, regexp};
+use crate::adapters::Arguments;
 use crate::call::Call;
-use crate::function::{Function, Nulls, columns, columns_with_nulls, planned, rows};
+use crate::function::{Function, Nulls, columns, columns_with_nulls, planned, rows, typed};
 use crate::kernel::{Kernel, Row, typed_array};
-use crate::lists::{ListCall, Lists};
-use crate::regex::Regex;
+use crate::lists::{self, ListCall, Lists, Shape};
+use crate::regex::Match;
+use crate::texts::Texts;
 use crate::typed::Typed;
+
+/// What `str_to_map` takes to stand between pairs, and within one.
+const SEPARATORS: &[&str] = &[",", ":"];
+
+/// Among this few keys, to compare all pairs finds a duplicate sooner than a hash table does.
+const MAX_UNHASHED_KEYS: usize = 16;
 
 pub const FUNCTIONS: &[Function] = &[
     planned("map(any*)", |call| {
@@ -30,13 +38,7 @@ pub const FUNCTIONS: &[Function] = &[
         }
     })
     .nulls(Nulls::Never),
-    rows("map_from_arrays(array<K>, array<V>) -> map<K,V>", |a| {
-        if a[0].list().len() != a[1].list().len() {
-            refuse!("map_from_arrays needs as many keys as values");
-        }
-        map(a.kernel, a[0].list().iter().zip(a[1].list()).map(|(key, value)| entry(key, value)))
-    })
-    .plan(|call| {
+    columns("map_from_arrays(array<K>, array<V>) -> map<K,V>", from_arrays).plan(|call| {
         let contains_null = call.args[1].ty.contains_null();
         with_nulls(call, contains_null)
     }),
@@ -61,17 +63,12 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     rows("_sorted_maps(any)", |a| Ok(with_sorted_maps(&a[0], &a.types[0]))).part_of("GROUP BY"),
     rows("_zip_maps(map<K,V>, map<K,W>)", zip).part_of("map_zip_with"),
-    rows("str_to_map(string, string?, string?) -> map<string,string>", |a| {
-        let separator =
-            |at: usize, default| if at < a.len() { a.prepared::<Regex>(at) } else { a.kernel.prepare(default) };
-        let pairs = regexp::split(a.kernel, a[0].text(), &*separator(1, ",")?, -1)?;
-        let within_pair = separator(2, ":")?;
-        a.kernel.check_values(3 * pairs.len())?;
-        let pair =
-            |pair| regexp::split(a.kernel, pair, &within_pair, 2).map(|both| entry(both[0], both.get(1).copied()));
-        map(a.kernel, pairs.into_iter().map(pair).collect::<Result<Vec<_>>>()?)
-    })
-    .defaults(&[",", ":"]),
+    typed("str_to_map(string, string?, string?) -> map<string,string>", str_to_map)
+        .plan(|mut call| {
+            call.args.extend(SEPARATORS[call.args.len() - 1..].iter().map(|separator| Typed::text(separator)));
+            call.build()
+        })
+        .defaults(SEPARATORS),
     columns("size|cardinality(map<K,V>) -> int", arrays::size)
         .infallible()
         .plan(arrays::plan_size)
@@ -122,9 +119,102 @@ pub fn entry<'r>(key: impl Into<Value<'r>>, value: impl Into<Value<'r>>) -> Valu
     Value::List(vec![key.into(), value.into()])
 }
 
+fn are_few_and_distinct<T>(entries: &[T], have_same_key: impl Fn(&T, &T) -> bool) -> bool {
+    let is_repeated = |at: usize| entries[..at].iter().any(|earlier| have_same_key(earlier, &entries[at]));
+    entries.len() <= MAX_UNHASHED_KEYS && !(1..entries.len()).any(is_repeated)
+}
+
+fn from_arrays(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    if let Some(maps) = with_constant_keys(kernel, args, rows)? {
+        return Ok(maps);
+    }
+    kernel.each_row(args, rows, false, |a| {
+        if a[0].list().len() != a[1].list().len() {
+            refuse!("map_from_arrays needs as many keys as values");
+        }
+        map(a.kernel, a[0].list().iter().zip(a[1].list()).map(|(key, value)| entry(key, value)))
+    })
+}
+
+/// The maps of `map('a', x, 'b', y)`, whose keys are checked only once. `None` for any other arguments.
+fn with_constant_keys(kernel: &Kernel, args: &[ColumnarValue], rows: usize) -> Result<Option<ColumnarValue>> {
+    let keys = Lists::new(&args[0])?;
+    let values = Lists::new(&args[1])?;
+    let count = keys.items.len();
+    let is_flat = !keys.items.data_type().is_nested();
+    if !keys.is_constant() || values.is_constant() || !is_flat || !(1..=MAX_UNHASHED_KEYS).contains(&count) {
+        return Ok(None);
+    }
+    let reader = Reader::new(&keys.items)?;
+    let constants: Vec<_> = (0..count).map(|at| reader.get(at)).collect();
+    let are_valid = !constants.iter().any(Value::is_null) && are_few_and_distinct(&constants, Value::eq);
+    if !are_valid || keys.length(0).is_none() || (0..rows).any(|row| values.length(row) != Some(count)) {
+        return Ok(None);
+    }
+    let repeated = lists::take(kernel, &keys.items, (0..count).cycle().take(rows * count).map(Some))?;
+    let entries = entries(kernel, repeated, Arc::clone(&values.items))?;
+    values.with_items(kernel, entries).map(Some)
+}
+
+/// The entries of the maps that a kernel returns.
+fn entries(kernel: &Kernel, keys: ArrayRef, values: ArrayRef) -> Result<ArrayRef> {
+    let DataType::Map(entry, _) = &kernel.storage else { refuse!(Internal, "a map has another type") };
+    let count = keys.len();
+    structs(entry.data_type(), vec![keys, values], count)
+}
+
+fn str_to_map(args: Arguments<'_>) -> Result<ArrayRef> {
+    let kernel = args.kernel;
+    let text = args.column::<&str>(0)?;
+    let mut between_pairs = args.prepared(1)?;
+    let mut within_pair = args.prepared(2)?;
+    let is_present = args.presence();
+    let mut keys = Texts::new(kernel, args.rows);
+    let mut values = Texts::new(kernel, args.rows);
+    let mut shape = Shape::new();
+    let mut pairs: Vec<(&str, Option<&str>)> = Vec::new();
+    let mut outer_match = Match::default();
+    let mut inner_match = Match::default();
+    for row in 0..args.rows {
+        pairs.clear();
+        if is_present(row) {
+            let within_pair = within_pair.get(row)?;
+            regexp::for_each_piece(text(row), between_pairs.get(row)?, -1, &mut outer_match, |pair| {
+                let mut sides = [None; 2];
+                regexp::for_each_piece(pair, within_pair, 2, &mut inner_match, |side| {
+                    sides[usize::from(sides[0].is_some())] = Some(side);
+                    Ok(())
+                })?;
+                pairs.push((sides[0].unwrap_or_default(), sides[1]));
+                kernel.check_values(3 * pairs.len())
+            })?;
+        }
+        if are_few_and_distinct(&pairs, |a, b| a.0 == b.0) {
+            for &(key, value) in &pairs {
+                keys.push(key)?;
+                values.push_option(value)?;
+            }
+        } else {
+            for kept in map(kernel, pairs.iter().map(|&(key, value)| entry(key, value)))?.list() {
+                let value = &kept.list()[1];
+                keys.push(kept.list()[0].text())?;
+                values.push_option((!value.is_null()).then(|| value.text()))?;
+            }
+        }
+        shape.push(keys.count(), is_present(row));
+    }
+    let entries = entries(kernel, keys.finish(), values.finish())?;
+    Ok(shape.finish(&kernel.storage, entries)?.into_array(args.rows)?)
+}
+
 /// The map that a kernel returns.
 pub fn map<'r>(kernel: &Kernel, entries: impl IntoIterator<Item = Value<'r>>) -> Result<Value<'r>> {
     let entries: Vec<_> = entries.into_iter().collect();
+    if entries.iter().all(|entry| !entry.list()[0].is_null())
+        && are_few_and_distinct(&entries, |a, b| a.list()[0] == b.list()[0])
+    {
+        return Ok(Value::List(entries));
+    }
     // For each key in the order in which it first comes, the entry that gives its value.
     let mut kept = Vec::with_capacity(entries.len());
     let mut positions = HashMap::new();

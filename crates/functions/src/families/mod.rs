@@ -56,6 +56,8 @@ mod regexp;
 
 mod urls;
 
+mod plain_arrays;
+
 mod arrays;
 
 mod maps;

@@ -187,18 +187,9 @@ fn expand(
     Ok(())
 }
 
-/// At most `limit` pieces, if that is above zero.
-pub fn split<'t>(kernel: &Kernel, text: &'t str, regex: &Regex, limit: i32) -> Result<Vec<&'t str>> {
-    let mut pieces = Vec::new();
-    for_each_piece(text, regex, limit, &mut Match::default(), |piece| {
-        pieces.push(piece);
-        kernel.check_values(pieces.len())
-    })?;
-    Ok(pieces)
-}
-
+/// Visits at most `limit` pieces, if that is above zero.
 #[inline]
-fn for_each_piece<'t>(
+pub fn for_each_piece<'t>(
     text: &'t str,
     regex: &Regex,
     limit: i32,
@@ -206,8 +197,15 @@ fn for_each_piece<'t>(
     mut visit: impl FnMut(&'t str) -> Result<()>,
 ) -> Result<()> {
     let mut cuts_left = if limit > 0 { limit as usize - 1 } else { usize::MAX };
-    let mut matches = regex.matches(text, 0, found);
     let mut start = 0;
+    if let Some(separator) = regex.only_byte() {
+        for cut in memchr::memchr_iter(separator, text.as_bytes()).take(cuts_left) {
+            visit(&text[start..cut])?;
+            start = cut + 1;
+        }
+        return visit(&text[start..]);
+    }
+    let mut matches = regex.matches(text, 0, found);
     while cuts_left > 0
         && let Some(found) = matches.advance()?
     {

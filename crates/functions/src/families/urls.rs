@@ -46,16 +46,15 @@ fn cut(text: &str, mark: u8) -> (&str, Option<&str>) {
 }
 
 fn is_host(host: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    let is_label = |label: &[u8]| {
+        !matches!(label, [] | [b'-', ..] | [.., b'-'])
+            && label.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'-')
     };
-    let name = host.strip_suffix('.').unwrap_or(host);
-    let ends_in_digits = name.rsplit_once('.').is_some_and(|(_, last)| last.starts_with(|c: char| c.is_ascii_digit()));
+    let name = host.strip_suffix('.').unwrap_or(host).as_bytes();
+    let last_dot = name.iter().rposition(|&byte| byte == b'.');
+    let ends_in_digits = last_dot.is_some_and(|dot| name.get(dot + 1).is_some_and(u8::is_ascii_digit));
     host.starts_with('[')
-        || name.split('.').all(is_label) && !ends_in_digits
+        || name.split(|&byte| byte == b'.').all(is_label) && !ends_in_digits
         || host.parse::<std::net::Ipv4Addr>().is_ok()
 }
 
@@ -69,26 +68,24 @@ fn has_forbidden_character(url: &str) -> bool {
 
 fn part<'a>(whole: &'a str, name: &str, key: Option<&str>) -> Result<Option<&'a str>> {
     let (rest, fragment) = cut(whole, b'#');
-    let (scheme, rest) = rest
-        .split_once(':')
-        .filter(|(scheme, _)| !scheme.contains(['/', '?']))
-        .map_or((None, rest), |(scheme, rest)| (Some(scheme), rest));
+    let (scheme, rest) = match rest.bytes().position(|byte| matches!(byte, b':' | b'/' | b'?')) {
+        Some(end) if rest.as_bytes()[end] == b':' => (Some(&rest[..end]), &rest[end + 1..]),
+        _ => (None, rest),
+    };
     let is_opaque = scheme.is_some() && !rest.starts_with('/');
     let (location, query) = if is_opaque { ("", None) } else { cut(rest, b'?') };
     let (authority, path) =
-        location.strip_prefix("//").map_or(("", location), |rest| rest.split_at(rest.find('/').unwrap_or(rest.len())));
+        location.strip_prefix("//").map_or(("", location), |rest| rest.split_at(cut(rest, b'/').0.len()));
 
-    let has_bad_escape = whole
-        .split('%')
-        .skip(1)
-        .any(|rest| !rest.get(..2).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit())));
+    let has_bad_escape = memchr::memchr_iter(b'%', whole.as_bytes())
+        .any(|at| !whole.as_bytes().get(at + 1..at + 3).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)));
     let is_scheme = |scheme: &str| {
         scheme.starts_with(|c: char| c.is_ascii_alphabetic())
             && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
     };
     if has_forbidden_character(whole)
         || has_bad_escape
-        || path.contains(['[', ']'])
+        || memchr::memchr2(b'[', b']', path.as_bytes()).is_some()
         || fragment.is_some_and(|fragment| fragment.contains('#'))
         || scheme.is_some_and(|scheme| !is_scheme(scheme) || rest.is_empty() || rest == "//")
     {
@@ -96,11 +93,14 @@ fn part<'a>(whole: &'a str, name: &str, key: Option<&str>) -> Result<Option<&'a 
         return Err(error.with("url", whole).ansi_only());
     }
 
-    let (user, server) = authority.split_once('@').map_or((None, authority), |(user, server)| (Some(user), server));
-    let host = server
-        .rsplit_once(':')
-        .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
-        .map_or(server, |(host, _)| host);
+    let user_and_host = || {
+        let (user, server) = match cut(authority, b'@') {
+            (user, Some(server)) => (Some(user), server),
+            (server, None) => (None, server),
+        };
+        let host = server.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(':').unwrap_or(server);
+        is_host(host).then_some((user, host))
+    };
     Ok(match (name, key) {
         ("QUERY", Some(key)) => {
             query.and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')))
@@ -110,8 +110,8 @@ fn part<'a>(whole: &'a str, name: &str, key: Option<&str>) -> Result<Option<&'a 
         ("PROTOCOL", _) => scheme,
         ("REF", _) => fragment,
         ("AUTHORITY", _) => Some(authority).filter(|authority| !authority.is_empty()),
-        ("HOST", _) => Some(host).filter(|host| is_host(host)),
-        ("USERINFO", _) => user.filter(|_| is_host(host)),
+        ("HOST", _) => user_and_host().map(|(_, host)| host),
+        ("USERINFO", _) => user_and_host().and_then(|(user, _)| user),
         ("PATH", _) if !is_opaque => Some(path),
         ("FILE", _) if !is_opaque => Some(&rest[location.len() - path.len()..]),
         _ => None,

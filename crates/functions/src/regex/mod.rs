@@ -223,6 +223,12 @@ impl Regex {
         Ok(regex)
     }
 
+    /// The one ASCII character that the whole pattern is, if it is one.
+    #[inline]
+    pub(crate) fn only_byte(&self) -> Option<u8> {
+        self.runs.as_ref()?.only_byte()
+    }
+
     /// Whether the pattern is the empty one.
     #[inline]
     pub fn is_empty(&self) -> bool {

@@ -25,6 +25,8 @@ pub struct Runs {
 
 struct Run {
     members: [bool; 256],
+    /// Its member, if it has only one in ASCII.
+    only: Option<u8>,
     min: usize,
     max: usize,
 }
@@ -33,6 +35,23 @@ impl Run {
     #[inline]
     fn has(&self, byte: u8) -> bool {
         self.members[usize::from(byte)]
+    }
+
+    /// Where the first of its members is.
+    #[inline]
+    fn first_in(&self, text: &[u8]) -> Option<usize> {
+        if let Some(only) = self.only {
+            return memchr::memchr(only, text);
+        }
+        // One branch for eight bytes is mispredicted less often than one for each.
+        let (chunks, rest) = text.as_chunks::<8>();
+        let members = |bytes: &[u8]| bytes.iter().rfold(0_u32, |bits, &byte| bits << 1 | u32::from(self.has(byte)));
+        for (number, chunk) in chunks.iter().enumerate() {
+            if let bits @ 1.. = members(chunk) {
+                return Some(8 * number + bits.trailing_zeros() as usize);
+            }
+        }
+        rest.iter().position(|&byte| self.has(byte)).map(|at| 8 * chunks.len() + at)
     }
 
     /// Where it ends, if it starts at `start`.
@@ -94,7 +113,9 @@ impl Runs {
             members[c as usize] = true;
         }
         self.needs_ascii_text |= !class.is_ascii();
-        self.runs.push(Run { members, min, max });
+        let bytes = (0..=0x7F).filter(|&byte| members[usize::from(byte)]).collect::<Vec<u8>>();
+        let only = if let [only] = bytes[..] { Some(only) } else { None };
+        self.runs.push(Run { members, only, min, max });
         Some(())
     }
 
@@ -104,6 +125,13 @@ impl Runs {
         let later = &self.runs[at + 1..];
         let optional = later.iter().take_while(|next| next.min == 0).count();
         run.min == run.max || !later.iter().take(optional + 1).any(|next| run.overlaps(next))
+    }
+
+    /// The one ASCII character that the whole pattern is, if it is one.
+    #[inline]
+    pub fn only_byte(&self) -> Option<u8> {
+        let [Run { only, max: 1, .. }] = self.runs[..] else { return None };
+        only.filter(|_| !self.is_at_start && !self.is_at_end && !self.needs_ascii_text)
     }
 
     #[inline]
@@ -117,7 +145,7 @@ impl Runs {
         let first = &self.runs[0];
         let starts = if self.is_at_start { &text[..text.len().min(1)] } else { text };
         let mut start = from;
-        while let Some(skipped) = starts.get(start..).and_then(|rest| rest.iter().position(|&byte| first.has(byte))) {
+        while let Some(skipped) = starts.get(start..).and_then(|rest| first.first_in(rest)) {
             start += skipped;
             if self.matches_at(text, start, bounds) {
                 for (slot, &runs_before) in slots.iter_mut().zip(&self.slots) {

@@ -9,7 +9,9 @@ trials![
     a_column_is_cast_as_each_of_its_values_is,
     a_double_is_rounded_as_its_text_is,
     short_and_long_arrays_lose_the_same_duplicates,
+    strings_and_integers_are_ordered_like_any_other,
     a_search_among_strings_or_integers_is_like_any_other,
+    a_map_is_the_same_whether_or_not_its_keys_are_constants,
 ];
 
 fn engine() -> Engine {
@@ -123,6 +125,17 @@ fn short_and_long_arrays_lose_the_same_duplicates() {
     assert_same(&mut engine.session(ARRAYS), "array_distinct(a)", "array_distinct(flatten(array_repeat(a, 20)))");
 }
 
+fn strings_and_integers_are_ordered_like_any_other() {
+    let engine = engine();
+    let mut session = engine.session(ARRAYS);
+    for call in ["sort_array(#)", "sort_array(#, false)", "array_distinct(#)", "array(array_min(#), array_max(#))"] {
+        let call = |ty: &str| format!("CAST({} AS ARRAY<INT>)", call.replace('#', &format!("CAST(a AS ARRAY<{ty}>)")));
+        for ty in ["INT", "BIGINT", "STRING"] {
+            assert_same(&mut session, &call(ty), &call("DOUBLE"));
+        }
+    }
+}
+
 fn a_search_among_strings_or_integers_is_like_any_other() {
     let engine = engine();
     let mut session = engine.session(ARRAYS);
@@ -132,4 +145,11 @@ fn a_search_among_strings_or_integers_is_like_any_other() {
             assert_same(&mut session, &call(ty), &call("DOUBLE"));
         }
     }
+}
+
+fn a_map_is_the_same_whether_or_not_its_keys_are_constants() {
+    let engine = engine();
+    let mut session = engine.session(ARRAYS);
+    let entries = |key: &str| format!("map_entries(map('a', wanted, {key}, size(a), 'c', NULL))");
+    assert_same(&mut session, &entries("'b'"), &entries("chr(98 + wanted div 9)"));
 }

@@ -233,7 +233,7 @@ fn format(parts: &[Part], instant: i64, zone: Zone, text: &mut String) -> Result
     for part in parts {
         let (letter, count) = match *part {
             Part::Literal(ref literal) => {
-                text.extend(literal.chars());
+                text.push_str(literal);
                 continue;
             }
             Part::Optional(ref inner) => {

@@ -81,6 +81,8 @@ impl Zone {
     pub fn offset(self, instant: i64) -> Result<i32> {
         match self {
             Self::Fixed(seconds) => Ok(seconds),
+            // Most containers have this zone.
+            Self::Region(Tz::Etc__UTC) => Ok(0),
             Self::Region(region) => offset_at_instant(region, instant),
         }
     }
@@ -96,6 +98,7 @@ impl Zone {
     pub fn instant(self, local: i64) -> Result<i64> {
         let offset = match self {
             Self::Fixed(seconds) => seconds,
+            Self::Region(Tz::Etc__UTC) => 0,
             Self::Region(region) => offset_at_local(region, local)?,
         };
         local.checked_sub(i64::from(offset) * SECOND).ok_or_else(out_of_range)
