@@ -10,17 +10,16 @@ const SAMPLE_ROWS: usize = 4096;
 /// Whether the distinct values of a column that starts so are likely to take more than `limit` bytes.
 pub fn outgrows_dictionary(start: &dyn Array, limit: usize) -> bool {
     let sample = start.slice(0, start.len().min(SAMPLE_ROWS));
-    let values: Vec<&[u8]>;
     let data = sample.to_data();
-    match (sample.data_type(), sample.data_type().primitive_width()) {
-        (DataType::Utf8, _) => values = sample.as_string::<i32>().iter().flatten().map(str::as_bytes).collect(),
-        (DataType::Binary, _) => values = sample.as_binary::<i32>().iter().flatten().collect(),
+    let values: Vec<&[u8]> = match (sample.data_type(), sample.data_type().primitive_width()) {
+        (DataType::Utf8, _) => sample.as_string::<i32>().iter().flatten().map(str::as_bytes).collect(),
+        (DataType::Binary, _) => sample.as_binary::<i32>().iter().flatten().collect(),
         (_, Some(width)) => {
             let all = data.buffers()[0][data.offset() * width..].chunks_exact(width).take(data.len());
-            values = all.enumerate().filter(|&(row, _)| data.is_valid(row)).map(|(_, value)| value).collect();
+            all.enumerate().filter(|&(row, _)| data.is_valid(row)).map(|(_, value)| value).collect()
         }
         _ => return false,
-    }
+    };
     // Among n values that are drawn from d, about n² / 2d are repeats. This many are expected if the d just fit.
     let bytes: usize = values.iter().map(|value| value.len()).sum();
     let mut repeats_left = (values.len() * bytes / (2 * limit)).min(values.len() / 8);

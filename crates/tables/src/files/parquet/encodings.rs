@@ -77,32 +77,10 @@ fn unpack(packed: &[u8], index: usize, bits: usize) -> Option<u32> {
     Some((word >> (start % 8) & ((1 << bits) - 1)) as u32)
 }
 
-/// In Thrift's compact form, this byte says that the next field follows, and is an i32.
-const NEXT_I32: u8 = 0x15;
-
-/// Whether a data page's header goes on with something else than the part for its version of data pages.
-pub fn lacks_its_part(mut header: impl Iterator<Item = u8>) -> bool {
-    const STRUCT: u8 = 0x0C;
-    // The kind of page is the first field, and twice its number. The upper half of a field's byte is the step in ids.
-    let part = match (header.next(), header.next()) {
-        (Some(NEXT_I32), Some(0)) => 5,
-        (Some(NEXT_I32), Some(6)) => 8,
-        _ => return false,
-    };
-    let mut id = 1;
-    loop {
-        match header.next() {
-            Some(NEXT_I32) if id < 4 => id += 1,
-            // Ids may also be written out, which is left to the library.
-            Some(1..=0x0F) => return false,
-            next => return next != Some((part - id) << 4 | STRUCT),
-        }
-        header.find(|&byte| byte < 0x80);
-    }
-}
-
 /// The uncompressed size in a page's header, from the header's first bytes.
 pub fn uncompressed_size(header: &[u8]) -> Option<usize> {
+    // In Thrift's compact form, this byte says that the next field follows, and is an i32.
+    const NEXT_I32: u8 = 0x15;
     let [NEXT_I32, _page_type, NEXT_I32, size @ ..] = header else { return None };
     take_zigzag(&mut &size[..])?.try_into().ok()
 }

@@ -3,6 +3,7 @@
 //! A footer gives only averages, and for strings in a dictionary often not even those.
 
 use std::io::{self, Read};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
@@ -324,17 +325,15 @@ impl PageReader for MeteredPages {
     }
 
     fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
-        self.pages.peek_next_page()
+        // The library panics on such a header here, though not when it reads the page.
+        panic::catch_unwind(AssertUnwindSafe(|| self.pages.peek_next_page()))
+            .unwrap_or_else(|_| Err(ParquetError::General("a page's header is not that of its kind of page".into())))
     }
 
     fn skip_next_page(&mut self) -> Result<()> {
-        let rows = self.pages.peek_next_page()?.and_then(|page| page.num_rows.or(page.num_levels));
+        let rows = self.peek_next_page()?.and_then(|page| page.num_rows.or(page.num_levels));
         self.skipping = self.skipping.saturating_sub(rows.unwrap_or(0));
         self.pages.skip_next_page()
-    }
-
-    fn at_record_boundary(&mut self) -> Result<bool> {
-        self.pages.at_record_boundary()
     }
 }
 
@@ -370,7 +369,7 @@ impl ChunkReader for PageBytes {
     }
 }
 
-/// Reads a page's header, unless the page is too large to be decompressed, or the header would make the library panic.
+/// Reads a page's header, unless the page is too large to be decompressed.
 struct HeaderCursor {
     cursor: Cursor,
     /// The meter, until the first read.
@@ -384,11 +383,6 @@ impl Read for HeaderCursor {
             self.cursor.clone().read_exact(&mut start)?;
             if encodings::uncompressed_size(&start).is_some_and(|bytes| bytes > meter.terms.page_bytes) {
                 return Err(meter.stop(Excess::Pages).into());
-            }
-            let mut header = self.cursor.clone();
-            let mut byte = [0];
-            if encodings::lacks_its_part(std::iter::from_fn(|| header.read_exact(&mut byte).ok().map(|()| byte[0]))) {
-                return Err(io::Error::other("a page's header is not that of its kind of page"));
             }
         }
         self.cursor.read(buffer)

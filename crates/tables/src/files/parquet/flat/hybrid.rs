@@ -57,7 +57,11 @@ impl Hybrid {
         } else {
             let size = count * self.bits;
             // Some writers leave out the padding of the last group.
-            count = if size <= rest.len() { count * GROUP } else { rest.len() * 8 / self.bits };
+            count = match size.saturating_sub(rest.len()) {
+                0 => count * GROUP,
+                missing if missing < self.bits => rest.len() * 8 / self.bits,
+                _ => return None,
+            };
             self.content = if self.bits == 0 { Content::Repeated(0) } else { Content::Packed(start) };
             self.next_header = start + size;
         }

@@ -1,9 +1,9 @@
 //! Finds the values of some rows in one data page.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
-use parquet::basic::Encoding;
+use parquet::basic::{Encoding, Type};
 use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescriptor;
 
@@ -28,6 +28,9 @@ pub struct DataPage {
     /// The page's own values, or the dictionary.
     entries: Rc<Entries>,
     keys: Option<Hybrid>,
+    rows: usize,
+    /// How many of the rows may have a value, by what else the page says.
+    value_counts: RangeInclusive<usize>,
 }
 
 impl DataPage {
@@ -43,15 +46,24 @@ impl DataPage {
         let mut runs = Hybrid::new(page.buffer().slice_ref(definition), 1)?;
         let may_have_nulls = column.max_def_level() > 0 && !runs.starts_with_ones(rows);
         let levels = may_have_nulls.then_some(Levels { runs, next_row: 0, next_value: 0 });
+        let most = match page {
+            Page::DataPageV2 { num_nulls, .. } => rows.checked_sub(*num_nulls as usize)?,
+            _ => rows,
+        };
         match page.encoding() {
             Encoding::PLAIN => {
-                let entries = Rc::new(Entries::new(page.buffer().slice_ref(values), rows, format));
-                Some(Self { levels, entries, keys: None })
+                let entries = Rc::new(Entries::new(page.buffer().slice_ref(values), most, format));
+                // Arrow's reader takes bytes that are left over for damage in this type alone.
+                let least = match column.physical_type() {
+                    Type::FIXED_LEN_BYTE_ARRAY => values.len().div_ceil(column.type_length() as usize),
+                    _ => 0,
+                };
+                Some(Self { levels, value_counts: least..=entries.count, entries, keys: None, rows })
             }
             Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
                 let (&bits, keys) = values.split_first().unwrap_or((&0, &[]));
                 let keys = Hybrid::new(page.buffer().slice_ref(keys), bits.into())?;
-                Some(Self { levels, entries: Rc::clone(dictionary?), keys: Some(keys) })
+                Some(Self { levels, entries: Rc::clone(dictionary?), keys: Some(keys), rows, value_counts: 0..=most })
             }
             _ => None,
         }
@@ -67,14 +79,17 @@ impl DataPage {
             Picks::Range(range) => range.clone(),
             Picks::List(list) => *list.first()? as usize..*list.last()? as usize + 1,
         };
+        let is_last = span.end == self.rows;
         let (positions, span) = match &mut self.levels {
             Some(levels) => levels.locate(rows, span)?,
             None => (rows, span),
         };
+        if span.end > *self.value_counts.end() || is_last && span.end < *self.value_counts.start() {
+            return None;
+        }
         let picks = match &mut self.keys {
             Some(keys) => Picks::List(keys_at(keys, positions, span, self.entries.count as u32)?),
-            None if span.end <= self.entries.count => positions,
-            None => return None,
+            None => positions,
         };
         Some(Piece { entries: Rc::clone(&self.entries), picks })
     }
