@@ -37,7 +37,7 @@ def expected(bench: Bench, folder: Path, queries: list[str]) -> list[Any]:
     text = f"FROM read_csv('{folder}/text/0.csv', header = false, names = ['id', 'customer', 'cents', 'country'])"
     local = [re.sub(rf"parquet.`{STORE}/(\w+)/`", rf"read_parquet('{folder}/\1/**/*.parquet')", it) for it in queries]
     program = (
-        "import duckdb, json, sys; duckdb.execute('SET autoinstall_known_extensions = false');"
+        "import duckdb, json, sys; duckdb.execute('SET autoinstall_known_extensions = false; SET enable_progress_bar = false');"
         "print(json.dumps([duckdb.execute(query).fetchall() for query in sys.argv[1:]], default=str))"
     )
     command: Command = [bench.python("embedded"), "-c", program, *(it.replace("FROM text", text) for it in local)]

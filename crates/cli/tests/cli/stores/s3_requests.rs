@@ -50,7 +50,9 @@ fn one_task_sends_its_files_at_once(s3: &S3) {
 
     answer(&mut sql_through(&proxy, &format!("{TABLE} {FILL_IN_ONE_TASK}")));
 
-    assert_eq!((parts.load(SeqCst), s3.keys("t/k").len()), (FILES, FILES));
+    // A server that has just started may fail a part, which is then sent again.
+    assert!(parts.load(SeqCst) >= FILES);
+    assert_eq!(s3.keys("t/k").len(), FILES);
 }
 
 fn one_task_fetches_its_files_at_once(s3: &S3) {
