@@ -53,7 +53,7 @@ def measure(bench: Bench) -> None:
     ]
     # The view is made anew each time, so that no listing of it is kept from the pass before.
     script = (
-        "CREATE OR REPLACE TEMP VIEW sales (customer BIGINT, amount BIGINT, day INT) "
+        "DROP VIEW IF EXISTS sales; CREATE TEMP VIEW sales (customer BIGINT, amount BIGINT, day INT) "
         f"USING parquet OPTIONS (path '{table(bench, files)}'); "
         "SELECT customer, sum(amount), max(day) FROM sales GROUP BY customer"
     )
