@@ -28,7 +28,43 @@ struct Shared {
     found: Typed,
 }
 
-pub fn parse_once(node: LogicalPlan) -> Rewritten<LogicalPlan> {
+pub fn parse_once(plan: LogicalPlan) -> Result<LogicalPlan> {
+    Ok(plan.transform_down(move_calls_down)?.data.transform_up(share_documents)?.data)
+}
+
+/// Moves a projection's calls to the projection below it, if that parses the same column. An aggregate's keys and its
+/// arguments are computed in two such steps.
+fn move_calls_down(node: LogicalPlan) -> Rewritten<LogicalPlan> {
+    let LogicalPlan::Projection(upper) = &node else { return Ok(Transformed::no(node)) };
+    let LogicalPlan::Projection(lower) = &*upper.input else { return Ok(Transformed::no(node)) };
+    let mut parsed = Vec::new();
+    for expr in &lower.expr {
+        add_certain_calls(expr, &mut parsed)?;
+    }
+    parsed.retain(|call| lower.expr.iter().any(|expr| matches!(expr, Expr::Column(kept) if kept == call.column)));
+    if parsed.is_empty() {
+        return Ok(Transformed::no(node));
+    }
+    let mut below = lower.expr.clone();
+    let mut move_call = |part: Expr| {
+        if !JsonPathCall::of(&part).is_some_and(|call| parsed.iter().any(|other| other.column == call.column)) {
+            return Ok(Transformed::no(part));
+        }
+        let name = format!("path#json {}", below.len());
+        below.push(part.alias(&name));
+        Ok(Transformed::yes(ident(name)))
+    };
+    let names = NamePreserver::new(&node);
+    let mut above = Vec::new();
+    for expr in &upper.expr {
+        above.push(names.save(expr).restore(expr.clone().transform_up(&mut move_call)?.data));
+    }
+    let input = Arc::new(LogicalPlan::Projection(Projection::try_new(below, Arc::clone(&lower.input))?));
+    let projection = Projection::try_new_with_schema(above, input, Arc::clone(&upper.schema))?;
+    Ok(Transformed::yes(LogicalPlan::Projection(projection)))
+}
+
+fn share_documents(node: LogicalPlan) -> Rewritten<LogicalPlan> {
     let (exprs, input) = match &node {
         LogicalPlan::Projection(projection) => (&projection.expr[..], &projection.input),
         LogicalPlan::Filter(filter) => (std::slice::from_ref(&filter.predicate), &filter.input),

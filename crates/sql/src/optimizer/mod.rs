@@ -107,7 +107,7 @@ pub(crate) fn finish(plan: LogicalPlan) -> Result<LogicalPlan> {
     let plan = rewrite(plan, |expr| guard(expr)?.transform_data(|expr| written.write_out(expr)))?;
     let plan = plan.transform_up(long_lists::hide_from_statistics)?.data;
     let plan = plan.transform_up(aggregate_inputs::project_wide_inputs)?.data;
-    Ok(plan.transform_up(json_paths::parse_once)?.data)
+    Ok(json_paths::parse_once(plan)?)
 }
 
 /// Changes each expression of a plan and of its subqueries, and keeps the names of their columns.
