@@ -27,6 +27,7 @@ trials! {
     a_term_that_can_fail_sees_the_rows_whose_guard_is_null,
     only_the_fields_that_are_used_are_decoded,
     a_page_whose_header_is_of_another_kind_is_damage,
+    a_skipped_page_whose_count_of_values_is_wrong_is_damage,
     a_written_file_has_a_page_index_and_dictionaries_only_where_values_repeat,
 }
 
@@ -270,6 +271,22 @@ fn a_page_whose_header_is_of_another_kind_is_damage() {
     bench.overwrite("t", std::iter::once(kind..kind + 1), 6);
 
     assert_contains(&error(&mut bench.session, "SELECT a FROM t WHERE a = 20000"), &["t as Parquet", "kind of page"]);
+}
+
+fn a_skipped_page_whose_count_of_values_is_wrong_is_damage() {
+    let mut bench = Bench::new();
+    let batch = RecordBatch::try_from_iter([("a", ids()), ("b", ids())]).unwrap();
+    let footer = bench.write("t", &batch, compressed_pages());
+    let header = bench.pages("t", &footer, 1)[3].start;
+    let bytes = fs::read(bench.folder.path().join("t")).unwrap();
+    // In Thrift, these start the header of a data page, and its first field, which is twice the count.
+    let count = header + bytes[header..].windows(2).position(|pair| pair == [0x2c, 0x15]).unwrap() + 2;
+    bench.overwrite("t", std::iter::once(count..count + 1), bytes[count] ^ 2);
+
+    assert_contains(
+        &error(&mut bench.session, "SELECT b FROM t WHERE a = 20000"),
+        &["t as Parquet", "in a column's pages"],
+    );
 }
 
 fn a_written_file_has_a_page_index_and_dictionaries_only_where_values_repeat() {

@@ -35,8 +35,10 @@ pub(crate) fn on_threads<T: Sync, R: Send>(
         done
     };
     let mut done: Vec<_> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads.min(items.len())).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().flat_map(joined).collect()
+        // A pod may have a limit on threads. Those that have started then take the rest of the items.
+        let start = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+        let workers: Vec<_> = (1..threads.min(items.len())).map_while(start).collect();
+        work().into_iter().chain(workers.into_iter().flat_map(joined)).collect()
     });
     done.sort_unstable_by_key(|(at, _)| *at);
     done.into_iter().map(|(_, outcome)| outcome).collect()

@@ -252,7 +252,22 @@ impl Decoder {
                 ),
             }
         }
+        self.check_counts().map_err(|error| self.bytes.explain(error))?;
         Ok(Step::End)
+    }
+
+    fn check_counts(&mut self) -> Result<(), ParquetError> {
+        let rows = self.part.rows();
+        for column in self.readers.take().into_iter().flat_map(|readers| readers.columns) {
+            if let ColumnReader::Flat(column) = column
+                && let Some(counted) = column.count_rows()?.filter(|&counted| counted != rows)
+            {
+                return Err(ParquetError::General(format!(
+                    "a row group of {rows} rows has {counted} in a column's pages"
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn decode(&mut self) -> Result<Selected, Failure> {

@@ -151,6 +151,10 @@ impl MeteredPages {
         first_row: usize,
         meter: &Arc<Meter>,
     ) -> Result<Self> {
+        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+        if start < 0 || chunk.compressed_size() < 0 {
+            return Err(ParquetError::General("a column's place in the file is not valid".into()));
+        }
         let is_zstd = matches!(chunk.compression(), Compression::ZSTD(_));
         meter.hold(DECODER_BYTES + if is_zstd { ZSTD_BYTES } else { 0 })?;
         let bytes = PageBytes { bytes: bytes.clone(), meter: Arc::clone(meter) };

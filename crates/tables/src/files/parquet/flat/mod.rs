@@ -16,6 +16,7 @@ use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::datatypes::DataType;
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageReader};
+use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
 
@@ -82,6 +83,19 @@ impl FlatColumn {
             }
         }
         Ok(())
+    }
+
+    /// The rows that the pages' headers count in all, or `None` if no page was read. If those are not the row group's,
+    /// then some header is damaged, and values may have been given to the wrong rows.
+    pub fn count_rows(mut self) -> Result<Option<usize>, ParquetError> {
+        let mut rows = self.page_rows.end;
+        while rows > 0
+            && let Some(next) = self.pages.peek_next_page()?
+        {
+            rows = rows.saturating_add(next.num_levels.unwrap_or(0));
+            self.pages.skip_next_page()?;
+        }
+        Ok((rows > 0).then_some(rows))
     }
 
     /// The selected rows, which come after all those that were read before.
