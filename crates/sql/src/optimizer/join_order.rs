@@ -9,8 +9,8 @@
 //!   days, filtered                         stock
 //! ```
 //!
-//! A key that can fail is never moved, since it could meet rows that an earlier join was written to drop. Other terms
-//! that can fail are applied after the last join.
+//! A join whose condition can fail is never moved, since it could meet rows that an earlier join was written to drop.
+//! Nor is one on a range alone, for which there is no guess.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, NullEquality};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
-use datafusion::logical_expr::{Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, Projection};
+use datafusion::logical_expr::{Expr, Join, JoinConstraint, JoinType, LogicalPlan, Projection};
 use firesteel_functions::evaluation::may_fail;
 use firesteel_functions::python::needs_task;
 use recursive::recursive;
@@ -55,8 +55,6 @@ struct Graph {
     equalities: Vec<[Key; 2]>,
     /// The other terms, with the relations that each reads.
     terms: Vec<(Expr, Relations)>,
-    /// The terms that can fail, in the order in which they were applied.
-    last_terms: Vec<Expr>,
 }
 
 /// Some relations that have been joined.
@@ -84,8 +82,9 @@ fn movable_join(mut plan: &LogicalPlan) -> Option<&Join> {
     let keys = || join.on.iter().flat_map(|(left, right)| [left, right]);
     let is_movable = join.join_type == JoinType::Inner
         && join.null_equality == NullEquality::NullEqualsNothing
-        && keys().all(|key| !may_fail(key) && key.any_column_refs())
-        && !keys().chain(&join.filter).any(|expr| expr.is_volatile() || needs_task(expr));
+        && (!join.on.is_empty() || join.filter.is_none())
+        && keys().all(Expr::any_column_refs)
+        && !keys().chain(&join.filter).any(|expr| may_fail(expr) || expr.is_volatile() || needs_task(expr));
     is_movable.then_some(join)
 }
 
@@ -129,10 +128,7 @@ impl Graph {
                 graph.equalities.push([key(left)?, key(right)?]);
             }
             for term in join.filter.iter().flat_map(split_conjunction) {
-                match read_by(term)? {
-                    read if read.count_ones() > 1 && !may_fail(term) => graph.terms.push((term.clone(), read)),
-                    _ => graph.last_terms.push(term.clone()),
-                }
+                graph.terms.push((term.clone(), read_by(term).filter(|read| read.count_ones() > 1)?));
             }
         }
         graph.relations = relations.iter().map(|&relation| relation.clone()).collect();
@@ -220,7 +216,7 @@ impl Graph {
         let later_keys =
             self.equalities.iter().filter(|[a, b]| !is_within(a.relations | b.relations, joined)).flatten();
         let later_terms = self.terms.iter().filter(|(_, read)| !is_within(*read, joined)).map(|(term, _)| term);
-        let later = later_keys.map(|key| &key.expr).chain(later_terms).chain(&self.last_terms);
+        let later = later_keys.map(|key| &key.expr).chain(later_terms);
         let needed: HashSet<&Column> = later.flat_map(Expr::column_refs).chain(wanted).collect();
         let kept = join.schema.columns().into_iter().filter(|column| needed.contains(column)).collect();
         Ok((keep(LogicalPlan::Join(join), kept)?, joined))
@@ -260,10 +256,7 @@ pub fn order_joins(plan: LogicalPlan, hinted: &HashSet<String>) -> Result<Transf
             return Ok(Transformed::no(plan));
         }
         let columns = plan.schema().columns();
-        let (mut joined, _) = graph.plan(&best.tree, &columns.iter().cloned().collect())?;
-        if let Some(condition) = conjunction(graph.last_terms) {
-            joined = LogicalPlan::Filter(Filter::try_new(condition, Arc::new(joined))?);
-        }
+        let (joined, _) = graph.plan(&best.tree, &columns.iter().cloned().collect())?;
         keep(joined, columns).map(Transformed::yes)
     })
 }

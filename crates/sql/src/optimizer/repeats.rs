@@ -23,6 +23,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{
     Expr, LogicalPlan, LogicalPlanBuilder, Projection, TableProviderFilterPushDown, TableType,
 };
+use firesteel_functions::evaluation::may_fail;
 use firesteel_functions::python::needs_task;
 use firesteel_types::error;
 use recursive::recursive;
@@ -89,6 +90,8 @@ struct Costs {
     has_aggregate: bool,
     has_window: bool,
     has_join: bool,
+    /// Whether a column that can fail is computed after the last of those. A use may ask for it only under a `CASE`.
+    ends_in_risk: bool,
 }
 
 /// From how many uses on it pays to keep a plan's rows. An aggregate is kept, and not the steps above it, because uses
@@ -96,9 +99,9 @@ struct Costs {
 fn least_uses(plan: &LogicalPlan, costs: Costs) -> Option<usize> {
     match plan {
         LogicalPlan::Aggregate(_) => Some(2),
-        LogicalPlan::Projection(_) if costs.has_aggregate => None,
-        LogicalPlan::Projection(_) if costs.has_window => Some(2),
-        LogicalPlan::Projection(_) if costs.has_join => Some(3),
+        _ if costs.has_aggregate || costs.ends_in_risk => None,
+        LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::Window(_) if costs.has_window => Some(2),
+        LogicalPlan::Projection(_) | LogicalPlan::Filter(_) if costs.has_join => Some(3),
         _ => None,
     }
 }
@@ -119,12 +122,15 @@ impl Census {
                 has_aggregate: matches!(part, LogicalPlan::Aggregate(_)),
                 has_window: matches!(part, LogicalPlan::Window(_)),
                 has_join: matches!(part, LogicalPlan::Join(_)),
+                ends_in_risk: matches!(part, LogicalPlan::Projection(step) if step.expr.iter().any(may_fail)),
             };
             // All the inputs of a part that has a shape have one, and were the last to be visited.
             for below in finished.split_off(finished.len() - part.inputs().len()) {
                 costs.has_aggregate |= below.has_aggregate;
                 costs.has_window |= below.has_window;
                 costs.has_join |= below.has_join;
+                costs.ends_in_risk |=
+                    below.ends_in_risk && matches!(part, LogicalPlan::Projection(_) | LogicalPlan::Filter(_));
             }
             finished.push(costs);
             self.uses.entry(shape).or_insert((0, costs)).0 += 1;

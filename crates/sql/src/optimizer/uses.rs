@@ -11,7 +11,7 @@ use firesteel_types::Result;
 
 use super::repeats::{self, Repeat, position, renamed};
 use super::shapes::Shape;
-use super::{Rules, simplify};
+use super::{Rules, estimate, simplify};
 
 /// The uses of a repeated part that want the same rows. Each column is thus computed only for rows that some use wants
 /// it for, so nothing fails that would not have failed otherwise.
@@ -20,6 +20,7 @@ pub struct Uses {
     filters: Vec<Expr>,
     /// The positions of the columns that any of them reads, in order.
     columns: Vec<usize>,
+    /// How many want all the rows. One with a limit stops early if it computes its own.
     count: usize,
     least_uses: usize,
     /// At first the whole part, and in the end a simplified plan of their rows and columns.
@@ -34,10 +35,29 @@ fn map_columns(expr: Expr, change: impl Fn(Column) -> Expr) -> datafusion::error
     Ok(changed?.data)
 }
 
+/// Whether a plan ends in joins that may give more rows than they read. Those would fill the disk, where they could stream.
+fn may_multiply_rows(plan: &LogicalPlan) -> bool {
+    let mut has_join = false;
+    let mut inputs = Vec::new();
+    let _ = plan.apply(|step| {
+        has_join |= matches!(step, LogicalPlan::Join(_));
+        if matches!(step, LogicalPlan::TableScan(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)) {
+            inputs.push(step);
+            return Ok(TreeNodeRecursion::Jump);
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    let rows = |plan| estimate(plan).map(|statistics| statistics.rows);
+    has_join
+        && rows(plan).zip(inputs.into_iter().map(rows).sum::<Option<f64>>()).is_none_or(|(given, read)| given > read)
+}
+
 impl Uses {
     /// The one use that a step is, if it is a scan of a repeated part.
     fn of(step: &LogicalPlan) -> datafusion::error::Result<Option<Self>> {
-        let LogicalPlan::TableScan(TableScan { source, filters, projection, .. }) = step else { return Ok(None) };
+        let LogicalPlan::TableScan(TableScan { source, filters, projection, fetch, .. }) = step else {
+            return Ok(None);
+        };
         let Ok(provider) = source_as_provider(source) else { return Ok(None) };
         let Some(&Repeat { shape, ref plan, least_uses }) = provider.downcast_ref() else { return Ok(None) };
         let unqualified = |filter: &Expr| map_columns(filter.clone(), |column| ident(column.name));
@@ -45,7 +65,7 @@ impl Uses {
             shape,
             filters: filters.iter().map(unqualified).collect::<Result<_, _>>()?,
             columns: projection.clone().unwrap_or_else(|| (0..plan.schema().fields().len()).collect()),
-            count: 1,
+            count: usize::from(fetch.is_none()),
             least_uses,
             plan: plan.clone(),
         }))
@@ -55,8 +75,9 @@ impl Uses {
         self.shape == other.shape && self.filters == other.filters
     }
 
+    /// The plan must have been filled in.
     pub fn are_worth_keeping(&self) -> bool {
-        self.count >= self.least_uses
+        self.count >= self.least_uses && !may_multiply_rows(&self.plan)
     }
 
     fn narrow_plan(&mut self) -> Result<()> {
@@ -79,7 +100,7 @@ fn add_uses(plan: &LogicalPlan, all: &mut Vec<Uses>) -> Result<()> {
         if let Some(own) = Uses::of(step)? {
             match all.iter_mut().find(|uses| uses.have_rows_of(&own)) {
                 Some(uses) => {
-                    uses.count += 1;
+                    uses.count += own.count;
                     uses.columns.extend(own.columns);
                 }
                 None => all.push(own),

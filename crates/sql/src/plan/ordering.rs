@@ -46,11 +46,16 @@ pub fn is_sorted_by(mut plan: &PhysicalPlan, keys: Vec<PhysicalSortExpr>) -> boo
             return sort.expr().iter().map_while(column_of).take(columns.len()).eq(columns);
         }
         wanted = if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-            columns.into_iter().map(|(at, options)| Some((position(&projection.expr()[at].expr)?, options))).collect()
+            columns
+                .into_iter()
+                .map(|(at, options)| Some((position(&projection.expr().get(at)?.expr)?, options)))
+                .collect()
         } else if window_calls(plan).is_some()
             || plan.downcast_ref::<FilterExec>().is_some_and(|it| it.projection().is_none())
         {
-            Some(columns)
+            // A window's own results come after its input's columns.
+            let width = plan.children()[0].schema().fields().len();
+            Some(columns).filter(|columns| columns.iter().all(|&(at, _)| at < width))
         } else {
             return false;
         };

@@ -8,6 +8,7 @@ use crate::harness::{ALL_BLOOM, Engine, NO_BROADCAST, assert_contains, run, text
 trials! {
     a_join_that_multiplies_rows_comes_after_one_that_drops_them,
     a_key_that_can_fail_meets_only_the_rows_that_it_was_written_for,
+    joins_on_ranges_do_not_become_cross_joins,
     every_written_order_gives_the_same_rows,
     the_large_side_is_aggregated_before_it_gets_the_other_sides_strings,
     a_joins_keys_prune_partitions_and_row_groups,
@@ -51,6 +52,20 @@ fn a_key_that_can_fail_meets_only_the_rows_that_it_was_written_for() {
     let from = "SELECT count(*) FROM range(0, 900) a JOIN range(1, 5000) b ON a.id = b.id JOIN range(0, 2) c";
     assert_eq!(text(&mut session, &format!("{from} ON 1 DIV a.id = c.id")), "899");
     assert_eq!(text(&mut session, &format!("{from} ON a.id = c.id AND 1 DIV (a.id + c.id) = 0")), "1");
+}
+
+fn joins_on_ranges_do_not_become_cross_joins() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    for (a, b, count) in
+        [("a.id * 10 AND a.id * 10 + 9", "b.id * 20 AND b.id * 20 + 19", "100"), ("a.id AND 0", "b.id AND 0", "1")]
+    {
+        let query = format!(
+            "SELECT count(*) FROM range(100) e JOIN range(10) a ON e.id BETWEEN {a} JOIN range(5) b ON e.id BETWEEN {b}"
+        );
+        assert_eq!(text(&mut session, &query), count);
+        assert!(!run(&mut session, &query).unwrap().stages.concat().contains("CrossJoin"), "{query}");
+    }
 }
 
 fn every_written_order_gives_the_same_rows() {

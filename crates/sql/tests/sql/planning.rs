@@ -122,6 +122,8 @@ fn a_window_does_not_sort_what_the_one_before_it_has() {
     };
     assert_eq!(total_and_sorts("id"), ("70".into(), 1));
     assert_eq!(total_and_sorts("id DESC"), ("58".into(), 2));
+    let by_a_result = "SELECT sum(r) FROM (SELECT ntile(2) OVER (ORDER BY t) AS r FROM (SELECT count(*) OVER () AS t FROM range(1, 3)))";
+    assert_eq!(text(&mut session, by_a_result), "3");
 }
 
 fn grouping_sets_repeat_only_the_finest_groups() {

@@ -7,6 +7,8 @@ trials! {
     uses_that_want_other_columns_share_one_aggregate,
     a_part_is_shared_between_the_query_and_another_repeated_part,
     a_column_is_not_computed_for_rows_that_only_another_use_wants,
+    a_column_that_can_fail_stays_under_the_case_that_guards_it,
+    a_join_is_kept_only_if_it_is_read_whole_and_does_not_multiply_rows,
     the_latest_rows_of_a_view_are_found_once,
     a_subquery_that_is_written_twice_runs_once,
     parts_that_only_look_alike_are_kept_apart,
@@ -49,6 +51,23 @@ fn a_column_is_not_computed_for_rows_that_only_another_use_wants() {
     let query = "WITH t AS (SELECT id % 2 AS k, max(10 DIV (id % 2)) AS q, count(*) AS n FROM range(1000) GROUP BY 1) \
         SELECT q FROM t WHERE k = 1 UNION ALL SELECT n FROM t WHERE k = 0";
     assert_eq!(rows_and_scans(query), ("10; 500".into(), 2));
+}
+
+fn a_column_that_can_fail_stays_under_the_case_that_guards_it() {
+    let query = "WITH t AS (SELECT id AS x, 10 DIV id AS q, row_number() OVER (ORDER BY id) AS n FROM range(1000)) \
+        SELECT max(n + if(x <> 0, q, 0)) FROM t UNION ALL SELECT min(n + CASE WHEN x <> 0 THEN q END) FROM t";
+    assert_eq!(rows_and_scans(query), ("1000; 7".into(), 1));
+}
+
+fn a_join_is_kept_only_if_it_is_read_whole_and_does_not_multiply_rows() {
+    let thrice = |on: &str, rows: &str| {
+        let t = format!("SELECT a.id AS x, b.id AS y FROM range(1000) a JOIN range(900) b {on}");
+        let uses = ["count(x + y)", "count(x - y)", "count(x * y)"].map(|count| format!("SELECT {count} FROM {rows}"));
+        rows_and_scans(&format!("WITH t AS ({t}) {}", uses.join(" UNION ALL ")))
+    };
+    assert_eq!(thrice("ON a.id = b.id", "t"), ("900; 900; 900".into(), 1));
+    assert_eq!(thrice("ON a.id = b.id", "(SELECT * FROM t LIMIT 2)"), ("2; 2; 2".into(), 3));
+    assert_eq!(thrice("", "t"), ("900000; 900000; 900000".into(), 3));
 }
 
 fn the_latest_rows_of_a_view_are_found_once() {

@@ -180,7 +180,7 @@ fn copies_of_a_constant_are_refused_before_they_fill_the_driver() {
             "transform",
             format!("SELECT {} FROM range(1)", list("transform(array(id), x -> repeat('x', 900000) || x)", 200)),
         ),
-        ("a subquery", format!("SELECT {}", list("(SELECT repeat('x', 900000 + id) FROM range(1))", 200))),
+        ("a subquery", format!("SELECT {}", list("(SELECT repeat('x', 900000 + # + id) FROM range(1))", 200))),
     ] {
         let expected = format!("with {origin}, the statement's constants need more than 8 MiB, which is the limit");
         assert_contains(&error(&mut session, &query), &[&expected]);
