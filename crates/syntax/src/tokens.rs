@@ -3,27 +3,51 @@
 use firesteel_types::limits::{MAX_CHAIN, MAX_NESTING, too_deep, too_long_a_chain};
 use firesteel_types::{Result, SparkError, error};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use crate::errors::origin;
 use crate::grammar::Spark;
 use crate::keywords::is_word;
 
+/// What is left of a text from a place in it.
+fn from_place(text: &str, Location { line, column }: Location) -> Option<&str> {
+    let line_start: usize = text.split_inclusive('\n').take(line.checked_sub(1)? as usize).map(str::len).sum();
+    let (offset, _) = text[line_start..].char_indices().nth(column.checked_sub(1)? as usize)?;
+    Some(&text[line_start + offset..])
+}
+
+/// sqlparser's tokens, with their places in the script. It stops at the `._` of `pairs[0]._1`, and is started again there.
+fn raw_tokens(mut text: &str, mut start: Location) -> Result<Vec<TokenWithSpan>> {
+    let mut tokens = Vec::new();
+    loop {
+        let shift = move |Location { line, column }| match line {
+            1 => Location::new(start.line, start.column + column - 1),
+            _ => Location::new(start.line + line - 1, column),
+        };
+        let mut part = Vec::new();
+        let outcome = Tokenizer::new(&Spark, text).with_unescape(false).tokenize_with_location_into_buf(&mut part);
+        let follows_bracket = matches!(part.last().map(|last| &last.token), Some(Token::RParen | Token::RBracket));
+        let placed = |TokenWithSpan { token, span }| TokenWithSpan::at(token, shift(span.start), shift(span.end));
+        tokens.extend(part.into_iter().map(placed));
+        let Err(error) = outcome else { return Ok(tokens) };
+        let place = shift(error.location);
+        let Some(rest) = from_place(text, error.location).filter(|rest| follows_bracket && rest.starts_with("._"))
+        else {
+            return Err(error!(Syntax, "syntax error: {}", error.message).at(origin(place)));
+        };
+        text = &rest[1..];
+        start = Location::new(place.line, place.column + 1);
+        tokens.push(TokenWithSpan::at(Token::Period, place, start));
+    }
+}
+
 /// The tokens of a text that starts at `start` in its script. Of the blanks, only hints are kept.
 pub fn tokenize(text: &str, start: firesteel_types::Location) -> Result<Vec<TokenWithSpan>> {
-    let start = Location::new(start.line.into(), start.column.into());
-    let shift = |Location { line, column }| match line {
-        1 => Location::new(start.line, start.column + column - 1),
-        _ => Location::new(start.line + line - 1, column),
-    };
-    let raw = Tokenizer::new(&Spark, text).with_unescape(false).tokenize_with_location();
-    let raw =
-        raw.map_err(|error| error!(Syntax, "syntax error: {}", error.message).at(origin(shift(error.location))))?;
+    let raw = raw_tokens(text, Location::new(start.line.into(), start.column.into()))?;
     let mut tokens: Vec<TokenWithSpan> = Vec::new();
     let mut is_in_options = false;
     let mut markers = 0..;
-    for TokenWithSpan { token, span } in raw {
-        let mut span = Span::new(shift(span.start), shift(span.end));
+    for TokenWithSpan { token, mut span } in raw {
         match token {
             Token::LParen => is_in_options = tokens.last().is_some_and(starts_options),
             Token::RParen => is_in_options = false,

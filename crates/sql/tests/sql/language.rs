@@ -27,6 +27,7 @@ trials! {
     a_secret_in_a_variable_reaches_a_dataframe,
     the_manuals_examples_run,
     a_clause_that_has_lost_its_rest_is_no_alias,
+    a_field_whose_name_starts_with_an_underscore_can_follow_a_bracket,
     an_insert_cannot_change_the_source_of_the_next,
     no_insert_is_published_if_a_later_one_is_refused,
     a_cached_view_follows_its_variables_and_functions,
@@ -227,6 +228,14 @@ fn a_clause_that_has_lost_its_rest_is_no_alias() {
     for script in ["SELECT * FROM t WHERE", "SELECT * FROM (SELECT * FROM t LIMIT)", "SELECT count(*) HAVING"] {
         assert_contains(&problems(script).concat(), &["expected an expression"]);
     }
+}
+
+fn a_field_whose_name_starts_with_an_underscore_can_follow_a_bracket() {
+    let engine = Engine::start(&[]);
+    let mut session = engine.session("");
+    let query = "SELECT 'é)._', named_struct('_a', 1)._a,\n array(named_struct('_1', 2))[0]._1";
+    assert_eq!(text(&mut session, query), "é)._ 1 2");
+    assert_contains(&error(&mut session, &format!("{query}, nothing")), &["line 2, column 38"]);
 }
 
 fn an_insert_cannot_change_the_source_of_the_next() {
