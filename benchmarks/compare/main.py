@@ -40,7 +40,7 @@ SECTIONS: dict[str, Callable[[Bench], object]] = {
     "start": lambda bench: subprocess.run([ROOT / "scripts/bench-start", bench.data / "jobs.jar"], check=True),
 }
 TINY_SECTIONS = ["rdd", "growth", "tpch-1", "pyspark", "udfs", "memory", "delta-merge", "delta-planning", "pages"]
-TINY_SECTIONS += ["driver", "sql-growth", "s3"]
+TINY_SECTIONS += ["tpcds", "etl", "s3", "driver", "sql-growth"]
 
 
 def main() -> None:

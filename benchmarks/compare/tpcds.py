@@ -19,7 +19,9 @@ def compare(bench: Bench) -> None:
     def queries(engine: str) -> list[str]:
         return texts if engine == "duckdb" else [text.replace('"', "`") for text in texts]
 
-    results = dict(run_each(bench, folder, queries, ["spark", "sail", "duckdb"]))
+    # Spark needs minutes to plan the queries, however small the tables.
+    peers = ["duckdb"] if bench.is_tiny else ["spark", "sail", "duckdb"]
+    results = dict(run_each(bench, folder, queries, peers))
     # DuckDB rounds the double 0.575 down, by its bits. Spark rounds it up, by its digits.
     duckdb, ours = results.get(PEERS["duckdb"][0]), results[TWO_PROCESSES]
     if duckdb and ours:

@@ -210,8 +210,11 @@ impl Analyzer<'_> {
         };
         let rows = self.extend(rows, more)?;
         let sets = Sets { sets, number: set, keys };
-        // With no keys, the finest grouping would give a row even where there are none.
-        if sets.sets.len() > 1
+        // Unless it is one of the sets, the finest grouping may have far more groups than any of them. With no keys, it
+        // would give a row even where there are none.
+        let has_finest = sets.sets.iter().any(|set| (0..values.len()).all(|key| set.contains(&key)));
+        if has_finest
+            && sets.sets.len() > 1
             && !values.is_empty()
             && calls.iter().all(|(_, call)| can_split(call, rows.plan.schema()))
         {

@@ -1,5 +1,5 @@
-//! `GROUPING SETS`, `ROLLUP` and `CUBE`. Each row is repeated for each set. Where the aggregates allow it, the rows are
-//! first grouped by all the keys, so that only those groups are repeated.
+//! `GROUPING SETS`, `ROLLUP` and `CUBE`. Each row is repeated for each set. If one set has all the keys, and the
+//! aggregates allow it, the rows are first grouped by that set, so that only its groups are repeated.
 //!
 //! ```text
 //! Aggregate by ROLLUP (a, b): count(c)   ->   Aggregate by a, b, set: sum(partial)
