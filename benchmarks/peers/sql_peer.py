@@ -79,6 +79,7 @@ def duckdb(tables: list[Path]) -> Engine:
     from duckdb import connect
 
     database = connect(config={"autoinstall_known_extensions": False, "threads": 2})
+    database.execute("SET default_null_order = 'nulls_first_on_asc_last_on_desc'; SET enable_progress_bar = false")
     for table in tables:
         database.read_parquet(str(table)).create_view(table.stem)
     return lambda sql: list(database.execute(sql).fetchall())
