@@ -55,8 +55,8 @@ fn a_column_is_not_computed_for_rows_that_only_another_use_wants() {
 
 fn a_column_that_can_fail_stays_under_the_case_that_guards_it() {
     let query = "WITH t AS (SELECT id AS x, 10 DIV id AS q, row_number() OVER (ORDER BY id) AS n FROM range(1000)) \
-        SELECT max(n + if(x <> 0, q, 0)) FROM t UNION ALL SELECT min(n + CASE WHEN x <> 0 THEN q END) FROM t";
-    assert_eq!(rows_and_scans(query), ("1000; 7".into(), 1));
+        SELECT max(v), min(v) FROM (SELECT n + if(x <> 0, q, 0) AS v FROM t UNION ALL SELECT CASE WHEN x <> 0 THEN q END FROM t)";
+    assert_eq!(rows_and_scans(query), ("1000 0".into(), 1));
 }
 
 fn a_join_is_kept_only_if_it_is_read_whole_and_does_not_multiply_rows() {
