@@ -6,7 +6,7 @@ import re
 from measuring import ROOT, Bench, check_each
 from sql_engines import PEERS, TWO_PROCESSES, generated, print_totals, run_each
 
-# The query that is compared only with Spark and Sail.
+# The query that is compared only with Spark.
 ROUNDS_A_TIE = 78
 
 
@@ -26,5 +26,7 @@ def compare(bench: Bench) -> None:
     duckdb, ours = results.get(PEERS["duckdb"][0]), results[TWO_PROCESSES]
     if duckdb and ours:
         duckdb.answers[ROUNDS_A_TIE - 1] = ours.answers[ROUNDS_A_TIE - 1]
-    check_each([f"TPC-DS Q{number}" for number in range(1, len(texts) + 1)], results)
+    # Sail cuts a quotient of decimals shorter than Spark does, so it is only timed.
+    checked = {engine: result for engine, result in results.items() if engine != PEERS["sail"][0]}
+    check_each([f"TPC-DS Q{number}" for number in range(1, len(texts) + 1)], checked)
     print_totals(f"TPC-DS, scale {scale}", results)
