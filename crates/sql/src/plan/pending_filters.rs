@@ -58,9 +58,15 @@ impl PendingFilter {
     }
 }
 
+/// Whether a filter on these keys may see an operator's input. They must not fail on rows that the operator drops, and
+/// what it gives for a row must not depend on the rows before that.
+pub fn can_apply_to_input(node: &PhysicalPlan, keys: &[KeyExpr]) -> bool {
+    keys.iter().all(is_plain) && node.fetch().is_none() && !is_unseeded(node) && !is_positional(node)
+}
+
 /// The plan with a runtime filter on top. That joins the filter which is there, since a scan sees only one.
 pub fn filtered(plan: PhysicalPlan, keys: &[KeyExpr], filter: &RuntimeFilter) -> Result<PhysicalPlan> {
-    let can_join = keys.iter().all(is_plain) && plan.fetch().is_none() && !is_unseeded(&plan) && !is_positional(&plan);
+    let can_join = can_apply_to_input(&plan, keys);
     let condition = filter.condition(keys);
     Ok(Arc::new(match plan.downcast_ref::<FilterExec>().filter(|own| can_join && own.projection().is_none()) {
         Some(own) => FilterExec::try_new(with_term(own.predicate(), condition)?, Arc::clone(own.input()))?,

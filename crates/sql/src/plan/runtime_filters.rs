@@ -20,9 +20,7 @@ use datafusion::physical_plan::union::UnionExec;
 use recursive::recursive;
 
 use super::fragment::{columns, position};
-use super::key_sets::is_plain;
-use super::pending_filters::PendingFilter;
-use super::rerun::{is_positional, is_unseeded};
+use super::pending_filters::{PendingFilter, can_apply_to_input};
 use super::sides::{Side, Sides, can_broadcast, can_drop_unmatched, gives_both};
 use super::{KeyExpr, PhysicalPlan, with_inputs};
 use crate::exec_error::Result;
@@ -32,12 +30,11 @@ use crate::stage::SourceExec;
 /// so no operator on the way sees a part of a group.
 #[recursive]
 pub fn push_down(plan: &PhysicalPlan, keys: &[KeyExpr], filter: &PendingFilter) -> Result<PhysicalPlan> {
-    let can_pass = keys.iter().all(is_plain) && !is_unseeded(plan) && !is_positional(plan) && plan.fetch().is_none();
-    let pushed = if can_pass { push_through(plan, keys, filter)? } else { None };
+    let pushed = if can_apply_to_input(plan, keys) { push_through(plan, keys, filter)? } else { None };
     pushed.map_or_else(|| filter.above(Arc::clone(plan), keys), Ok)
 }
 
-/// Keys that are [plain](is_plain), with the column at each position from `first` on replaced by one of `expressions`.
+/// Keys that are [plain](super::key_sets::is_plain), with the column at each position from `first` on replaced by one of `expressions`.
 /// `None` unless all are there and give the same value each time.
 fn in_terms_of(expressions: &[KeyExpr], first: usize, keys: &[KeyExpr]) -> Option<Vec<KeyExpr>> {
     let replacement = |column: &KeyExpr| {
